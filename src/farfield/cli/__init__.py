@@ -1,0 +1,1 @@
+"""The `farfield` command and the scripts in `local/`, `steps/` and `utils/`."""

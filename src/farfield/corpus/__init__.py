@@ -1,0 +1,1 @@
+"""Corpora: manifests, AMI, movement classes and test sets."""

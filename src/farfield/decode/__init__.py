@@ -1,0 +1,1 @@
+"""Recognition with an HCLG graph."""

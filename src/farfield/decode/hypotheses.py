@@ -1,0 +1,31 @@
+"""What a recogniser heard, as stored in a decode folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from farfield.files import read_record, write_record
+
+FORMAT_VERSION = 1
+FILE_NAME = "hypotheses.json"
+
+
+class Word(NamedTuple):
+    """Times are samples from the start of the meeting."""
+
+    text: str
+    start: int
+    end: int
+
+
+# By segment id. None marks a segment that failed; an empty list, one in which nothing was heard.
+Hypotheses = Mapping[str, list[Word] | None]
+
+
+def write_hypotheses(decode_dir: Path, hypotheses: Hypotheses) -> None:
+    write_record(decode_dir / FILE_NAME, FORMAT_VERSION, {"segments": hypotheses})
+
+
+def read_hypotheses(decode_dir: Path) -> Hypotheses:
+    stored = read_record(decode_dir / FILE_NAME, FORMAT_VERSION)["segments"]
+    return {name: None if words is None else [Word(*word) for word in words] for name, words in stored.items()}

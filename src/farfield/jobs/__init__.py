@@ -1,0 +1,1 @@
+"""Running work in parallel, and knowing when it need not run again."""

@@ -1,0 +1,102 @@
+"""YAML settings files, checked against pydantic models before any work starts."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from farfield.errors import InputError
+from farfield.files import read_text
+
+MAX_YAML_BYTES = 1_000_000
+_PACKAGE = Path(__file__).parent
+# A wheel carries the recipe's files inside the package; a checkout has them at its root.
+RECIPE_DIR = _PACKAGE / "recipe" if (_PACKAGE / "recipe").is_dir() else _PACKAGE.parents[1]
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest valid name, or else all of them."""
+    valid = sorted(choices)
+    nearest = difflib.get_close_matches(name.lower(), {choice.lower() for choice in valid}, n=1)
+    if nearest:
+        return f"did you mean '{next(choice for choice in valid if choice.lower() == nearest[0])}'?"
+    return f"choose from {', '.join(valid)}"
+
+
+class Settings(BaseModel):
+    """Base of every settings model: frozen, and closed to unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key '{key}'; {suggest(str(key), known)}")
+        return given
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which would drop a setting in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"key '{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    if path.is_file() and path.stat().st_size > MAX_YAML_BYTES:
+        raise InputError(f"{path}: a settings file may have {MAX_YAML_BYTES:,} bytes at most")
+    try:
+        content = yaml.load(read_text(path).expandtabs(4), _UniqueKeyLoader) or {}
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected lines of the form 'key: value'")
+    return content
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse_settings(model: type[Model], content: Any, origin: Path | str) -> Model:
+    """Validate `content`; an error names `origin` and each faulty key."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            message = problem["msg"].removeprefix("Value error, ")
+            if isinstance(problem["input"], str | int | float):
+                message += f" (got {problem['input']!r})"
+            problems.append(f"{origin}: {key}: {message}" if key else f"{origin}: {message}")
+        raise InputError("\n".join(problems)) from None
+
+
+def load_settings(model: type[Model], path: Path) -> Model:
+    return parse_settings(model, read_yaml(path), path)
+
+
+def find_conf(kind: str, name: str) -> Path:
+    """The file that `name` means: a YAML path, else `conf/<kind>/<name>.yaml` here or among the package's own."""
+    if name.lower().endswith((".yaml", ".yml")):
+        if not Path(name).is_file():
+            raise InputError(f"{name}: no such {kind} file")
+        return Path(name)
+    known = {path.stem: path for root in (RECIPE_DIR, Path()) for path in (root / "conf" / kind).glob("*.yaml")}
+    if name not in known:
+        raise InputError(f"no {kind} named '{name}' in conf/{kind}; {suggest(name, known)}")
+    return known[name]

@@ -1,0 +1,27 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real recordings and annotations."""
+    if not os.environ.get("FARFIELD_TEST_DATA"):
+        pytest.skip("FARFIELD_TEST_DATA is not set")
+    return Path(os.environ["FARFIELD_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def peer_program():
+    """Finds one of Kaldi's or SCTK's programs on PATH, or skips the test."""
+
+    def find(name):
+        return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+    return find
