@@ -1,0 +1,1 @@
+"""Word errors, their uncertainty, and the tables and report made from them."""

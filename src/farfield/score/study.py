@@ -1,0 +1,58 @@
+"""What the scorer is told about an experiment: its decoded systems and how to score them."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from farfield.settings import Settings
+
+Convention = Literal["verbatim", "kaldi", "whisper"]
+
+
+class ScoringSettings(Settings):
+    # The first convention is the one shown in tables; wer.csv has them all.
+    conventions: tuple[Convention, ...] = Field(default=("verbatim",), min_length=1)
+    unit: Literal["speaker", "meeting"] = "speaker"  # what intervals and paired tests resample
+    draws: int = Field(default=2000, ge=200, le=100_000)
+    seed: int = Field(default=0, ge=0)
+
+    @field_validator("conventions")
+    @classmethod
+    def _each_once(cls, conventions: tuple[Convention, ...]) -> tuple[Convention, ...]:
+        return tuple(dict.fromkeys(conventions))
+
+
+class System(Settings):
+    """One decode of one test set: a row of the results."""
+
+    set: str
+    frontend: str
+    features: str = "plp"
+    norm: Literal["none", "cmn", "cvn", "cmvn"] = "cmvn"
+    model: str = "tri"
+    adaptation: str = "none"
+    lm: str = ""
+    oracle: str = ""  # knowledge that a real system would lack, such as "supervised adaptation"
+    trained_on: str = ""  # the front-end whose model was used; empty means this row's own
+    microphones: int | None = None
+    intermediate: bool = False  # a row for an earlier training stage
+    test: Path  # the supervision manifest
+    decode: Path  # the folder of hypotheses
+    enhanced: dict[str, Path] = Field(default_factory=dict)  # the front-end's output folder, by meeting
+    signal: list[Path] = Field(default_factory=list)  # folders of SDR and STOI by segment
+    oov_rate: float | None = None  # per cent of the test words
+    perplexity: float | None = None  # on dev
+    settings: dict[str, Any] = Field(default_factory=dict)  # anything behind the row that JSON can hold
+    seconds: dict[str, float] = Field(default_factory=dict)  # time by step
+
+
+class Study(Settings):
+    corpus: str
+    simulated: bool
+    real_ami: bool = False  # only then are the paper's figures shown
+    command: str = ""
+    scoring: ScoringSettings = Field(default_factory=ScoringSettings)
+    supervisions: Path | None = None  # the whole prepared corpus
+    notes: list[str] = Field(default_factory=list)
+    systems: list[System] = Field(min_length=1)
