@@ -1,0 +1,1 @@
+"""Pronunciations, the n-gram language model, and the graph that joins them."""
