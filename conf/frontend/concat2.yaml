@@ -1,0 +1,2 @@
+# Two opposite microphones, not combined: their features are concatenated.
+channels: [1, 5]  # counted from 1

@@ -1,0 +1,2 @@
+# A single distant microphone.
+channels: [1]  # counted from 1

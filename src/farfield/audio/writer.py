@@ -1,0 +1,41 @@
+"""16-bit WAV files that never clip, written in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.signal import spool
+from farfield.files import atomic_file
+
+_FULL_SCALE = 2**15
+_QUIETEST_PEAK = 2**-7  # below this, rounding to 16 bits would be heard
+_MAX_WAV_BYTES = 2**32 - 2**10
+
+
+def write_wav(path: Path, chunks: Iterable[np.ndarray]) -> float:
+    """Write consecutive pieces [channels, samples] and return the gain applied to all of them.
+
+    The gain is 1 unless the audio would clip or is too quiet for 16 bits.
+    """
+    low = high = 0.0
+
+    def measured() -> Iterator[np.ndarray]:
+        nonlocal low, high
+        for chunk in chunks:
+            low, high = float(chunk.min(initial=low)), float(chunk.max(initial=high))
+            yield chunk
+
+    with atomic_file(path) as temporary, spool(measured(), path.parent) as audio:
+        peak = max(-low, high)
+        if not np.isfinite(peak):
+            raise ValueError(f"{path}: the audio to be written is not finite")
+        fits = low >= -1 and high <= 1 - 1 / _FULL_SCALE and (peak >= _QUIETEST_PEAK or peak == 0)
+        gain = 1.0 if fits else 0.9 / peak
+        kind = "WAV" if 2 * audio.num_channels * audio.num_samples < _MAX_WAV_BYTES else "RF64"
+        with soundfile.SoundFile(temporary, "w", SAMPLE_RATE, audio.num_channels, "PCM_16", format=kind) as file:
+            for chunk in audio.chunks():
+                file.write(np.rint(chunk.T * np.float64(gain * _FULL_SCALE)).astype(np.int16))
+    return gain
