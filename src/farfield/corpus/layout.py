@@ -1,0 +1,66 @@
+"""Where a corpus folder keeps its audio and annotations.
+
+AMI's site has `amicorpus/<id>/audio/`, Kaldi's download `<id>/audio/`, and Lhotse's `wav_db/<id>/audio/`.
+"""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from farfield.corpus.archive import SIMULATION, Archive
+from farfield.errors import InputError
+
+_AUDIO_ROOTS = ("", "amicorpus", "wav_db", "AMICorpusMirror/amicorpus")
+_AUDIO_NAME = re.compile(r"([^.]+)\.(?:Array1-0([1-8])|Headset-(\d+))\.(?:wav|flac)", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class MeetingFiles:
+    """Audio files by 0-based channel."""
+
+    array: dict[int, Path] = field(default_factory=dict)
+    headset: dict[int, Path] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.array.values(), *self.headset.values()]
+
+
+def find_audio(corpus_dir: Path) -> dict[str, MeetingFiles]:
+    """The table array's and the headsets' files of each meeting, as absolute paths."""
+    meetings: dict[str, MeetingFiles] = {}
+    for root in _AUDIO_ROOTS:
+        for path in sorted((corpus_dir.resolve() / root).glob("*/audio/*")):
+            if match := _AUDIO_NAME.fullmatch(path.name):
+                meeting, microphone, headset = match.groups()
+                files = meetings.setdefault(meeting, MeetingFiles())
+                if microphone:
+                    files.array.setdefault(int(microphone) - 1, path)
+                else:
+                    files.headset.setdefault(int(headset), path)
+    return dict(sorted(meetings.items()))
+
+
+def annotations_inside(corpus_dir: Path) -> Path | None:
+    """`annotations/`, else the newest release of the manual annotations, zipped or not."""
+    releases = sorted(corpus_dir.glob("ami_public_manual_*"), reverse=True)
+    return next(
+        (path for path in [corpus_dir / "annotations", *releases] if path.is_dir() or path.suffix == ".zip"), None
+    )
+
+
+def find_annotations(corpus_dir: Path, annotations: Path | None) -> Path:
+    if not corpus_dir.is_dir():
+        raise InputError(f"{corpus_dir}: no such corpus folder")
+    if not (found := annotations or annotations_inside(corpus_dir)):
+        raise InputError(f"{corpus_dir}: has no annotations/ and no ami_public_manual_*.zip; give --annotations")
+    return found.resolve()
+
+
+def corpus_files(corpus_dir: Path, annotations: Path | None = None) -> list[Path]:
+    """Every file that preparation reads."""
+    with Archive(find_annotations(corpus_dir, annotations)) as archive:
+        files = [*archive.files_on_disk(), *corpus_dir.resolve().glob(SIMULATION)]
+    for meeting in find_audio(corpus_dir).values():
+        files += meeting.paths
+    return sorted({file for file in files if file.is_file()})

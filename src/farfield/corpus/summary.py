@@ -1,0 +1,101 @@
+"""The figures in the `summary.json` of a prepared corpus and of its sets, and the tables that show them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment
+
+SUMMARY = "summary.json"
+SUMMARY_VERSION = 1
+_LABELS = (*CLASSES, UNLABELLED)
+
+
+def _hours(segments: Iterable[Segment]) -> float:
+    return round(sum(segment.seconds for segment in segments) / 3600, 4)
+
+
+def _by_class(segments: Iterable[Segment]) -> dict[str, list[Segment]]:
+    groups: dict[str, list[Segment]] = {label: [] for label in _LABELS}
+    for segment in segments:
+        groups.setdefault(segment.movement, []).append(segment)
+    return groups
+
+
+def _overlap_share(segments: list[Segment]) -> float:
+    """The share of the time that is in overlapped pieces."""
+    total = sum(segment.seconds for segment in segments)
+    return round(sum(segment.seconds for segment in segments if segment.overlap) / total, 4) if total else 0.0
+
+
+def describe_classes(segments: list[Segment]) -> dict[str, Any]:
+    groups = _by_class(segments).items()
+    return {
+        "hours_by_class": {label: _hours(group) for label, group in groups},
+        "hours_not_overlapped": {label: _hours(one for one in group if not one.overlap) for label, group in groups},
+        "hours_head_annotated": {label: _hours(one for one in group if one.head_annotated) for label, group in groups},
+        "hours_by_site": {
+            site: {label: _hours(one for one in group if one.site == site) for label, group in groups}
+            for site in sorted({segment.site for segment in segments})
+        },
+        "mean_seconds": {
+            label: round(sum(one.seconds for one in group) / max(len(group), 1), 2) for label, group in groups
+        },
+    }
+
+
+def describe_part(segments: list[Segment]) -> dict[str, Any]:
+    groups = _by_class(segments).items()
+    words = {label: sum(len(one.words) for one in group) for label, group in groups}
+    return {
+        "hours": _hours(segments),
+        "words": sum(words.values()),
+        "speakers": len({segment.speaker for segment in segments}),
+        "meetings": len({segment.meeting for segment in segments}),
+        "segments": len(segments),
+        "overlap_share": _overlap_share(segments),
+        "hours_by_class": {label: _hours(group) for label, group in groups},
+        "words_by_class": words,
+        "overlap_share_by_class": {label: _overlap_share(group) for label, group in groups},
+    }
+
+
+def _table(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells)
+
+
+def _heading(summary: dict[str, Any]) -> str:
+    return "Hours (simulated)" if summary["simulated"] else "Hours"
+
+
+def corpus_tables(summary: dict[str, Any]) -> str:
+    """What was wrong, what was left out, and the hours by class and site."""
+    faults = [("Fault", "count", "meetings")]
+    faults += [(fault, found["count"], len(found["meetings"])) for fault, found in summary["faults"].items()]
+    lost = [("Dropped", "segments", "words")]
+    lost += [(reason, found["count"], found["words"]) for reason, found in summary["dropped_segments"].items()]
+    rows = {
+        "all": summary["hours_by_class"],
+        "not overlapped": summary["hours_not_overlapped"],
+        "head annotated": summary["hours_head_annotated"],
+        **summary["hours_by_site"],
+        "mean piece (s)": summary["mean_seconds"],
+    }
+    hours = [(_heading(summary), *_LABELS), *((name, *map(row.get, _LABELS)) for name, row in rows.items())]
+    meetings = f"{summary['meetings']} meetings kept, {len(summary['dropped_meetings'])} dropped"
+    return "\n\n".join([*(_table(table) for table in (faults, lost, hours) if len(table) > 1), meetings])
+
+
+def set_tables(summary: dict[str, Any]) -> str:
+    """The size of each part of each set, and the notes on how they were drawn."""
+    counts = ("words", "speakers", "meetings", "segments")
+    rows = [(_heading(summary), *_LABELS, "all", "overlapped", *counts)]
+    notes = []
+    for name, drawn in summary["sets"].items():
+        for part in ("test", "dev", "train"):
+            size = drawn[part]
+            hours = (*map(size["hours_by_class"].get, _LABELS), size["hours"])
+            rows.append((f"{name} {part}", *hours, f"{size['overlap_share']:.0%}", *map(size.get, counts)))
+        notes += [f"{name}: {note}" for note in drawn["notes"]]
+    return "\n".join([_table(rows), *notes])
