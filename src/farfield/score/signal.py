@@ -1,0 +1,85 @@
+"""SDR and STOI of enhanced segments, against the simulator's direct-path signals."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from farfield.audio import SAMPLE_RATE
+from farfield.corpus.manifests import Segment
+from farfield.files import read_record, write_record
+
+FORMAT_VERSION = 1
+FILE_NAME = "signal_measures.json"
+MIN_SAMPLES = SAMPLE_RATE // 2  # STOI needs 0.4 s of speech, and SDR's filter would fit a shorter stretch by chance
+MARGIN = 640  # samples that a signal may lead or trail its reference: 13 m of flight
+FILTER_LEAD = 32  # taps of SDR's 512-tap filter that come before the direct sound
+FADE = 1600
+
+log = logging.getLogger(__name__)
+
+
+def _lag(signal: np.ndarray, reference: np.ndarray) -> int:
+    """Where `signal` starts in the longer `reference`. Whitening keeps a pitch period from passing for the lag."""
+    size = 1 << len(reference).bit_length()
+    cross = np.fft.rfft(reference, size) * np.fft.rfft(signal, size).conj()
+    correlation = np.fft.irfft(cross / np.sqrt(np.abs(cross) + 1e-30))
+    return FILTER_LEAD + int(np.abs(correlation[FILTER_LEAD : 2 * MARGIN - FILTER_LEAD]).argmax())
+
+
+def sdr(signal: np.ndarray, reference: np.ndarray) -> float:
+    """BSS Eval's SDR in dB, within +-60. `reference` has `MARGIN` more samples than `signal` at each end."""
+    from fast_bss_eval.numpy import sdr_loss
+
+    early = reference[_lag(signal, reference) + FILTER_LEAD :][: len(signal)]
+    # The library takes both to be silent outside, so a cut through loud speech would count as distortion.
+    ramp = np.minimum(np.arange(len(signal)), np.arange(len(signal))[::-1]) / FADE
+    fade = np.sin(np.minimum(ramp, 1) * np.pi / 2) ** 2
+    estimate, truth = (fade * part[None] / (np.abs(part).max() + 1e-30) for part in (signal, early))
+    return -float(sdr_loss(estimate, truth, clamp_db=60, load_diag=1e-10, pairwise=True).item())
+
+
+def stoi(signal: np.ndarray, reference: np.ndarray) -> float | None:
+    """STOI, with arguments as for `sdr`; None if there is too little speech."""
+    import pystoi
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Not enough STFT frames")
+        try:
+            return float(pystoi.stoi(reference[_lag(signal, reference) :][: len(signal)], signal, SAMPLE_RATE))
+        except RuntimeWarning:
+            return None
+
+
+def measure_signals(enhanced_dir: Path, meeting_dir: Path, segments: list[Segment], out_dir: Path) -> None:
+    """Store both measures for each of a simulated meeting's segments; of several streams, the first is measured.
+
+    Segments that are too short for either measure, or whose enhancement failed, are left out and listed.
+    """
+    from farfield.audio.reader import open_audio
+    from farfield.frontend.enhanced import EnhancedAudio
+
+    enhanced = EnhancedAudio(enhanced_dir)
+    measures, too_short, failed = {}, [], []
+    for segment in segments:
+        streams = enhanced.read(segment)
+        if streams is None:
+            failed.append(segment.id)
+            continue
+        signal = streams[0]
+        direct = open_audio(meeting_dir / "audio" / f"{segment.meeting}.Direct-{segment.headset}.wav")
+        reference = direct.read(segment.start - MARGIN, segment.start + len(signal) + MARGIN)[0]
+        enough = len(signal) >= MIN_SAMPLES and reference[MARGIN:-MARGIN].any()
+        if enough and (intelligibility := stoi(signal, reference)) is not None:
+            measures[segment.id] = [round(sdr(signal, reference), 3), round(intelligibility, 5)]
+        else:
+            too_short.append(segment.id)
+    log.info("SDR and STOI of %d segments; %d too short, %d failed", len(measures), len(too_short), len(failed))
+    write_record(out_dir / FILE_NAME, FORMAT_VERSION, {"measures": measures, "too_short": too_short, "failed": failed})
+
+
+def read_signal_measures(folder: Path) -> dict[str, tuple[float, float]]:
+    """Each measured segment's SDR in dB and STOI, by its id."""
+    measures = read_record(folder / FILE_NAME, FORMAT_VERSION)["measures"]
+    return {segment: (pair[0], pair[1]) for segment, pair in measures.items()}
