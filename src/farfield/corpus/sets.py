@@ -6,7 +6,7 @@ sets in the paper's proportions. Training is the remainder, less whatever shares
 
 import hashlib
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -113,7 +113,7 @@ def _draw_test(name: str, order: list[Segment], settings: SetSettings, notes: li
 
 
 def _draw(
-    names: list[str], pool: list[Segment], settings: SetSettings, notes: dict[str, list[str]]
+    names: Sequence[str], pool: list[Segment], settings: SetSettings, notes: dict[str, list[str]]
 ) -> dict[str, Parts]:
     """Sets with one training part between them."""
     salt = f"{settings.seed} {'shared' if settings.share_training else names[0]}"

@@ -8,6 +8,7 @@ from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment
 SUMMARY = "summary.json"
 SUMMARY_VERSION = 1
 _LABELS = (*CLASSES, UNLABELLED)
+Row = Sequence[object]
 
 
 def _hours(segments: Iterable[Segment]) -> float:
@@ -59,7 +60,7 @@ def describe_part(segments: list[Segment]) -> dict[str, Any]:
     }
 
 
-def _table(rows: Sequence[Sequence[object]]) -> str:
+def _table(rows: Sequence[Row]) -> str:
     cells = [[f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells)
@@ -71,9 +72,9 @@ def _heading(summary: dict[str, Any]) -> str:
 
 def corpus_tables(summary: dict[str, Any]) -> str:
     """What was wrong, what was left out, and the hours by class and site."""
-    faults = [("Fault", "count", "meetings")]
+    faults: list[Row] = [("Fault", "count", "meetings")]
     faults += [(fault, found["count"], len(found["meetings"])) for fault, found in summary["faults"].items()]
-    lost = [("Dropped", "segments", "words")]
+    lost: list[Row] = [("Dropped", "segments", "words")]
     lost += [(reason, found["count"], found["words"]) for reason, found in summary["dropped_segments"].items()]
     rows = {
         "all": summary["hours_by_class"],
@@ -90,7 +91,7 @@ def corpus_tables(summary: dict[str, Any]) -> str:
 def set_tables(summary: dict[str, Any]) -> str:
     """The size of each part of each set, and the notes on how they were drawn."""
     counts = ("words", "speakers", "meetings", "segments")
-    rows = [(_heading(summary), *_LABELS, "all", "overlapped", *counts)]
+    rows: list[Row] = [(_heading(summary), *_LABELS, "all", "overlapped", *counts)]
     notes = []
     for name, drawn in summary["sets"].items():
         for part in ("test", "dev", "train"):

@@ -15,7 +15,8 @@ def normalise(written: str) -> tuple[str, ...]:
 
     As in Kaldi's AMI recipe, hesitations and truncated words stay as written and backchannels keep their hyphen.
     """
-    text = unicodedata.normalize("NFC", written).strip().lower().replace("\u2019", "'")
+    text = unicodedata.normalize("NFC", written).strip().replace("\u2019", "'")
+    text = re.sub(r"(?<=_[A-Z])$", "_", text).lower()  # L_C_D has lost its last underscore
     if (bare := text.rstrip(".,?!")) in _BACKCHANNELS:
         return (bare,)
     words = []
