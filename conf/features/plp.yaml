@@ -1,0 +1,5 @@
+# Mel-frequency PLP as in Marino and Hain: twelve cepstra and c0. docs/features.md lists every setting.
+kind: plp
+mel_bins: 23
+lpc_order: 12
+cepstra: 13  # c0 included
