@@ -1,0 +1,148 @@
+"""Composing the lexicon (L) with the language model (G) into a `PhoneGraph`."""
+
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import kaldifst
+import numpy as np
+
+from farfield.lang.ngram import ABSENT, START, STOP, Ids, NgramModel
+from farfield.lang.phone_graph import EPSILON, POSITIONS, SILENCE, PhoneGraph, mark_positions
+
+SILENCE_PROBABILITY = 0.5
+
+# OpenFst's records in a file of type "const", which ends with all states and then all arcs.
+_STATE = np.dtype([("final", "f4"), ("first", "i4"), ("arcs", "i4"), ("epsilons", "i4", 2)])
+_ARC = np.dtype([("input", "i4"), ("output", "i4"), ("cost", "f4"), ("target", "i4")])
+
+
+def _lexicon_fst(
+    pronunciations: Mapping[int, Sequence[Sequence[int]]], backoff_input: int, backoff_output: int
+) -> kaldifst.StdVectorFst:
+    """Inputs are phone labels plus one, then the back-off symbol, then symbols that tell homophones apart."""
+    start, between, pause = range(3)
+    with_pause, without_pause = -math.log(SILENCE_PROBABILITY), -math.log(1 - SILENCE_PROBABILITY)
+    lines = [
+        f"{start} {between} 0 0 {without_pause}",
+        f"{start} {pause} 0 0 {with_pause}",
+        f"{pause} {between} {mark_positions([SILENCE])[0] + 1} 0",
+        f"{between} {between} {backoff_input} {backoff_output}",
+        f"{between}",
+    ]
+    # Position marks already keep a word apart from the longer words that it begins.
+    sharing = Counter(variant for variants in pronunciations.values() for variant in variants)
+    seen: Counter[Sequence[int]] = Counter()
+    states = 3
+    for word, variants in pronunciations.items():
+        for variant in variants:
+            inputs = [label + 1 for label in mark_positions(variant)]
+            if sharing[variant] > 1:
+                seen[variant] += 1
+                inputs.append(backoff_input + seen[variant])
+            outputs = [word] + [0] * (len(inputs) - 1)
+            path = [between, *range(states, states + len(inputs) - 1)]
+            states += len(inputs) - 1
+            lines += [f"{here} {there} {inputs[i]} {outputs[i]}" for i, (here, there) in enumerate(pairwise(path))]
+            lines.append(f"{path[-1]} {between} {inputs[-1]} {outputs[-1]} {without_pause}")
+            lines.append(f"{path[-1]} {pause} {inputs[-1]} {outputs[-1]} {with_pause}")
+    fst = kaldifst.compile("\n".join(lines))
+    kaldifst.arcsort(fst, sort_type="olabel")
+    return fst
+
+
+def _grammar_fst(model: NgramModel, symbol: Ids, backoff_symbol: int) -> kaldifst.StdVectorFst:
+    """A state for each history that something is listed after. Words whose `symbol` is 0 get no arc."""
+    fst = kaldifst.StdVectorFst()
+    # For each level below the current one: the state that each n-gram leads to, and the back-off cost on the way.
+    reached = [(np.array([fst.add_state()]), np.zeros(1))]
+    for n, level in enumerate(model.levels):
+        history, word = np.divmod(level.keys, model.size)
+        grams = model.grams(n)
+        shorter, shorter_cost = np.zeros(len(word), np.int64), np.zeros(len(word))
+        for length in range(1, n + 1):
+            index = model.find(grams[:, -length:])
+            shorter[index != ABSENT], shorter_cost[index != ABSENT] = (
+                values[index[index != ABSENT]] for values in reached[length]
+            )
+        target, on_the_way = shorter.copy(), shorter_cost
+        if n + 1 < model.order:
+            on_the_way = shorter_cost - np.log(np.maximum(level.backoff, 1e-99))
+            for i in np.unique(model.levels[n + 1].keys // model.size).tolist():
+                target[i] = state = fst.add_state()
+                fst.add_arc(state, kaldifst.StdArc(backoff_symbol, 0, on_the_way[i], shorter[i]))
+                on_the_way[i] = 0.0
+        reached.append((target, on_the_way))
+
+        source, cost = reached[n][0][history], -np.log(np.maximum(level.probability, 1e-99))
+        for state, final in zip(source[word == STOP].tolist(), cost[word == STOP].tolist(), strict=True):
+            fst.set_final(state, final)
+        arcs = (values[symbol[word] > 0].tolist() for values in (source, symbol[word], cost + on_the_way, target))
+        for state, label, weight, following in zip(*arcs, strict=True):
+            fst.add_arc(state, kaldifst.StdArc(label, label, weight, following))
+    fst.start = reached[1][0][START]
+    kaldifst.arcsort(fst, sort_type="ilabel")
+    return fst
+
+
+def _flatten(fst: kaldifst.StdVectorFst, backoff_input: int) -> PhoneGraph:
+    # Going through a file is many times quicker than visiting each arc from Python.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "LG.fst"
+        if not kaldifst.StdConstFst(fst).write(str(path)):
+            raise OSError(f"{path}: could not write the decoding graph; is the disk full?")
+        content = path.read_bytes()
+    arc_count = sum(map(fst.num_arcs, range(fst.num_states)))
+    arcs_at = len(content) - arc_count * _ARC.itemsize
+    states = np.frombuffer(content, _STATE, fst.num_states, arcs_at - fst.num_states * _STATE.itemsize)
+    arcs = np.frombuffer(content, _ARC, arc_count, arcs_at)
+    return PhoneGraph(
+        first=np.append(states["first"], np.int32(arc_count)),
+        label=np.where(arcs["input"] < backoff_input, arcs["input"] - 1, EPSILON),
+        word=arcs["output"].copy(),
+        cost=arcs["cost"].copy(),
+        target=arcs["target"].copy(),
+        final=states["final"].copy(),
+        start=fst.start,
+    )
+
+
+def push_weights(graph: PhoneGraph) -> PhoneGraph:
+    """Move costs along paths until the same probability leaves every state, as Kaldi's `fstpushspecial` does.
+
+    Back-off arcs and pronunciation variants make the sum over all paths infinite, so ordinary pushing would not
+    end. Instead, stopping is taken as an arc to the start, and the potentials are the leading eigenvector.
+    """
+    states = len(graph.final)
+    source = np.repeat(np.arange(states), np.diff(graph.first))
+    target = graph.target.astype(np.intp)
+    onward, stopping = np.exp(-graph.cost.astype(float)), np.exp(-graph.final.astype(float))
+    potential = np.ones(states)
+    for _ in range(200):
+        leaving = np.bincount(source, onward * potential[target], states) + stopping * potential[graph.start]
+        if np.ptp(np.log(leaving / potential)) < 1e-3:
+            break
+        # Keeping a part of the old vector damps the oscillation that cycles of one length would cause.
+        potential = leaving + 0.3 * potential
+        potential /= potential[graph.start]
+    lift = np.log(potential)
+    return graph._replace(
+        cost=(graph.cost + lift[source] - lift[target]).astype(np.float32),
+        final=(graph.final + lift).astype(np.float32),
+    )
+
+
+def compose_graph(
+    model: NgramModel, symbol: Ids, pronunciations: Mapping[int, Sequence[Sequence[int]]], phone_count: int
+) -> PhoneGraph:
+    """`symbol` gives each word of `model` its number in the graph, or 0; `pronunciations` is keyed by those numbers."""
+    backoff_input, backoff_output = POSITIONS * phone_count + 1, int(symbol.max()) + 1
+    fst = kaldifst.compose(
+        _lexicon_fst(pronunciations, backoff_input, backoff_output), _grammar_fst(model, symbol, backoff_output)
+    )
+    kaldifst.determinize_star(fst, use_log=True)
+    kaldifst.minimize_encoded(fst)
+    return push_weights(_flatten(fst, backoff_input))

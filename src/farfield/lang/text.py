@@ -1,0 +1,43 @@
+"""Reading large text files, and spelling their words as the transcripts do."""
+
+import gzip
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from farfield.errors import InputError
+from farfield.lang.ngram import MARKERS
+
+_PUNCTUATION = '.,;:!?"()\u2018\u201c\u201d\u00ab\u00bb\u00bf\u00a1\u2013\u2014\u2026'
+
+
+def stream_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The line number and fields of each line that is not blank, from a plain or `.gz` file of any size."""
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, start=1):
+                if fields := line.split():
+                    yield number, fields
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: not UTF-8 text; save it as UTF-8, and end its name in .gz if it is gzipped"
+        ) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+class Spelling:
+    """Gives words from other files the letter case that they have, or would have, in the transcripts."""
+
+    def __init__(self, transcribed: Iterable[str]) -> None:
+        words = sorted(word for word in transcribed if word.lower() not in MARKERS)
+        self._known = {word.lower(): word for word in (*words, *MARKERS)}
+        self._upper = 2 * sum(word.isupper() for word in words) > len(words)
+
+    def __call__(self, word: str) -> str:
+        return self._known.get(word.lower()) or (word.upper() if self._upper else word.lower())
+
+    def of_prose(self, token: str) -> str:
+        """The same for running text, where punctuation clings to words. It is empty if no word is left."""
+        token = token.replace("\u2019", "'")
+        return self(token if token.lower() in self._known else token.strip(_PUNCTUATION))
