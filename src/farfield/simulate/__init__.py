@@ -1,0 +1,1 @@
+"""Simulated meetings in the layout of the AMI corpus."""

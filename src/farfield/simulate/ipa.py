@@ -1,0 +1,55 @@
+"""From the lexicon's ARPAbet to the IPA of espeak's American English, which Piper's voices were trained on.
+
+The lexicon marks no stress, so it is guessed from the vowels and the spelling.
+"""
+
+import re
+
+
+def _table(text: str) -> dict[str, str]:
+    return dict(entry.split("=") for entry in text.split())
+
+
+_VOWELS = _table("AA=ɑː AE=æ AH=ʌ AO=ɔː AW=aʊ AY=aɪ EH=ɛ ER=ɜː EY=eɪ IH=ɪ IY=iː OW=oʊ OY=ɔɪ UH=ʊ UW=uː")
+_UNSTRESSED = _table("AH=ə ER=ɚ IY=i")
+_CONSONANTS = _table(
+    "B=b CH=tʃ D=d DH=ð F=f G=ɡ HH=h JH=dʒ K=k L=l M=m N=n NG=ŋ P=p R=ɹ S=s SH=ʃ T=t TH=θ V=v W=w Y=j Z=z ZH=ʒ"
+)
+_WEAK_WORDS = re.compile(
+    "a|an|and|are|as|at|be|but|by|can|for|from|had|has|have|he|i|if|in|is|it|it's|its|me|my|of|or|our|she|than|the|"
+    "their|them|there|they|to|us|was|we|we're|were|will|with|would|you|your"
+)
+_WEAK_PREFIX = re.compile("a[^aeiou]|be|com|con|de|dis|e[fmnx]|im|in|ob|pre|pro|re|su|to|un")
+_STRESS_BEFORE = {2: re.compile(r".*([ts]ion|cian|[ct]ial|cient|ic)s?"), 3: re.compile(r".*(it(y|ies)|ical|ogy|ional)")}
+
+
+def _stressed_vowel(word: str, vowels: list[str]) -> int:
+    for from_end, ending in _STRESS_BEFORE.items():
+        if len(vowels) >= from_end and ending.fullmatch(word):
+            return len(vowels) - from_end
+    for index, vowel in enumerate(vowels):
+        reducible = (
+            vowel in ("AH", "IH", "ER")
+            or (vowel == "IY" and (index > 0 or word.startswith(("re", "de", "pre"))))
+            or (vowel == "OW" and 0 < index == len(vowels) - 1)
+        )
+        if not reducible:
+            return index
+    return int(len(vowels) > 2 and bool(_WEAK_PREFIX.match(word)))
+
+
+def to_ipa(word: str, phones: tuple[str, ...]) -> str:
+    places = [place for place, phone in enumerate(phones) if phone in _VOWELS]
+    weak = not places or _WEAK_WORDS.fullmatch(word)
+    stressed = -1 if weak else places[_stressed_vowel(word, [phones[place] for place in places])]
+    symbols = []
+    for place, phone in enumerate(phones):
+        if phone in _CONSONANTS:
+            symbols.append(_CONSONANTS[phone])
+        elif place == stressed:
+            symbols.append("ˈ" + _VOWELS[phone])
+        else:
+            symbols.append(_UNSTRESSED.get(phone, _VOWELS[phone]))
+        if phone == "ER" and place + 1 in places:
+            symbols.append("ɹ")
+    return "".join(symbols)
