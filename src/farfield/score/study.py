@@ -1,11 +1,12 @@
 """What the scorer is told about an experiment: its decoded systems and how to score them."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
-from farfield.settings import Settings
+from farfield.errors import InputError
+from farfield.settings import Settings, suggest
 
 Convention = Literal["verbatim", "kaldi", "whisper"]
 
@@ -16,6 +17,7 @@ class ScoringSettings(Settings):
     unit: Literal["speaker", "meeting"] = "speaker"  # what intervals and paired tests resample
     draws: int = Field(default=2000, ge=200, le=100_000)
     seed: int = Field(default=0, ge=0)
+    margin: float = Field(default=2.0, gt=0)  # the gap in WER, in points, that a claim of "no difference" allows
 
     @field_validator("conventions")
     @classmethod
@@ -29,7 +31,7 @@ class System(Settings):
     set: str
     frontend: str
     features: str = "plp"
-    norm: Literal["none", "cmn", "cvn", "cmvn"] = "cmvn"
+    norm: Literal["none", "cmn", "cvn", "cmvn", ""] = "cmvn"  # empty where it is not known
     model: str = "tri"
     adaptation: str = "none"
     lm: str = ""
@@ -56,3 +58,32 @@ class Study(Settings):
     supervisions: Path | None = None  # the whole prepared corpus
     notes: list[str] = Field(default_factory=list)
     systems: list[System] = Field(min_length=1)
+
+    @property
+    def origin(self) -> str:
+        """The corpus, as it is named beside every result."""
+        return f"{self.corpus} (simulated)" if self.simulated and "simulated" not in self.corpus else self.corpus
+
+
+def scoring_under(convention: str) -> ScoringSettings:
+    """The default settings, for a convention that a user typed."""
+    for known in get_args(Convention):
+        if convention.lower() == known:
+            return ScoringSettings(conventions=(known,))
+    raise InputError(f"no convention named '{convention}'; {suggest(convention, get_args(Convention))}")
+
+
+def lone_decode(test: Path, decode: Path, simulated: bool, scoring: ScoringSettings) -> Study:
+    """A study of one decode folder, of which nothing is known but its name."""
+    manifest = test.absolute()
+    system = System(
+        set=manifest.parent.name or "test",
+        frontend=decode.absolute().name,
+        features="",
+        norm="",
+        model="",
+        adaptation="",
+        test=test,
+        decode=decode,
+    )
+    return Study(corpus=manifest.name.split(".")[0], simulated=simulated, scoring=scoring, systems=[system])

@@ -1,0 +1,27 @@
+"""`farfield score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def score(
+    ref: Annotated[Path, typer.Option(metavar="TEXT", help="Reference: an utterance and its words on each line.")],
+    hyp: Annotated[Path, typer.Option(metavar="TEXT", help="Hypotheses, in the same form.")],
+    classes: Annotated[Path | None, typer.Option(metavar="UTT2CLASS", help="Also score each class.")] = None,
+    speakers: Annotated[Path | None, typer.Option(metavar="UTT2SPK", help="Add 95 % intervals by speaker.")] = None,
+    convention: Annotated[str, typer.Option(metavar="NAME", help="verbatim, kaldi or whisper.")] = "verbatim",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, keyed by class.")] = False,
+) -> None:
+    """Word error rate of Kaldi text files. An utterance without a hypothesis counts as deleted."""
+    from farfield.score.study import scoring_under
+    from farfield.score.terminal import print_classes
+    from farfield.score.transcripts import score_transcripts
+
+    results = score_transcripts(ref, hyp, scoring_under(convention), classes, speakers)
+    if as_json:
+        print(json.dumps(results, indent=2))
+    else:
+        print_classes(results)

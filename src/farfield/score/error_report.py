@@ -1,0 +1,63 @@
+"""What one system got wrong: its alignments and commonest confusions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from farfield.score.document import number
+from farfield.score.scored import ALL, ScoredSet
+
+Confusions = dict[str, list[tuple[str, str, int]]]  # by kind of error: reference, hypothesis, count; commonest first
+
+
+def _kind(reference: str, hypothesis: str) -> str:
+    return "insertions" if not reference else "deletions" if not hypothesis else "substitutions"
+
+
+def _text(ids: list[str], transcripts: list[tuple[str, ...]]) -> str:
+    return "".join(" ".join((name, *words)) + "\n" for name, words in zip(ids, transcripts, strict=True))
+
+
+def _word_lines(pairs: Counter[tuple[str, str]]) -> Iterator[str]:
+    said: Counter[str] = Counter()
+    heard: Counter[str] = Counter()
+    for (reference, hypothesis), count in pairs.items():
+        said[reference] += count
+        heard[hypothesis] += count
+    errors = {word: said[word] + heard[word] - 2 * pairs[word, word] for word in (said | heard) if word}
+    for word in sorted(errors, key=lambda word: (-errors[word], word)):
+        yield f"{word} {pairs[word, word]} {errors[word]} {said[word]} {heard[word]}"
+
+
+def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -> Confusions:
+    """Write `errors.txt`, and `ref.txt` and `hyp.txt` as Kaldi `text` files."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    aligned = []
+    for i, segment in enumerate(scored.segments):
+        alignment = scored.alignment(row, i)
+        pairs.update(alignment)
+        words = (said if said == heard else f"({said or '*'}->{heard or '*'})" for said, heard in alignment)
+        failed = " [failed]" if scored.rows[row].heard[i] is None else ""
+        aligned.append(f"{segment.id}{failed}: {' '.join(words)}")
+    confusions: Confusions = {"substitutions": [], "deletions": [], "insertions": []}
+    for (said, heard), count in sorted(pairs.items(), key=lambda item: (-item[1], item[0])):
+        if said != heard:
+            confusions[_kind(said, heard)].append((said, heard, count))
+
+    total = scored.classes[ALL]
+    substitutions, deletions, insertions = scored.counts[:, row].sum(axis=0)
+    lines = [
+        f"{scored.rows[row].label} on {scored.name}, {origin}",
+        f"%WER {number(total.wer[row].value, '.2f')} [ {substitutions + deletions + insertions} / {total.words}, "
+        f"{insertions} ins, {deletions} del, {substitutions} sub ] {scored.convention}",
+        "\nALIGNMENTS: (reference->hypothesis) marks an error",
+        *aligned,
+    ]
+    for kind, items in confusions.items():
+        lines += [f"\n{kind.upper()}", *(f"{count} {said or '*'} -> {heard or '*'}" for said, heard, count in items)]
+    lines += ["\nWORDS: word, right, errors, count in reference, count in hypothesis", *_word_lines(pairs)]
+    ids = [segment.id for segment in scored.segments]
+    (folder / "errors.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    (folder / "ref.txt").write_text(_text(ids, scored.references), encoding="utf-8")
+    (folder / "hyp.txt").write_text(_text(ids, scored.hypotheses[row]), encoding="utf-8")
+    return confusions

@@ -1,0 +1,98 @@
+"""Stage 9: everything in a results folder, from a study's decodes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from farfield.corpus.manifests import read_segments
+from farfield.files import write_record
+from farfield.score import sections, spreadsheets, terminal
+from farfield.score.breakdowns import break_down
+from farfield.score.claims import judge_claims
+from farfield.score.comparisons import leaders
+from farfield.score.document import DASH, Figure, Section, number, to_markdown, wer_cell
+from farfield.score.error_report import Confusions, write_error_report
+from farfield.score.nist import write_nist
+from farfield.score.quality import quality_records, quality_section
+from farfield.score.report import render_report
+from farfield.score.scored import ALL, ScoredSet, class_columns, load_sets
+from farfield.score.spreadsheets import write_csv
+from farfield.score.study import Study
+
+
+def _summarise_set(study: Study, scored: ScoredSet) -> dict[str, Any]:
+    names = class_columns(scored.classes)
+    best = [leader.row for leader in leaders(scored)]
+    overall = scored.classes[ALL].wer
+    rows = []
+    for i, row in enumerate(scored.rows):
+        groups = map(scored.classes.get, names)
+        cells = [wer_cell(group.wer[i], group.thin).text if group else DASH for group in groups]
+        rows.append(
+            {
+                "system": row.id,
+                "label": row.marked_label,
+                "cells": [*cells, number(overall[i].high - overall[i].value)],
+                "best": i in best,
+                "intermediate": row.system.intermediate,
+            }
+        )
+    return {
+        "name": scored.name,
+        "title": f"{scored.name}, {study.origin}: WER (%), {scored.convention}; {scored.size}",
+        "columns": [*names, "\N{PLUS-MINUS SIGN}"],
+        "rows": rows,
+        "findings": sections.findings(scored),
+    }
+
+
+def _write_row_folders(study: Study, sets: Sequence[ScoredSet], out_dir: Path) -> dict[str, Confusions]:
+    confusions = {}
+    for scored in sets:
+        folders = [out_dir / "systems" / row.id for row in scored.rows]
+        for i, folder in enumerate(folders):
+            folder.mkdir(parents=True, exist_ok=True)
+            confusions[scored.rows[i].id] = write_error_report(scored, i, study.origin, folder)
+        write_nist(scored, folders)
+    return confusions
+
+
+def _write_markdown(study: Study, sets: Sequence[ScoredSet], parts: Sequence[Section], out_dir: Path) -> None:
+    summary = Section("Summary", [f"{scored.name}. {' '.join(sections.findings(scored))}" for scored in sets])
+    lines = [sections.SIMULATED] * study.simulated + sections.introduction(study, sets)
+    markdown = to_markdown(f"Results: {study.origin}", study.command, lines, [summary, *parts])
+    (out_dir / "RESULTS.md").write_text(markdown, encoding="utf-8")
+    for figure in (block for part in parts for block in part.blocks if isinstance(block, Figure)):
+        (out_dir / figure.file_name).write_text(figure.svg, encoding="utf-8")
+
+
+def write_results(study: Study, out_dir: Path) -> None:
+    """Score every system and fill `out_dir`; docs/scoring.md lists the files."""
+    sets = load_sets(study)
+    corpus = read_segments(study.supervisions) if study.supervisions else []
+    every_convention = sets + [
+        replace(scored, convention=convention) for convention in study.scoring.conventions[1:] for scored in sets
+    ]
+    breakdowns = [break_down(scored) for scored in sets]
+    quality = list(quality_records(sets))
+
+    out_dir.mkdir(parents=True, exist_ok=True)
+    write_csv(out_dir / "wer.csv", study, spreadsheets.wer_records(every_convention))
+    write_csv(out_dir / "comparisons.csv", study, spreadsheets.comparison_records(every_convention))
+    write_csv(out_dir / "claims.csv", study, spreadsheets.claim_records(judge_claims(sets)))
+    write_csv(out_dir / "breakdowns.csv", study, spreadsheets.breakdown_records(sets, breakdowns))
+    write_csv(out_dir / "head_movement.csv", study, spreadsheets.head_movement_records(sets, breakdowns))
+    write_csv(out_dir / "signal.csv", study, quality)
+    confusions = _write_row_folders(study, sets, out_dir)
+
+    parts = [*sections.build_sections(study, sets, breakdowns, corpus), quality_section(study, quality)]
+    parts = [part for part in parts if part.blocks]
+    _write_markdown(study, sets, parts, out_dir)
+    (out_dir / "report.html").write_text(render_report(study, sets, parts, confusions), encoding="utf-8")
+    interval = f"\N{PLUS-MINUS SIGN} is the 95 % interval of 'all', over {study.scoring.unit}s; gaps are judged by paired tests."
+    summary = {
+        "sets": [_summarise_set(study, scored) for scored in sets],
+        "legend": [interval, *sections.legend(study, sets)],
+    }
+    write_record(out_dir / terminal.FILE_NAME, terminal.FORMAT_VERSION, summary)

@@ -1,0 +1,229 @@
+"""A test set with the errors of every system on every segment, and the estimates that follow from them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment, read_segments
+from farfield.decode.hypotheses import read_hypotheses
+from farfield.errors import InputError
+from farfield.score.alignment import Alignment, align, count_errors
+from farfield.score.conventions import normalise
+from farfield.score.document import BORROWED, ORACLE
+from farfield.score.statistics import Estimate, Rate, estimate
+from farfield.score.study import Convention, ScoringSettings, Study, System
+
+ALL = "all"
+# Below either figure, a cell is flagged as too thin to judge.
+THIN_WORDS = 500
+THIN_UNITS = 4
+
+
+def order_classes(names: Iterable[str]) -> list[str]:
+    """The paper's classes in its order, then users' own, then `unlabelled`."""
+    present = set(names)
+    known = [name for name in CLASSES if name in present]
+    return known + sorted(present - set(CLASSES), key=lambda name: (name == UNLABELLED, name))
+
+
+def class_columns(names: Iterable[str]) -> list[str]:
+    """A table's columns: all four of the paper's classes if it has any, and `all` alone if nothing is labelled."""
+    present = set(names) - {ALL}
+    if present & set(CLASSES):
+        present |= set(CLASSES)
+    return [ALL] if present <= {UNLABELLED} else [*order_classes(present), ALL]
+
+
+@dataclass(frozen=True)
+class Row:
+    system: System
+    id: str  # unique in the study, and safe as a folder name
+    label: str  # unique in its set
+    heard: list[str | None]  # by segment; None where it failed
+
+    @property
+    def borrowed(self) -> bool:
+        return self.system.trained_on not in ("", self.system.frontend)
+
+    @property
+    def marked_label(self) -> str:
+        return self.label + BORROWED * self.borrowed + ORACLE * bool(self.system.oracle)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Some of a set's segments, and each row's WER on them."""
+
+    weights: np.ndarray  # [segments]; zero outside the group
+    words: int
+    speakers: int
+    thin: bool
+    wer: list[Estimate]
+
+
+@dataclass(frozen=True)
+class ScoredSet:
+    name: str
+    segments: list[Segment]
+    rows: list[Row]
+    convention: Convention
+    settings: ScoringSettings
+
+    @cached_property
+    def references(self) -> list[tuple[str, ...]]:
+        return [normalise(segment.text, self.convention) for segment in self.segments]
+
+    @cached_property
+    def hypotheses(self) -> list[list[tuple[str, ...]]]:
+        return [[normalise(text or "", self.convention) for text in row.heard] for row in self.rows]
+
+    @cached_property
+    def words(self) -> np.ndarray:
+        return np.array([len(reference) for reference in self.references])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Substitutions, deletions and insertions, [segments, rows, 3]."""
+        return np.stack([list(map(count_errors, self.references, heard)) for heard in self.hypotheses], axis=1)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """[segments, rows]."""
+        return self.counts.sum(axis=2)
+
+    def alignment(self, row: int, segment: int) -> Alignment:
+        return align(self.references[segment], self.hypotheses[row][segment])
+
+    def column(self, attribute: str) -> np.ndarray:
+        """One attribute of every segment."""
+        return np.array([getattr(segment, attribute) for segment in self.segments])
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return np.unique(self.column(self.settings.unit), return_inverse=True)[1]
+
+    def rate(self, weights: np.ndarray) -> Rate:
+        """Every row's weighted errors and words, summed for each speaker or meeting."""
+        words = np.bincount(self._units, weights * self.words)
+        errors = np.stack([np.bincount(self._units, weights * errors) for errors in self.errors.T], axis=1)
+        return Rate(errors, words)
+
+    def estimate(self, *rates: Rate) -> list[Estimate]:
+        return estimate(rates, self.settings.draws, self.settings.seed)
+
+    def group(self, weights: np.ndarray) -> Group:
+        rate, inside = self.rate(weights), weights > 0
+        words = int(self.words[inside].sum())
+        thin = bool(words < THIN_WORDS or np.count_nonzero(rate.words) < THIN_UNITS)
+        return Group(weights, words, len(set(self.column("speaker")[inside])), thin, self.estimate(rate))
+
+    @cached_property
+    def classes(self) -> dict[str, Group]:
+        """Each class that has a segment, then `all`."""
+        movement = self.column("movement")
+        groups = {name: self.group(movement == name) for name in order_classes(movement.tolist())}
+        return groups | {ALL: self.group(np.ones(len(movement), bool))}
+
+    def tally(self, row: int, name: str) -> dict[str, int]:
+        """One row's counts in one class."""
+        group = self.classes[name]
+        failed = np.array([text is None for text in self.rows[row].heard])
+        counts = self.counts[group.weights, row].sum(axis=0).tolist()
+        return {
+            "segments": int(group.weights.sum()),
+            "words": group.words,
+            "failed_segments": int(failed[group.weights].sum()),
+            **dict(zip(("sub", "del", "ins"), counts, strict=True)),
+        }
+
+    @property
+    def size(self) -> str:
+        """What every table says of its test set."""
+        total = self.classes[ALL]
+        text = (
+            f"{total.words:,} word{'s' * (total.words != 1)}, {total.speakers:,} speaker{'s' * (total.speakers != 1)}"
+        )
+        rates = sorted({round(row.system.oov_rate, 1) for row in self.rows if row.system.oov_rate is not None})
+        return f"{text}, OOV {' or '.join(map(str, rates))} %" if rates else text
+
+    @cached_property
+    def differences(self) -> dict[str, dict[tuple[int, int], Estimate]]:
+        """For each class and each pair of rows i < j, the WER of i less that of j."""
+        first, second = np.triu_indices(len(self.rows), k=1)
+        pairs = list(zip(first.tolist(), second.tolist(), strict=True))
+        differences = {}
+        for name, group in self.classes.items():
+            errors, words = self.rate(group.weights)
+            estimates = self.estimate(Rate(errors[:, first] - errors[:, second], words))
+            differences[name] = dict(zip(pairs, estimates, strict=True))
+        return differences
+
+    def difference(self, first: int, second: int) -> Estimate:
+        """The overall WER of one row less that of another."""
+        if first < second:
+            return self.differences[ALL][first, second]
+        other = self.differences[ALL][second, first]
+        return Estimate(-other.value, -other.high, -other.low, other.p, other.detectable)
+
+
+def _read_test_set(name: str, systems: Sequence[System]) -> list[Segment]:
+    first, *others = dict.fromkeys(system.test for system in systems)
+    segments = sorted(read_segments(first), key=lambda segment: segment.id)
+    if not segments:
+        raise InputError(f"{first}: no segments to score")
+    segment_id, times = Counter(segment.id for segment in segments).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{first}: segment '{segment_id}' is listed {times} times")
+    if any(segment.movement == ALL for segment in segments):
+        raise InputError(f"{first}: the class name '{ALL}' is kept for the total; rename that class")
+    for other in others:
+        if set(read_segments(other)) != set(segments):
+            raise InputError(f"{other}: differs from {first}, but every system on set {name} needs the same reference")
+    return segments
+
+
+def _read_heard(system: System, segments: Sequence[Segment]) -> list[str | None]:
+    hypotheses = read_hypotheses(system.decode)
+    if unknown := hypotheses.keys() - {segment.id for segment in segments}:
+        raise InputError(f"{system.decode}: segment '{min(unknown)}' is not in {system.test}; is this its decode?")
+    heard = (hypotheses.get(segment.id) for segment in segments)
+    return [None if words is None else " ".join(word.text for word in words) for words in heard]
+
+
+def _name_parts(system: System, peers: Sequence[System]) -> list[str]:
+    """What tells a system from its peers; features and LM are named only where they vary."""
+    parts = [
+        system.frontend,
+        system.features if len({peer.features for peer in peers}) > 1 else "",
+        "raw" if system.norm == "none" else system.norm,
+        system.model,
+        "" if system.adaptation == "none" else system.adaptation,
+        system.lm if len({peer.lm for peer in peers}) > 1 else "",
+        "" if system.trained_on in ("", system.frontend) else f"({system.trained_on} model)",
+    ]
+    return [part for part in parts if part]
+
+
+def load_sets(study: Study) -> list[ScoredSet]:
+    """The study's sets under its first convention, with sets and rows in the study's order."""
+    sets = []
+    ids: Counter[str] = Counter()
+    for name in dict.fromkeys(system.set for system in study.systems):
+        systems = [system for system in study.systems if system.set == name]
+        segments = _read_test_set(name, systems)
+        labels: Counter[str] = Counter()
+        rows = []
+        for system in systems:
+            label = " ".join(_name_parts(system, systems))
+            labels[label] += 1
+            label += f" #{labels[label]}" if labels[label] > 1 else ""
+            stem = re.sub(r"\W+", "-", f"{name} {label}", flags=re.ASCII)[:120].strip("-") or "row"
+            ids[stem.lower()] += 1  # some file systems ignore case
+            row_id = f"{stem}.{ids[stem.lower()]}" if ids[stem.lower()] > 1 else stem
+            rows.append(Row(system, row_id, label, _read_heard(system, segments)))
+        sets.append(ScoredSet(name, segments, rows, study.scoring.conventions[0], study.scoring))
+    return sets

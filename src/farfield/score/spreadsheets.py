@@ -1,0 +1,145 @@
+"""The CSV files of a results folder. None holds a time or a path, so equal decodes give equal bytes."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from math import isnan
+from pathlib import Path
+from typing import Any
+
+from farfield.score.breakdowns import Breakdowns
+from farfield.score.claims import Finding
+from farfield.score.comparisons import judge
+from farfield.score.document import wer_bounds
+from farfield.score.scored import ScoredSet
+from farfield.score.statistics import Estimate
+from farfield.score.study import Study
+
+Record = dict[str, Any]
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def _field(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return "" if isnan(value) else f"{value:z.2f}"
+    # A spreadsheet would run such a text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+
+
+def write_csv(path: Path, study: Study, records: Iterable[Record]) -> None:
+    """Write records under the corpus's name; without records there is no file."""
+    if rows := [{"corpus": study.corpus, "simulated": study.simulated, **record} for record in records]:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(rows[0])
+            writer.writerows(map(_field, row.values()) for row in rows)
+
+
+def _wer(wer: Estimate) -> Record:
+    low, high = wer_bounds(wer)
+    return {"wer": wer.value, "ci_low": low, "ci_high": high}
+
+
+def _difference(difference: Estimate) -> Record:
+    return {
+        "difference": difference.value,
+        "ci_low": difference.low,
+        "ci_high": difference.high,
+        "p": "" if isnan(difference.p) else f"{difference.p:.3g}",
+        "detectable": difference.detectable,
+        "verdict": judge(difference),
+    }
+
+
+def wer_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
+    for scored in sets:
+        for i, row in enumerate(scored.rows):
+            system = row.system
+            for name, group in scored.classes.items():
+                yield {
+                    **{key: getattr(system, key) for key in ("set", "frontend", "features", "norm", "model")},
+                    "adaptation": system.adaptation,
+                    "lm": system.lm,
+                    "convention": scored.convention,
+                    "oracle": system.oracle,
+                    "class": name,
+                    "speakers": group.speakers,
+                    **scored.tally(i, name),
+                    **_wer(group.wer[i]),
+                    "thin": group.thin,
+                    "oov_rate": system.oov_rate,
+                    "perplexity": system.perplexity,
+                    "microphones": system.microphones,
+                    "trained_on": system.trained_on or system.frontend,
+                    "intermediate": system.intermediate,
+                    "system": row.id,
+                }
+
+
+def comparison_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
+    for scored in sets:
+        for name, differences in scored.differences.items():
+            group = scored.classes[name]
+            for (a, b), difference in differences.items():
+                yield {
+                    "set": scored.name,
+                    "convention": scored.convention,
+                    "class": name,
+                    "system_a": scored.rows[a].id,
+                    "system_b": scored.rows[b].id,
+                    "words": group.words,
+                    "wer_a": group.wer[a].value,
+                    "wer_b": group.wer[b].value,
+                    **_difference(difference),
+                    "thin": group.thin,
+                }
+
+
+def claim_records(findings: Iterable[Finding]) -> Iterator[Record]:
+    for finding in findings:
+        yield {
+            "set": finding.scored.name,
+            "convention": finding.scored.convention,
+            "claim": finding.claim,
+            "system_a": finding.scored.rows[finding.first].id,
+            "system_b": finding.scored.rows[finding.second].id,
+            **_difference(finding.gap),
+            "verdict": finding.verdict,
+        }
+
+
+def breakdown_records(sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns]) -> Iterator[Record]:
+    for scored, breakdown in zip(sets, breakdowns, strict=True):
+        for i, row in enumerate(scored.rows):
+            for kind, groups in breakdown.groups.items():
+                for name, group in groups.items():
+                    yield {
+                        "set": scored.name,
+                        "convention": scored.convention,
+                        "system": row.id,
+                        "by": kind,
+                        "group": name,
+                        "speakers": group.speakers,
+                        "words": group.words,
+                        **_wer(group.wer[i]),
+                        "thin": group.thin,
+                    }
+
+
+def head_movement_records(sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns]) -> Iterator[Record]:
+    for scored, breakdown in zip(sets, breakdowns, strict=True):
+        for i, row in enumerate(scored.rows):
+            for name, contrast in breakdown.head_movement.items():
+                yield {
+                    "set": scored.name,
+                    "convention": scored.convention,
+                    "system": row.id,
+                    "posture": name,
+                    "words_still": contrast.still.words,
+                    "words_moving": contrast.moving.words,
+                    "wer_still": contrast.still.wer[i].value,
+                    "wer_moving": contrast.moving.wer[i].value,
+                    **_difference(contrast.difference[i]),
+                    "thin": contrast.still.thin or contrast.moving.thin,
+                }

@@ -1,0 +1,71 @@
+"""Results on the terminal. Nothing heavy is imported, so a run that had nothing to do prints its table at once."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from farfield.files import read_record
+
+FORMAT_VERSION = 1
+FILE_NAME = "summary.json"
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Users' names are neither markup nor control codes."""
+    return Text("".join(character if character.isprintable() else " " for character in text), style)
+
+
+def _console() -> Console:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 500  # a log keeps each row on one line
+    return console
+
+
+def _table(first: str, columns: Iterable[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for name in columns:
+        table.add_column(_text(name), justify="right", no_wrap=True)
+    return table
+
+
+def print_classes(results: Mapping[str, Mapping[str, Any]]) -> None:
+    """The table of `farfield score`."""
+    total = results["all"]
+    keys = ["segments", "failed_segments", "words", "sub", "del", "ins", "wer"]
+    keys += ["ci_low", "ci_high"] if total["speakers"] else []
+    table = _table("class", (key.removesuffix("_segments") for key in keys))
+    for name, result in results.items():
+        values = (result[key] for key in keys)
+        table.add_row(
+            _text(name), *("-" if v is None else f"{v:.2f}" if isinstance(v, float) else str(v) for v in values)
+        )
+    console = _console()
+    console.print(f"WER (%), {total['convention']} convention", style="bold")
+    console.print(table)
+
+
+def print_summary(results_dir: Path) -> None:
+    """Each set's table, its best system and the gaps that are within noise, from `summary.json` alone."""
+    summary = read_record(results_dir / FILE_NAME, FORMAT_VERSION)
+    console = _console()
+    for scored in summary["sets"]:
+        table = _table("system", scored["columns"])
+        for row in scored["rows"]:
+            style = "bold green" if row["best"] else "dim" if row["intermediate"] else ""
+            table.add_row(_text(row["label"]), *map(_text, row["cells"]), style=style)
+        console.print()
+        console.print(_text(scored["title"], "bold"), soft_wrap=True)
+        console.print(table)
+        for line in scored["findings"]:
+            console.print(_text(line), soft_wrap=True)
+    console.print()
+    for line in summary["legend"]:
+        console.print(_text(line, "dim"), soft_wrap=True)
+    console.print(_text(f"Report: {results_dir / 'report.html'}"), soft_wrap=True)
