@@ -1,0 +1,48 @@
+"""A mixture of complex angular central Gaussians (Ito et al. 2016), guided by activity (Boeddeker et al. 2018)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from farfield.frontend.kernels.frames import TINY, Array, Frames, inverse_power, loaded, trace, whiten
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A model for each bin, fitted to the whitened frames `z`; the observation is `colour` times z."""
+
+    z: Frames
+    colour: Array  # (F, D, D)
+    precisions: Array  # (F, K, D, D), scaled so that a class's probability is proportional to (z^H P z)^-rank
+    rank: Array  # (F,)
+
+    def masks(self, start: int, stop: int) -> tuple[Frames, Array]:
+        """The frames from `start` to `stop`, and each class's share of them (F, K, T) with no class ruled out."""
+        z = self.z.cut(start, stop)
+        allowed = z.asarray(np.ones((self.precisions.shape[1], stop - start), bool))
+        return z, z.posteriors(self.precisions, self.rank, allowed)[0]
+
+
+def fit_mixture(y: Frames, guide: np.ndarray, iterations: int) -> Mixture:
+    """Run EM from the class weights `guide` (K, T). A class stays out of the frames where its weight is zero.
+
+    Every frame needs a class. The model ignores each frame's length, so the frames are not normalised.
+    """
+    xp, power = y.xp, y.power()
+    unit = inverse_power(xp, power)
+    z, colour, live = whiten(y, unit)
+    rank = live.sum(-1).clip(min=1)
+    empty = (~live)[:, None, None] * xp.eye(live.shape[1], device=live.device)
+    allowed = y.asarray(guide > 0)
+    posteriors = y.asarray((guide / guide.sum(0)).astype(np.float32)) * (power > 0)[:, None]
+    weights = posteriors * unit[:, None]
+    for iteration in range(1, iterations + 1):
+        B = loaded(xp, z.covariances(weights), 1e-5)
+        B = B / trace(B)[..., None, None] + empty
+        mass = posteriors.sum(-1) + 1e-10
+        log_prior = xp.log(mass / (mass.sum(-1)[:, None] + TINY))
+        scale = xp.exp((xp.linalg.slogdet(B)[1] - log_prior) / rank[:, None])
+        precisions = xp.linalg.inv(B) * scale[..., None, None]
+        if iteration < iterations:
+            posteriors, weights = z.posteriors(precisions, rank, allowed)
+    return Mixture(z, colour, precisions, rank)

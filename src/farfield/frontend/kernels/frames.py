@@ -1,0 +1,143 @@
+"""A batch of frequency bins on a device, and the few operations whose cost grows with the number of frames.
+
+WPE and the mixture model are written once on top of these, with small matrices handled by `xp` (numpy or torch).
+"""
+
+import ctypes
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, Literal, Protocol, Self, TypeVar
+
+import numpy as np
+
+from farfield.errors import InputError
+from farfield.jobs.threads import ordered_map
+
+Array = Any  # a numpy array or a torch tensor, as the frames' `xp` has it
+Result = TypeVar("Result")
+
+MAX_SHIFT = 64  # frames that a filter may reach back
+TINY = 1e-30
+CPU_BINS = 16  # a batch stays in the cache, yet Python's share of the time is small
+GPU_VALUES = 8_000_000  # complex values in a batch, of which WPE holds two copies a tap
+
+
+class Frames(Protocol):
+    """y: complex (F bins, D channels, T frames), zero before frame 0. Matrices are complex128, weights float32."""
+
+    xp: Any
+
+    def asarray(self, values: np.ndarray) -> Array: ...
+
+    def to_numpy(self, values: Array) -> np.ndarray: ...
+
+    def store(self, out: np.ndarray) -> None:
+        """Write the last `out.shape[-1]` frames into `out`."""
+
+    def cut(self, start: int, stop: int) -> Self: ...
+
+    def gather(self, times: Array) -> Array:
+        """Each bin's frames at its own `times`, from -MAX_SHIFT up, in double precision: (F, N) -> (F, N, D)."""
+
+    def power(self) -> Array:
+        """|y|^2 summed over channels: (F, T)."""
+
+    def covariances(self, weights: Array) -> Array:
+        """The sum over t of weights[k, t] y y^H: (F, K, T) -> (F, K, D, D)."""
+
+    def stacked_covariance(self, weights: Array, shifts: Sequence[int]) -> Array:
+        """The same for y(t - shift) stacked over S rising shifts: (F, T) -> (F, S D, S D)."""
+
+    def filter(self, matrix: Array, shifts: Sequence[int] = (0,)) -> Self:
+        """`matrix` (F, D, S D) times the stacked frames."""
+
+    def posteriors(self, precisions: Array, rank: Array, allowed: Array) -> tuple[Array, Array]:
+        """With q = y^H precisions[k] y: p, proportional to allowed[k, t] q^-rank, and p / q. Both (F, K, T).
+
+        A frame of zeros belongs to no class.
+        """
+
+
+def has_nvidia_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
+
+
+@cache
+def choose_device(device: Literal["auto", "cpu", "cuda"]) -> str | None:
+    """The torch device to use, or None for the CPU kernels. Without an NVIDIA driver torch is not imported."""
+    if device == "cpu":
+        return None
+    if not has_nvidia_driver():
+        obstacle = "no NVIDIA driver was found"
+    elif not find_spec("torch"):
+        obstacle = "torch is not installed (pip install 'farfield[gpu]')"
+    else:
+        import torch
+
+        if torch.cuda.is_available():
+            return "cuda"
+        obstacle = "torch sees no GPU"
+    if device == "cuda":
+        raise InputError(f"device 'cuda' was asked for, but {obstacle}")
+    return None
+
+
+def map_bins(
+    function: Callable[[Frames, slice], Result], spectra: Sequence[np.ndarray], device: str | None
+) -> Iterator[Result]:
+    """Call `function(frames, bins)` on threads for each batch of bins of `spectra`, which follow each other in time."""
+    bins, channels, _ = spectra[0].shape
+    size = CPU_BINS if device is None else max(1, GPU_VALUES // (channels * sum(part.shape[2] for part in spectra)))
+
+    def run(start: int) -> Result:
+        batch = slice(start, start + size)
+        return function(load([part[batch] for part in spectra], device), batch)
+
+    return ordered_map(run, range(0, bins, size))
+
+
+def load(spectra: Sequence[np.ndarray], device: str | None) -> Frames:
+    if device is None:
+        from farfield.frontend.kernels.cpu_frames import CpuFrames
+
+        return CpuFrames.join(spectra)
+    from farfield.frontend.kernels.torch_frames import TorchFrames
+
+    return TorchFrames.join(spectra, device)
+
+
+def trace(matrices: Array) -> Array:
+    return matrices.diagonal(0, -2, -1).real.sum(-1)
+
+
+def loaded(xp: Any, matrices: Array, share: float) -> Array:
+    """Hermitian matrices made invertible, in place, by adding `share` of their mean eigenvalue to the diagonal."""
+    diagonal = xp.einsum("...ii->...i", matrices)
+    diagonal += share * diagonal.real.mean(-1)[..., None] + TINY
+    return matrices
+
+
+def whiten(y: Frames, weights: Array) -> tuple[Frames, Array, Array]:
+    """Uncorrelated channels z of equal power, the matrix (F, D, D) with y = matrix z, and which of z are not empty.
+
+    Closely spaced microphones are so alike at low frequencies that single precision loses their differences; after
+    whitening it does not. A first pass goes as far as its own rounding allows. In the second, the directions that a
+    dead or duplicated channel leaves empty stand out, and are set to zero.
+    """
+    xp = y.xp
+    values, vectors = xp.linalg.eigh(y.covariances(weights[:, None])[:, 0])
+    scale = (values.clip(min=0) + 1e-6 * values[:, -1:] + TINY)[:, None] ** 0.5
+    rough, colour = y.filter((vectors / scale).conj().mT), vectors * scale
+    values, vectors = xp.linalg.eigh(rough.covariances(weights[:, None])[:, 0])
+    live = values > 1e-5
+    scale = values.clip(min=1e-5)[:, None] ** 0.5
+    return rough.filter((vectors * live[:, None] / scale).conj().mT), colour @ (vectors * live[:, None] * scale), live
+
+
+def inverse_power(xp: Any, power: Array) -> Array:
+    """1 / power (F, T), floored 100 dB below each bin's peak, and zero for a frame of zeros."""
+    return (power > 0) / xp.maximum(power, 1e-10 * xp.amax(power, -1)[:, None] + TINY)

@@ -1,0 +1,111 @@
+"""MVDR beamforming from the masks of a mixture model (Souden et al. 2010), guided or not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from farfield.frontend.kernels.cacgmm import Mixture, fit_mixture
+from farfield.frontend.kernels.frames import TINY, Array, Frames, loaded, map_bins, trace
+
+
+@dataclass(frozen=True)
+class Target:
+    """A class of the guide, and the frames from which its beamformer is estimated."""
+
+    source: int
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Beamformers:
+    """For each of N targets and F bins, one beamformer for each choice of reference channel."""
+
+    weights: np.ndarray  # (N, F, D, references); the output is weights^H y
+    target_power: np.ndarray  # (N, F, references), in the output
+    noise_power: np.ndarray  # (N, F, references)
+    gain: np.ndarray  # (N, F, references): blind analytic normalisation (Warsitz and Haeb-Umbach 2007)
+
+    def best_reference(self, target: int) -> int:
+        """The one channel, for all bins, that gives the best signal-to-noise ratio."""
+        ratio = self.target_power[target].sum(0) / (self.noise_power[target].sum(0) + TINY)
+        return int(np.argmax(ratio >= ratio.max() * (1 - 1e-4)))  # rounding does not break a tie
+
+    def apply(self, target: int, spectrum: np.ndarray, reference: int, normalise: bool) -> np.ndarray:
+        """(F, D, T) -> (F, T)."""
+        weights = self.weights[target, ..., reference].conj()
+        if normalise:
+            weights = weights * self.gain[target, :, reference, None]
+        return (weights.astype(np.complex64)[:, None] @ spectrum)[:, 0]
+
+
+def _mean_covariances(z: Frames, masks: Array) -> Array:
+    return z.covariances(masks) / (masks.sum(-1) + 1e-10)[..., None, None]
+
+
+def _design(
+    spectra: Sequence[np.ndarray],
+    guide: np.ndarray,
+    iterations: int,
+    statistics: Callable[[Mixture], list[tuple[Array, Array]]],
+    device: str | None,
+) -> Beamformers:
+    """`statistics` gives each target's (target, noise) covariances of the whitened frames."""
+
+    def design(y: Frames, _: slice) -> list[np.ndarray]:
+        xp, mixture = y.xp, fit_mixture(y, guide, iterations)
+        target, noise = (xp.stack(part) for part in zip(*statistics(mixture), strict=True))
+        noise = loaded(xp, noise + 1e-6 * target, 1e-6)  # the target's share serves where nothing else is heard
+        ratio = xp.linalg.solve(noise, target)
+        W = ratio @ mixture.colour.conj().mT / (trace(ratio) + TINY)[..., None, None]
+        target_power, noise_power = ((W.conj() * (part @ W)).real.sum(-2) for part in (target, noise))
+        gain = (abs(mixture.colour @ noise @ W) ** 2).mean(-2) ** 0.5 / (noise_power + TINY)
+        weights = xp.linalg.pinv(mixture.colour, rtol=1e-9).conj().mT @ W
+        return [y.to_numpy(part) for part in (weights, target_power, noise_power, gain)]
+
+    return Beamformers(*(np.concatenate(part, 1) for part in zip(*map_bins(design, spectra, device), strict=True)))
+
+
+def guided_beamformers(
+    spectra: Sequence[np.ndarray],
+    activity: np.ndarray,
+    targets: Sequence[Target],
+    iterations: int,
+    device: str | None = None,
+) -> Beamformers:
+    """One mixture for `spectra` (joined in time), with a class for each row of `activity` (K, T) and one for noise."""
+
+    def statistics(mixture: Mixture) -> list[tuple[Array, Array]]:
+        found = []
+        for target in targets:
+            z, masks = mixture.masks(target.start, target.stop)
+            others = masks[:, [k for k in range(len(activity) + 1) if k != target.source]].sum(1)
+            both = _mean_covariances(z, z.xp.stack([masks[:, target.source], others], 1))
+            found.append((both[:, 0], both[:, 1]))
+        return found
+
+    return _design(spectra, np.vstack([activity, np.ones(activity.shape[1])]), iterations, statistics, device)
+
+
+def unguided_beamformers(
+    spectrum: np.ndarray, spans: Sequence[tuple[int, int]], iterations: int, device: str | None = None
+) -> Beamformers:
+    """A mixture of speech and noise, and a beamformer toward the speech in each span of frames.
+
+    Every bin starts from the same guess, that loud frames are speech, so the classes mean the same in all bins.
+    """
+    power = np.stack([(row.real**2 + row.imag**2).sum(0) for row in spectrum])
+    sounding = power.any(0)
+    level = np.log(power[:, sounding] + TINY).mean(0)
+    speech = np.full(len(sounding), 0.5)
+    if sounding.any():
+        quiet, loud = np.quantile(level, [0.1, 0.7])
+        speech[sounding] = np.clip((level - quiet) / (loud - quiet + 1e-6), 0.01, 0.99)
+
+    def statistics(mixture: Mixture) -> list[tuple[Array, Array]]:
+        z, masks = mixture.masks(0, len(speech))
+        noise = _mean_covariances(z, masks[:, 1:])[:, 0]
+        return [(_mean_covariances(z.cut(a, b), masks[:, :1, a:b])[:, 0], noise) for a, b in spans]
+
+    return _design([spectrum], np.stack([speech, 1 - speech]), iterations, statistics, device)

@@ -1,0 +1,45 @@
+"""The block that removes late reverberation from every channel."""
+
+import logging
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from pydantic import Field
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.signal import Signal
+from farfield.frontend.block import Block, Context
+from farfield.frontend.kernels.frames import choose_device
+from farfield.frontend.kernels.wpe import affordable_taps, wpe
+from farfield.frontend.spectral import Spectral
+
+log = logging.getLogger(__name__)
+
+
+class WpeSettings(Spectral):
+    taps: int = Field(10, ge=0, le=48)  # past frames that predict the reverberation; 0 turns WPE off
+    delay: int = Field(2, ge=1, le=16)  # frames between the latest of them and the present one
+    wpe_iterations: int = Field(3, ge=1, le=100)
+
+    def dereverberate(self, audio: Signal, start: int, stop: int, context: Context) -> np.ndarray:
+        """Frames `start` to `stop` of the recording's STFT, after a filter estimated from them."""
+        history = self.delay + self.taps - 1
+        spectrum = self.analyse(audio, start - history, stop)
+        if (taps := affordable_taps(spectrum[..., history:], self.taps)) < self.taps and spectrum.any():
+            seconds = [frame * self.hop / SAMPLE_RATE for frame in (start, stop)]
+            message = "%s: too little sound from %.0f to %.0f s for WPE's %d taps; using %d"
+            log.warning(message, context.name, *seconds, self.taps, taps)
+        return wpe(spectrum, taps, self.delay, self.wpe_iterations, history, choose_device(context.device))
+
+
+class Wpe(WpeSettings, Block):
+    """WPE with one filter for each block. A recording no longer than a block is processed offline, as a whole."""
+
+    gives = "streams"
+
+    block_seconds: float = Field(60, ge=1)
+
+    def process(self, audio: Signal, context: Context) -> Iterator[np.ndarray]:
+        blocks = pairwise(self.block_edges(audio, self.block_seconds, context))
+        return self.synthesise((self.dereverberate(audio, *block, context) for block in blocks), audio.num_samples)
