@@ -22,7 +22,7 @@ def zip_annotations(corpus_dir):
         root = corpus_dir / "annotations"
         for path in sorted(root.rglob("*.xml")):
             archive.write(path, path.relative_to(root))
-        for path in corpus_dir.glob("simulation.json"):
+        for path in [*corpus_dir.glob("simulation.json"), *root.glob("simulation.json")][:1]:
             archive.write(path, path.name)
     return packed.getvalue()
 

@@ -40,7 +40,7 @@ def _write_speaker(root, stem, segments):
 
 
 def write_annotations(corpus_dir, meetings, seconds=12):
-    """`meetings[id][agent]` has `segments` and perhaps `headset`, `movement`, `head`. An event is (start, end, type)."""
+    """`meetings[id][agent]` has `segments` and perhaps `headset`, `movement`, `head`. Events: (start, end, type)."""
     root, listing = corpus_dir / "annotations", []
     for meeting, speakers in meetings.items():
         listing.append(f'<meeting observation="{meeting}" duration="{seconds}">')

@@ -156,6 +156,7 @@ def test_a_simulated_corpus_brings_its_own_partition_and_none_of_amis_faults(tmp
     (corpus / "simulation.json").write_text(json.dumps({"version": 1, "simulated": True, "official": official}))
     summary = prepare(corpus, out)
     assert (summary["simulated"], summary["official"], summary["outside_paper_sets"]) == (True, official, {})
+    assert list(summary["hours_by_site"]) == ["E", "I", "S"]
     assert corpus / "simulation.json" in corpus_files(corpus, None)
     (corpus / "simulation.json").write_text(json.dumps({"version": 2, "official": official}))
     with pytest.raises(InputError, match=r"simulation\.json: version"):

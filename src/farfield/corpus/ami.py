@@ -30,8 +30,9 @@ def official_partition(meetings: Iterable[str]) -> dict[str, list[str]]:
     }
 
 
-def site_of(meeting: str) -> str:
-    return SITES.get(meeting[0], meeting[0])
+def site_of(meeting: str, simulated: bool) -> str:
+    """The first letter of an id names the site. A simulated room never bears the name of a real one."""
+    return meeting[0] if simulated else SITES.get(meeting[0], meeting[0])
 
 
 def array_name(channel: int) -> str:

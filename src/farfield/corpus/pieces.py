@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from farfield.audio import SAMPLE_RATE, to_samples
-from farfield.corpus.ami import site_of
 from farfield.corpus.annotations import LONG_SECONDS, Event, Track, Turn
 from farfield.corpus.faults import Faults
 from farfield.corpus.manifests import UNLABELLED, Segment
@@ -66,7 +65,7 @@ def _touched(events: dict[str, Spans], turn: Turn) -> set[str]:
     return {kind for kind, spans in events.items() if spans.shared(start, end)}
 
 
-def meeting_pieces(meeting: str, tracks: list[Track], strict: bool, faults: Faults) -> list[Segment]:
+def meeting_pieces(meeting: str, site: str, tracks: list[Track], strict: bool, faults: Faults) -> list[Segment]:
     """Every speaker's pieces, in order of time."""
     speech = []
     for track in tracks:
@@ -98,7 +97,7 @@ def meeting_pieces(meeting: str, tracks: list[Track], strict: bool, faults: Faul
                     movement=label,
                     overlap=overlapped > 0,
                     overlap_share=round(overlapped / (end - start), 4),
-                    site=site_of(meeting),
+                    site=site,
                     head_annotated=bool(track.head),
                 )
     return sorted(pieces.values(), key=lambda piece: (piece.start, piece.id))

@@ -78,7 +78,8 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
     with Archive(annotations) as archive:
         meetings = read_meetings(archive)
         partition = _simulated_partition(corpus_dir, archive)
-        without_array = ami.WITHOUT_ARRAY if partition is None else frozenset()
+        simulated = partition is not None
+        without_array = frozenset() if simulated else ami.WITHOUT_ARRAY
         files = find_audio(corpus_dir) if corpus_dir else {}
         for name in files.keys() - meetings.keys():
             dropped[name] = f"not in {MEETINGS}"
@@ -91,7 +92,8 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
             except UnusableMeeting as reason:
                 dropped[name] = str(reason)
                 continue
-            own = meeting_pieces(name, read_tracks(archive, meeting, faults), settings.strict_head_gestures, faults)
+            site, tracks = ami.site_of(name, simulated), read_tracks(archive, meeting, faults)
+            own = meeting_pieces(name, site, tracks, settings.strict_head_gestures, faults)
             if audio:
                 own = [fitted for piece in own if (fitted := audio.fit(piece))]
             if not own:
@@ -117,7 +119,7 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
     kept = meetings.keys() - dropped.keys()
     official = ami.official_partition(kept) if partition is None else partition
     summary = {
-        "simulated": partition is not None,
+        "simulated": simulated,
         "meetings": len(kept),
         "segments": len(pieces),
         **describe_classes(pieces),

@@ -33,7 +33,7 @@ Parts = dict[str, list[Segment]]
 
 
 class SetSettings(Settings):
-    names: tuple[SetName, ...] = Field(default=("NE", "OE", "NR", "OR", "official"), min_length=1)
+    names: tuple[SetName, ...] = ("NE", "OE", "NR", "OR", "official")
     hours: float = Field(default=6.0, gt=0)  # of each test set
     dev_hours: float = Field(default=0.5, gt=0)
     # In place of hours: the least words of each class in an E set. An R set has the same total.
