@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from farfield.files import read_record, write_record
 
@@ -29,3 +29,12 @@ def write_hypotheses(decode_dir: Path, hypotheses: Hypotheses) -> None:
 def read_hypotheses(decode_dir: Path) -> Hypotheses:
     stored = read_record(decode_dir / FILE_NAME, FORMAT_VERSION)["segments"]
     return {name: None if words is None else [Word(*word) for word in words] for name, words in stored.items()}
+
+
+def write_summary(decode_dir: Path, summary: Mapping[str, Any]) -> None:
+    """Store the weights that were used, and how often adaptation backed off."""
+    write_record(decode_dir / "decode.json", FORMAT_VERSION, summary)
+
+
+def read_summary(decode_dir: Path) -> dict[str, Any]:
+    return read_record(decode_dir / "decode.json", FORMAT_VERSION)

@@ -1,0 +1,39 @@
+"""The decoding graph's folder."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from farfield.errors import InputError
+from farfield.files import read_record, write_record
+from farfield.gmm.model import Model
+from farfield.gmm.state_graph import StateGraph, expand
+from farfield.lang.folder import Lang
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_BYPASS = 6  # past this many exits, a junction saves more arcs than it costs
+
+
+def _origin(model: Model, lang: Lang) -> str:
+    return xxhash.xxh3_64_hexdigest(model.tree.tobytes() + "\n".join(lang.words).encode())
+
+
+def make_graph(lang_dir: Path, model_dir: Path, out_dir: Path) -> None:
+    """HCLG. It serves every model with the same tree."""
+    lang = Lang.load(lang_dir)
+    model, phones = Model.load(model_dir, lang), lang.graph()
+    graph = expand(phones, np.array([phones.start]), model.hmm, _BYPASS)
+    np.savez(out_dir / "graph.npz", **graph._asdict())
+    write_record(out_dir / "graph.json", FORMAT_VERSION, {"origin": _origin(model, lang)})
+    logger.info("%d nodes and %d arcs", len(graph.pdf), len(graph.arcs))
+
+
+def load_graph(directory: Path, model: Model, lang: Lang) -> StateGraph:
+    if read_record(directory / "graph.json", FORMAT_VERSION)["origin"] != _origin(model, lang):
+        raise InputError(f"{directory}: was made for another tree or vocabulary; make the graph again")
+    with np.load(directory / "graph.npz") as stored:
+        return StateGraph(*(stored[name] for name in StateGraph._fields))

@@ -1,0 +1,160 @@
+"""Static features on disk, by meeting and gathered for a part of a set, with each speaker's mean and variance.
+
+A folder holds `features.f32` (little-endian float32 frames, one segment after another) and `features.json` (their
+settings and where each segment lies). A gathered folder also has the part's manifest and `cmvn.npy`.
+"""
+
+import itertools
+import logging
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from farfield.corpus.manifests import Segment, read_segments
+from farfield.errors import InputError
+from farfield.features.pipeline import Norm, normalise
+from farfield.files import read_record, write_record
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+FRAME_SHIFT = 160  # samples
+_INDEX, _FRAMES, _MANIFEST, _CMVN = "features.json", "features.f32", "segments.jsonl.gz", "cmvn.npy"
+_BATCH_FRAMES = 16_000
+_LEAST_DEVIATION = 1e-3
+
+Speaker = tuple[str, str]  # a person in one meeting: in another room they are another channel
+
+
+def speaker_of(segment: Segment) -> Speaker:
+    return segment.meeting, segment.speaker
+
+
+def posture_of(segment: Segment) -> str:
+    return segment.movement.partition("_")[0]
+
+
+def write_features(
+    items: Iterable[tuple[str, np.ndarray]], settings: Mapping[str, Any], streams: int, width: int, out_dir: Path
+) -> None:
+    """Store each named [frames, width] array. One without frames is left out, and so counts as failed."""
+    spans, row = {}, 0
+    with (out_dir / _FRAMES).open("wb") as file:
+        for name, frames in items:
+            if len(frames):
+                file.write(np.ascontiguousarray(frames, "<f4").data)
+                spans[name], row = (row, row + len(frames)), row + len(frames)
+    content = {"settings": settings, "streams": streams, "width": width, "spans": spans}
+    write_record(out_dir / _INDEX, FORMAT_VERSION, content)
+
+
+class StoredFeatures:
+    def __init__(self, directory: Path) -> None:
+        index = read_record(directory / _INDEX, FORMAT_VERSION)
+        self.directory = directory
+        self.settings: dict[str, Any] = index["settings"]
+        self.streams: int = index["streams"]
+        self.width: int = index["width"]
+        self.spans: dict[str, tuple[int, int]] = index["spans"]
+
+    def length(self, segment: Segment) -> int:
+        begin, end = self.spans[segment.id]
+        return end - begin
+
+    def read(self, segments: list[Segment]) -> np.ndarray:
+        """The segments' frames end to end, in an array of the caller's own."""
+        frames, row = np.empty((sum(map(self.length, segments)), self.width), "<f4"), 0
+        with (self.directory / _FRAMES).open("rb", buffering=0) as file:
+            for segment in segments:
+                file.seek(self.spans[segment.id][0] * frames.strides[0])
+                piece = frames[row : row + self.length(segment)]
+                if file.readinto(piece.data) != piece.nbytes:
+                    raise InputError(f"{file.name}: is cut short; make the features again")
+                row += len(piece)
+        return frames
+
+
+def _grouped(segments: Iterable[Segment], key: Callable[[Segment], Any]) -> list[list[Segment]]:
+    ordered = sorted(segments, key=lambda segment: (key(segment), segment.start, segment.id))
+    return [list(group) for _, group in itertools.groupby(ordered, key)]
+
+
+def gather_features(manifest: Path, meetings: Mapping[str, Path], out_dir: Path) -> None:
+    """Gather the manifest's segments from their meetings' folders. Means and variances come from these alone."""
+    segments = read_segments(manifest)
+    if not segments:
+        raise InputError(f"{manifest}: has no segments")
+    if missing := {segment.meeting for segment in segments} - meetings.keys():
+        raise InputError(f"{manifest}: there are no features for meeting {min(missing)}")
+    first = StoredFeatures(meetings[segments[0].meeting])
+    moments = []
+
+    def items() -> Iterable[tuple[str, np.ndarray]]:
+        for meeting in _grouped(segments, lambda segment: segment.meeting):
+            stored = StoredFeatures(meetings[meeting[0].meeting])
+            if (stored.settings, stored.width) != (first.settings, first.width):
+                raise InputError(f"{stored.directory}: holds other features than {first.directory}")
+            for own in _grouped((segment for segment in meeting if segment.id in stored.spans), speaker_of):
+                frames = stored.read(own)
+                moments.append([frames.mean(0, dtype=np.float64), frames.std(0, dtype=np.float64)])
+                pieces = np.split(frames, np.cumsum([stored.length(segment) for segment in own[:-1]], dtype=int))
+                yield from zip((segment.id for segment in own), pieces, strict=True)
+
+    write_features(items(), first.settings, first.streams, first.width, out_dir)
+    np.save(out_dir / _CMVN, np.array(moments, np.float32))
+    shutil.copyfile(manifest, out_dir / _MANIFEST)
+    if failed := len(segments) - len(StoredFeatures(out_dir).spans):
+        logger.warning("%d of the %d segments of %s have no usable audio", failed, len(segments), manifest)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Segments of one speaker in one posture: the unit of parallel work, and the least that gets its own transform."""
+
+    segments: list[Segment]
+    offsets: np.ndarray  # [segments + 1], their bounds in the batch's frames
+
+    @property
+    def speaker(self) -> Speaker:
+        return speaker_of(self.segments[0])
+
+    @property
+    def posture(self) -> str:
+        return posture_of(self.segments[0])
+
+    def split(self, by_frame: np.ndarray) -> list[np.ndarray]:
+        return np.split(by_frame, self.offsets[1:-1])
+
+
+class FeatureSet(StoredFeatures):
+    """What `gather_features` wrote."""
+
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory)
+        self.segments = read_segments(directory / _MANIFEST)
+        self.usable = [segment for segment in self.segments if segment.id in self.spans]
+        self._cmvn = dict(zip(sorted(set(map(speaker_of, self.usable))), np.load(directory / _CMVN), strict=True))
+
+    def batches(self, only: Collection[str] | None = None) -> list[Batch]:
+        """The usable segments, or those of them named in `only`, ordered by speaker."""
+        chosen = (segment for segment in self.usable if only is None or segment.id in only)
+        batches = []
+        for group in _grouped(chosen, lambda segment: (speaker_of(segment), posture_of(segment))):
+            bounds = np.cumsum([0, *map(self.length, group)])
+            cuts = np.unique(bounds[:-1] // _BATCH_FRAMES, return_index=True)[1].tolist()
+            for begin, end in itertools.pairwise([*cuts, len(group)]):
+                batches.append(Batch(group[begin:end], bounds[begin : end + 1] - bounds[begin]))
+        return batches
+
+    def normalised(self, batch: Batch, norm: Norm) -> np.ndarray:
+        mean, deviation = self._cmvn[batch.speaker]
+        return normalise(self.read(batch.segments), mean, np.maximum(deviation, _LEAST_DEVIATION), norm)
+
+
+def by_speaker(batches: list[Batch]) -> list[list[int]]:
+    """The indices of each speaker's batches."""
+    return [list(own) for _, own in itertools.groupby(range(len(batches)), lambda index: batches[index].speaker)]

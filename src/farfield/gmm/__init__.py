@@ -1,0 +1,1 @@
+"""GMM-HMM acoustic models: training, alignment and adaptation."""

@@ -1,0 +1,116 @@
+"""Speaker adaptation by CMLLR or by MLLR of the means, with one transform for speech and one for silence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from farfield.gmm.likelihood import Observations, observe
+from farfield.gmm.linear import RowStatistics, row_statistics, solve
+from farfield.gmm.mixtures import Mixtures
+from farfield.gmm.posteriors import Accumulator, expected_parameters, posteriors
+from farfield.gmm.settings import AdaptationSettings
+from farfield.gmm.tree import NON_SPEECH_PDFS, SILENCE_PDFS
+
+
+def _affine(transform: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    transform = transform.astype(vectors.dtype)
+    result: np.ndarray = vectors @ transform[:, :-1].T
+    result += transform[:, -1]
+    return result
+
+
+@dataclass(frozen=True)
+class Transforms:
+    """Two [D, D + 1] matrices, for the features if `constrained` and otherwise for the means."""
+
+    constrained: bool
+    speech: np.ndarray
+    silence: np.ndarray
+    back_offs: tuple[str, ...] = ()  # each way in which too little data made them simpler
+
+    def observe(self, frames: np.ndarray) -> Observations:
+        if not self.constrained:
+            return observe(frames)
+        bonus = np.linalg.slogdet(self.silence[:, :-1])[1] - np.linalg.slogdet(self.speech[:, :-1])[1]
+        return Observations(_affine(self.speech, frames), _affine(self.silence, frames), float(bonus))
+
+
+def adapted(transforms: Transforms | None, mixtures: Mixtures, frames: np.ndarray) -> tuple[Mixtures, Observations]:
+    """The model and the observations to use for a speaker."""
+    if transforms is None:
+        return mixtures, observe(frames)
+    if not transforms.constrained:
+        silent, spoken = np.split(mixtures.means, [mixtures.first[SILENCE_PDFS]])
+        means = np.vstack([_affine(transforms.silence, silent), _affine(transforms.speech, spoken)])
+        mixtures = replace(mixtures, means=means)
+    return mixtures, transforms.observe(frames)
+
+
+class Evidence(NamedTuple):
+    """What one batch says about its speaker."""
+
+    speech: RowStatistics
+    silence: RowStatistics
+
+
+def gather_evidence(
+    mixtures: Mixtures, frames: np.ndarray, pdfs: np.ndarray, current: Transforms | None, constrained: bool, blocks: int
+) -> Evidence:
+    """Posteriors come from the `current` transforms. Spoken noise and unaligned frames are left out."""
+    current_mixtures, observations = adapted(current, mixtures, frames)
+    seen = observations.along(pdfs)
+    evidence = []
+    for chosen in (pdfs >= NON_SPEECH_PDFS, (pdfs >= 0) & (pdfs < SILENCE_PDFS)):
+        shares, _ = posteriors(current_mixtures, seen[chosen], pdfs[chosen])
+        count = float(chosen.sum())
+        if constrained:
+            scaled_means, precisions = expected_parameters(mixtures, shares)
+            evidence.append(row_statistics(count, precisions, scaled_means, frames[chosen], blocks))
+        else:
+            sums = Accumulator(*mixtures.means.shape).add(shares, frames[chosen]).statistics()
+            used = sums.count > 0
+            means, variances = mixtures.means[used], mixtures.variances[used]
+            precisions = sums.count[used, None] / variances
+            evidence.append(row_statistics(count, precisions, sums.total[used] / variances, means, blocks))
+    return Evidence(*evidence)
+
+
+def _pool(evidence: Sequence[Evidence]) -> Evidence:
+    return Evidence(*(reduce(add, of_class) for of_class in zip(*evidence, strict=True)))
+
+
+def _estimate(evidence: Evidence, settings: AdaptationSettings) -> Transforms:
+    """Short of frames a transform is diagonal; shorter still, speech stays as it is and silence follows speech."""
+    constrained, dimension = settings.method == "cmllr", len(evidence.speech.linear)
+    matrices, back_offs = [np.eye(dimension, dimension + 1)], []
+    for name, statistics in zip(evidence._fields, evidence, strict=True):
+        if statistics.count < min(settings.least_frames, settings.least_frames_diagonal):
+            matrices.append(matrices[-1])
+            back_offs.append(f"no {name} transform")
+            continue
+        if diagonal := statistics.count < settings.least_frames:
+            back_offs.append(f"diagonal {name} transform")
+        matrices.append(solve(statistics, constrained, diagonal))
+    return Transforms(constrained, matrices[1], matrices[2], tuple(back_offs))
+
+
+def estimate_transforms(
+    evidence: Sequence[Evidence], postures: Sequence[str], settings: AdaptationSettings
+) -> list[Transforms]:
+    """Transforms for each of one speaker's batches, given each batch's evidence and posture."""
+    of_speaker = _estimate(_pool(evidence), settings)
+    if not settings.by_posture or len(set(postures)) == 1:
+        return [of_speaker] * len(evidence)
+    of_posture = {}
+    for posture in set(postures):
+        own = _pool([item for item, its in zip(evidence, postures, strict=True) if its == posture])
+        of_posture[posture] = (
+            _estimate(own, settings)
+            if own.speech.count >= settings.least_frames_posture
+            else replace(of_speaker, back_offs=(*of_speaker.back_offs, "speaker's transforms for a posture"))
+        )
+    return [of_posture[posture] for posture in postures]

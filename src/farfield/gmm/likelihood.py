@@ -1,0 +1,123 @@
+"""Log-likelihoods of pdfs for a block of frames at a time, shared by alignment and decoding."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from farfield.gmm.lanes import WIDTH, aligned_zeros, exp, load, log, maximum, splat, store
+from farfield.gmm.mixtures import GAUSSIANS_AT_ONCE, Packed
+from farfield.gmm.tree import SILENCE_PDFS
+
+BLOCK = 2 * WIDTH  # frames
+_PDFS_AT_ONCE = 16  # their Gaussians' scores stay in the first-level cache
+
+
+class Observations(NamedTuple):
+    """Frames as the speech pdfs and the silence pdfs see them, which differs under CMLLR."""
+
+    speech: np.ndarray  # [frames, dimension], float32
+    silence: np.ndarray
+    silence_bonus: float  # the silence transform's log-determinant less the speech transform's
+
+    def along(self, pdfs: np.ndarray) -> np.ndarray:
+        """Each frame as its aligned pdf sees it."""
+        if self.silence is self.speech:
+            return self.speech
+        frames, silent = self.speech.copy(), pdfs < SILENCE_PDFS
+        frames[silent] = self.silence[silent]
+        return frames
+
+
+def observe(frames: np.ndarray) -> Observations:
+    return Observations(frames, frames, 0.0)
+
+
+class Block(NamedTuple):
+    """Working memory for one block of frames. All arrays are flat, with the frames as the last axis."""
+
+    speech: np.ndarray  # [2 * dimension, BLOCK]
+    silence: np.ndarray
+    gaussians: np.ndarray  # [gaussians, BLOCK]
+    scores: np.ndarray  # [pdfs, BLOCK]
+
+
+@njit(cache=True)
+def new_block(model: Packed, dimension: int) -> Block:
+    return Block(
+        aligned_zeros(2 * dimension * BLOCK),
+        aligned_zeros(2 * dimension * BLOCK),
+        aligned_zeros(min(len(model.constant), _PDFS_AT_ONCE * _largest_mixture(model) + GAUSSIANS_AT_ONCE) * BLOCK),
+        aligned_zeros(len(model.log_stay) * BLOCK),
+    )
+
+
+@njit(cache=True)
+def _largest_mixture(model: Packed) -> int:
+    largest = 0
+    for pdf in range(len(model.log_stay)):
+        largest = max(largest, model.first[pdf + 1] - model.first[pdf])
+    return largest
+
+
+@njit(cache=True)
+def _transpose_moments(frames: np.ndarray, start: int, end: int, moments: np.ndarray) -> None:
+    dimension = frames.shape[1]
+    for t in range(min(BLOCK, end - start)):
+        for d in range(dimension):
+            moments[np.uint64(d * BLOCK + t)] = frames[np.uint64(start + t), np.uint64(d)]
+    for index in range(0, dimension * BLOCK, WIDTH):
+        store(moments, dimension * BLOCK + index, load(moments, index) * load(moments, index))
+
+
+@njit(cache=True)
+def load_block(observations: Observations, start: int, end: int, block: Block) -> None:
+    """Take the frames from `start`, as far as the block or `end` allows."""
+    _transpose_moments(observations.speech, start, end, block.speech)
+    _transpose_moments(observations.silence, start, end, block.silence)
+
+
+@njit(cache=True)
+def _score_gaussians(model: Packed, begin: int, end: int, moments: np.ndarray, out: np.ndarray) -> None:
+    """A matrix product in registers: four Gaussians by two groups of lanes."""
+    linear, constant = model.linear, model.constant
+    for g in range(begin, end, GAUSSIANS_AT_ONCE):
+        a0 = a1 = splat(constant[g])
+        b0 = b1 = splat(constant[g + 1])
+        c0 = c1 = splat(constant[g + 2])
+        d0 = d1 = splat(constant[g + 3])
+        for k in range(len(moments) // BLOCK):
+            x0, x1 = load(moments, k * BLOCK), load(moments, k * BLOCK + WIDTH)
+            a, b = splat(linear[g, k]), splat(linear[g + 1, k])
+            c, d = splat(linear[g + 2, k]), splat(linear[g + 3, k])
+            a0, a1, b0, b1 = a0 + a * x0, a1 + a * x1, b0 + b * x0, b1 + b * x1
+            c0, c1, d0, d1 = c0 + c * x0, c1 + c * x1, d0 + d * x0, d1 + d * x1
+        for offset, value in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
+            store(out, (g - begin) * BLOCK + offset * WIDTH, value)
+
+
+@njit(cache=True)
+def _log_sum(scores: np.ndarray, begin: int, end: int) -> Any:
+    peak = load(scores, begin)
+    for index in range(begin + BLOCK, end, BLOCK):
+        peak = maximum(peak, load(scores, index))
+    mass = splat(0.0)
+    for index in range(begin, end, BLOCK):
+        mass = mass + exp(load(scores, index) - peak)
+    return peak + log(mass)
+
+
+@njit(cache=True)
+def score_pdfs(model: Packed, begin: int, end: int, silence_bonus: float, block: Block) -> None:
+    """Fill `block.scores` for pdfs `begin:end`."""
+    while begin < end:
+        silent = begin < SILENCE_PDFS
+        stop = min(end, SILENCE_PDFS if silent else begin + _PDFS_AT_ONCE)
+        base = model.first[begin]
+        _score_gaussians(model, base, model.first[stop], block.silence if silent else block.speech, block.gaussians)
+        bonus = splat(silence_bonus if silent else 0.0)
+        for pdf in range(begin, stop):
+            low, high = (model.first[pdf] - base) * BLOCK, (model.first[pdf + 1] - base) * BLOCK
+            for lane in range(0, BLOCK, WIDTH):
+                store(block.scores, pdf * BLOCK + lane, _log_sum(block.gaussians, low + lane, high) + bonus)
+        begin = stop

@@ -1,0 +1,181 @@
+"""Training data with its current alignment and transforms, and the parallel passes over it."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property, reduce
+from operator import add
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from farfield.errors import InputError
+from farfield.features.pipeline import Pipeline
+from farfield.features.store import FeatureSet, by_speaker
+from farfield.gmm.adapt import Transforms, adapted, estimate_transforms, gather_evidence
+from farfield.gmm.align import Transcripts, align, compile_transcripts
+from farfield.gmm.mixtures import Mixtures, Statistics
+from farfield.gmm.posteriors import Accumulator, Posteriors, certain, posteriors
+from farfield.gmm.settings import AdaptationSettings
+from farfield.gmm.state_graph import topology
+from farfield.gmm.tree import build_tree, contexts, look_up
+from farfield.jobs.threads import ordered_map
+from farfield.lang.folder import Lang
+
+_CACHE_BYTES = 600_000_000  # frames past this are made again from disk on every pass
+_FRAMES_A_SHARD = 300_000
+
+Result = TypeVar("Result")
+
+
+class Expectation(NamedTuple):
+    statistics: Statistics
+    log_likelihood: float  # summed over the frames, without the determinants of any transforms
+
+
+class TrainingSet:
+    def __init__(
+        self, features: FeatureSet, lang: Lang, pipeline: Pipeline, only: Collection[str] | None = None
+    ) -> None:
+        self.features, self.lang, self.pipeline = features, lang, pipeline
+        self.batches = features.batches(only)
+        if not self.batches:
+            raise InputError(f"{features.directory}: has no segment with usable audio to train on")
+        self.frame_count = sum(int(batch.offsets[-1]) for batch in self.batches)
+        self.labels: list[np.ndarray] = []
+        self.pdfs: list[np.ndarray] = []
+        self.visits = np.zeros(0)
+        self.transforms: list[Transforms | None] = [None] * len(self.batches)
+        self._cache: dict[int, np.ndarray] = {}
+
+    def each(self, function: Callable[[int], Result]) -> Iterator[Result]:
+        """`function` of each batch's index."""
+        return ordered_map(function, range(len(self.batches)))
+
+    @cached_property
+    def transcripts(self) -> list[Transcripts]:
+        return [compile_transcripts((one.words for one in batch.segments), self.lang) for batch in self.batches]
+
+    def use_pipeline(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self._cache.clear()
+
+    def frames(self, index: int) -> np.ndarray:
+        """A batch's frames before any speaker transform."""
+        if self.transforms[index] is None and index in self._cache:
+            return self._cache[index]
+        batch = self.batches[index]
+        return self.pipeline.apply(self.features.normalised(batch, self.pipeline.norm), batch.offsets)
+
+    def aligned_frames(self, index: int) -> np.ndarray:
+        """A batch's frames as their pdfs see them."""
+        if (frames := self._cache.get(index)) is None:
+            frames = self.frames(index)
+            if transforms := self.transforms[index]:
+                frames = transforms.observe(frames).along(self.pdfs[index])
+            if index * self.frame_count * frames.strides[0] < _CACHE_BYTES * len(self.batches):
+                self._cache[index] = frames
+        return frames
+
+    def _contexts(self, index: int) -> np.ndarray:
+        return contexts(self.labels[index], self.batches[index].offsets, len(self.lang.phones))
+
+    def set_alignment(self, labels: list[np.ndarray], tree: np.ndarray) -> None:
+        self.labels = labels
+        self.pdfs = list(self.each(lambda index: look_up(tree, self._contexts(index))))
+        self.visits = np.zeros(tree.max() + 1)
+        for pdfs in self.pdfs:
+            entered = pdfs[(np.diff(pdfs, prepend=-1) != 0) & (pdfs >= 0)]
+            self.visits += np.bincount(entered, minlength=len(self.visits))
+        if not self.visits.any():
+            raise InputError(f"{self.features.directory}: no segment is aligned; are all too short for their words?")
+        if any(self.transforms):
+            self._cache.clear()
+
+    def take_alignments(self, alignments: Mapping[str, np.ndarray], tree: np.ndarray) -> None:
+        """Use stored alignments. A segment that has none of its own length waits for the next realignment."""
+
+        def of(name: str, length: int) -> np.ndarray:
+            return alignments[name] if len(alignments.get(name, ())) == length else np.full(length, -1, np.int16)
+
+        length = self.features.length
+        labels = [np.concatenate([of(one.id, length(one)) for one in batch.segments]) for batch in self.batches]
+        self.set_alignment(labels, tree)
+
+    def alignments(self) -> dict[str, np.ndarray]:
+        return {
+            segment.id: own
+            for batch, labels in zip(self.batches, self.labels, strict=True)
+            for segment, own in zip(batch.segments, batch.split(labels), strict=True)
+        }
+
+    def realign(self, mixtures: Mixtures, tree: np.ndarray) -> None:
+        hmm, transcripts = topology(tree), self.transcripts
+
+        def of_batch(index: int) -> np.ndarray:
+            _, observations = adapted(self.transforms[index], mixtures, self.frames(index))
+            return align(transcripts[index], self.batches[index].offsets, observations, mixtures, hmm)
+
+        self.set_alignment(list(self.each(of_batch)), tree)
+
+    def _sum(self, classes: int, shares_of: Callable[[int], tuple[Posteriors, float, np.ndarray]]) -> Expectation:
+        """Shards follow from the data alone and are added in order, so any number of threads gives the same sum."""
+
+        def of_shard(indices: np.ndarray) -> Expectation:
+            accumulator, log_likelihood = None, 0.0
+            for index in indices.tolist():
+                shares, score, frames = shares_of(index)
+                accumulator = (accumulator or Accumulator(classes, frames.shape[1])).add(shares, frames)
+                log_likelihood += score
+            assert accumulator
+            return Expectation(accumulator.statistics(), log_likelihood)
+
+        count = min(len(self.batches), max(2, self.frame_count // _FRAMES_A_SHARD))
+        shards = ordered_map(of_shard, np.array_split(np.arange(len(self.batches)), count))
+        return reduce(lambda left, right: Expectation(*map(add, left, right)), shards)
+
+    def pdf_statistics(self) -> Statistics:
+        return self._sum(len(self.visits), lambda i: (certain(self.pdfs[i]), 0.0, self.aligned_frames(i))).statistics
+
+    def expect(self, mixtures: Mixtures, source: Callable[[int], np.ndarray] | None = None) -> Expectation:
+        """The E step. With `source`, `mixtures` model those frames instead: single-pass retraining."""
+
+        def shares_of(index: int) -> tuple[Posteriors, float, np.ndarray]:
+            frames = self.aligned_frames(index)
+            return *posteriors(mixtures, source(index) if source else frames, self.pdfs[index]), frames
+
+        return self._sum(len(mixtures.weights), shares_of)
+
+    def grow_tree(self, leaves: int) -> np.ndarray:
+        """Build a tree on the current alignment, and switch to its pdfs."""
+        phones = len(self.lang.phones)
+        seen = reduce(np.union1d, self.each(lambda index: np.unique(self._contexts(index))))
+        seen = seen[seen >= 0]
+        row = np.zeros(seen[-1] + 1, np.int32)
+        row[seen] = np.arange(len(seen))
+        sums = self._sum(len(seen), lambda i: (certain(look_up(row, self._contexts(i))), 0.0, self.aligned_frames(i)))
+        tree = build_tree(seen, sums.statistics, phones, leaves)
+        self.set_alignment(self.labels, tree)
+        return tree
+
+    def adapt(self, mixtures: Mixtures) -> None:
+        """Estimate every speaker's CMLLR transforms again."""
+        settings, blocks = AdaptationSettings(method="cmllr"), self.pipeline.blocks
+
+        def of_speaker(own: list[int]) -> list[Transforms]:
+            evidence = [
+                gather_evidence(mixtures, self.frames(i), self.pdfs[i], self.transforms[i], True, blocks) for i in own
+            ]
+            return estimate_transforms(evidence, [self.batches[i].posture for i in own], settings)
+
+        self.transforms = [one for own in ordered_map(of_speaker, by_speaker(self.batches)) for one in own]
+        self._cache.clear()
+
+    def drop_transforms(self) -> Callable[[int], np.ndarray]:
+        """Go back to unadapted frames. Returns what gives a batch's adapted ones."""
+        transforms, self.transforms = self.transforms, [None] * len(self.batches)
+        self._cache.clear()
+
+        def adapted_frames(index: int) -> np.ndarray:
+            own, frames = transforms[index], self.frames(index)
+            return own.observe(frames).along(self.pdfs[index]) if own else frames
+
+        return adapted_frames

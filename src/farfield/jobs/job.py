@@ -1,0 +1,61 @@
+"""A unit of work: one library call that fills one output folder."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class Step:
+    """A kind of job. Raise `version` whenever the function's results change, so that old outputs are redone."""
+
+    function: str  # "module:name", called with the job's arguments and then the output folder
+    version: int
+    stage: str
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Every path among the arguments is an input, and the job waits for any other job that makes it."""
+
+    step: Step
+    output: Path
+    arguments: tuple[Any, ...]
+    reads: tuple[Path, ...] = ()  # inputs that the arguments do not name
+    salt: Any = None  # anything else that the result depends on
+    size: int = 0  # estimated bytes of output
+    inputs: list[Path] = field(init=False)
+
+    def __post_init__(self) -> None:
+        found: list[Path] = list(self.reads)
+        self.described(found.append)
+        object.__setattr__(self, "inputs", list(dict.fromkeys(path.absolute() for path in found)))
+
+    def described(self, describe_path: Callable[[Path], Any]) -> Any:
+        """The call as plain JSON values."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, str | int | float | None):
+                return value
+            if isinstance(value, Path):
+                return describe_path(value)
+            if isinstance(value, BaseModel):
+                return plain(value.model_dump())
+            if dataclasses.is_dataclass(value):
+                return [plain(getattr(value, one.name)) for one in dataclasses.fields(value)]
+            if isinstance(value, Mapping):
+                return {str(key): plain(item) for key, item in value.items()}
+            return [plain(item) for item in value]
+
+        return [self.step.function, self.step.version, plain(self.arguments), plain(self.salt)]
+
+
+def makers(job: Job, by_output: Mapping[Path, Job]) -> Iterator[Job]:
+    """The jobs whose outputs hold this one's inputs."""
+    for path in job.inputs:
+        if maker := next((by_output[place] for place in (path, *path.parents) if place in by_output), None):
+            yield maker

@@ -1,0 +1,114 @@
+"""Bringing jobs up to date: each after those that make its inputs, and only if its stamp no longer fits."""
+
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Protocol
+
+from farfield.errors import InputError
+from farfield.jobs.backends import Backend
+from farfield.jobs.job import Job, makers
+from farfield.jobs.outputs import STAMP, remove_output
+from farfield.jobs.stamps import Hasher, is_current
+from farfield.jobs.worker import Assignment, Outcome
+
+
+class Observer(Protocol):
+    def planned(self, jobs: list[Job]) -> None: ...
+
+    def started(self, job: Job) -> None: ...
+
+    def finished(self, job: Job, outcome: Outcome | None) -> None:
+        """`outcome` is None for a job that had nothing to do."""
+
+
+class Scheduler:
+    """Without a backend it only reports what would be done."""
+
+    def __init__(self, work_dir: Path, backend: Backend | None, observer: Observer) -> None:
+        self._work_dir, self._backend, self._observer = work_dir, backend, observer
+        self._hasher = Hasher(work_dir)
+        self._by_output: dict[Path, Job] = {}
+        self._settled: set[Job] = set()
+        self.forced: Callable[[Job], bool] = lambda job: False
+        self.would_run: set[Job] = set()
+
+    def add(self, job: Job) -> Job:
+        """Make a job known. Returns the one already known for its output, if any."""
+        return self._by_output.setdefault(job.output, job)
+
+    def lineage(self, jobs: Iterable[Job], without: Collection[Job] = ()) -> dict[Job, set[Job]]:
+        """The jobs and all that they rest on, makers first, each with its own makers."""
+        found: dict[Job, set[Job]] = {}
+
+        def visit(job: Job) -> None:
+            if job not in found and job not in without:
+                needed = list(dict.fromkeys(makers(job, self._by_output)))
+                for maker in needed:
+                    visit(maker)
+                found[job] = set(needed)
+
+        for job in jobs:
+            visit(job)
+        return found
+
+    def log_of(self, job: Job) -> Path:
+        parts = job.output.relative_to(self._work_dir).parts
+        return self._work_dir / "exp" / "log" / f"{'.'.join(parts[parts[0] == 'exp' :])}.log"
+
+    def _stale_key(self, job: Job, needed: set[Job]) -> str | None:
+        if needed & self.would_run or (not self._backend and not all(path.exists() for path in job.inputs)):
+            return "unknown"
+        key = self._hasher.key(job)
+        return key if self.forced(job) or not is_current(job.output, key) else None
+
+    def _settle(self, job: Job, outcome: Outcome | None) -> None:
+        self._settled.add(job)
+        self._observer.finished(job, outcome)
+
+    def _take_ready(self, waiting: dict[Job, set[Job]]) -> dict[Job, str]:
+        """Remove the jobs whose makers are settled, and return those of them that must run, with their keys."""
+        ready = {}
+        for job, needed in list(waiting.items()):
+            if needed <= self._settled:
+                del waiting[job]
+                if (key := self._stale_key(job, needed)) is None:
+                    self._settle(job, None)
+                elif self._backend:
+                    ready[job] = key
+                else:
+                    self.would_run.add(job)
+                    self._settle(job, Outcome())
+        return ready
+
+    def run(self, jobs: Iterable[Job]) -> None:
+        """After a failure nothing new starts, but running jobs finish, so that their work is kept."""
+        waiting = self.lineage(jobs, without=self._settled)
+        rank = {job: position for position, job in enumerate(waiting)}
+        self._observer.planned(list(waiting))
+        ready: dict[Job, str] = {}
+        running: dict[Future[Outcome], Job] = {}
+        failures: list[str] = []
+        while (ready := {} if failures else ready | self._take_ready(waiting)) or running:
+            assert self._backend
+            self._hasher.save()
+            starting = sorted(ready, key=rank.__getitem__)[: self._backend.slots - len(running)]
+            threads = self._backend.threads(len(running) + len(starting))
+            for job in starting:
+                self._observer.started(job)
+                if (job.output / STAMP).exists():
+                    remove_output(job.output)  # so that a stamp cannot outlive a failure
+            if starting:
+                assignments = [Assignment(job, ready.pop(job), self.log_of(job), threads) for job in starting]
+                running |= zip(self._backend.start(assignments), starting, strict=True)
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job, crash = running.pop(future), future.exception()
+                outcome = Outcome(f"the job died, perhaps out of memory ({crash})") if crash else future.result()
+                if outcome.error:
+                    failures.append(f"{outcome.error}\n  while making {job.output}\n  see {self.log_of(job)}")
+                else:
+                    self._settle(job, outcome)
+        if self._backend:
+            self._hasher.save()
+        if failures:
+            raise InputError("\n".join(failures))
