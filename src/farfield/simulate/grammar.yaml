@@ -13,6 +13,7 @@ phrases:
     i think | maybe | i mean | i guess | i don't think | it seems that | NAME SAID that | the PERSON SAID | perhaps |
     i'm not sure that | we found that | the problem is that | i suppose | it looks like | i'm afraid | hopefully |
     we all know that | the idea is that | i wonder if | it turns out that | remember that
+  FILLER: uh | um | like | just | well | sort of | actually | you know | maybe | basically | say | i mean | also
   TAG: right | you know | okay | don't you think | or not
   CLAUSE: >-
     WE MODAL ACTION | THING is QUALITY | WE WANT to ACTION | WE VERB+ed OBJECT | THINGS are QUALITY |

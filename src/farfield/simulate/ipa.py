@@ -1,4 +1,6 @@
-"""From the lexicon's ARPAbet to the IPA of espeak's American English, which Piper's voices were trained on.
+"""From the lexicon's ARPAbet to the IPA of espeak's British English.
+
+The default voices were trained on that whatever their accent, and supply an American r after a vowel themselves.
 
 The lexicon marks no stress, so it is guessed from the vowels and the spelling.
 """
@@ -10,8 +12,9 @@ def _table(text: str) -> dict[str, str]:
     return dict(entry.split("=") for entry in text.split())
 
 
-_VOWELS = _table("AA=ɑː AE=æ AH=ʌ AO=ɔː AW=aʊ AY=aɪ EH=ɛ ER=ɜː EY=eɪ IH=ɪ IY=iː OW=oʊ OY=ɔɪ UH=ʊ UW=uː")
-_UNSTRESSED = _table("AH=ə ER=ɚ IY=i")
+_VOWELS = _table("AA=ɒ AE=a AH=ʌ AO=ɔː AW=aʊ AY=aɪ EH=ɛ ER=ɜː EY=eɪ IH=ɪ IY=iː OW=əʊ OY=ɔɪ UH=ʊ UW=uː")
+_UNSTRESSED = _table("AH=ə ER=ə IY=ɪ")
+_BEFORE_R = _table("AA=ɑː EH=eə IH=iə IY=iə UH=ʊə")
 _CONSONANTS = _table(
     "B=b CH=tʃ D=d DH=ð F=f G=ɡ HH=h JH=dʒ K=k L=l M=m N=n NG=ŋ P=p R=ɹ S=s SH=ʃ T=t TH=θ V=v W=w Y=j Z=z ZH=ʒ"
 )
@@ -43,13 +46,15 @@ def to_ipa(word: str, phones: tuple[str, ...]) -> str:
     weak = not places or _WEAK_WORDS.fullmatch(word)
     stressed = -1 if weak else places[_stressed_vowel(word, [phones[place] for place in places])]
     symbols = []
-    for place, phone in enumerate(phones):
+    for place, (phone, following) in enumerate(zip(phones, [*phones[1:], ""], strict=True)):
         if phone in _CONSONANTS:
-            symbols.append(_CONSONANTS[phone])
-        elif place == stressed:
-            symbols.append("ˈ" + _VOWELS[phone])
+            symbols.append("" if phone == "R" and following not in _VOWELS else _CONSONANTS[phone])
+            continue
+        if following == "R" and phone in _BEFORE_R and place + 2 not in places:
+            vowel = _BEFORE_R[phone]
+        elif phone in _UNSTRESSED and place != stressed and not (weak and phone == "IY"):
+            vowel = _UNSTRESSED[phone]
         else:
-            symbols.append(_UNSTRESSED.get(phone, _VOWELS[phone]))
-        if phone == "ER" and place + 1 in places:
-            symbols.append("ɹ")
+            vowel = _VOWELS[phone]
+        symbols.append("ˈ" * (place == stressed) + vowel + "ɹ" * (phone == "ER" and following in _VOWELS))
     return "".join(symbols)

@@ -45,6 +45,8 @@ class Mixer:
         microphones = np.vstack([self._array, headsets])
         self._noise = Noise(acoustics, np.array(plan.room.fan), microphones, self._size, self.block, rng)
         self._noise_gain = np.float32(np.sqrt(self._speech_power(powers)) * 10 ** (-plan.snr_db / 20))
+        fading = self._noise.draw()[:, self.block :]  # to fill in while the first piece of noise rises
+        self._pending[: len(fading), self.LATENCY : self.LATENCY + spill] = self._noise_gain * fading
         gains = [ARRAY_GAIN] * ARRAY_MICROPHONES + [HEADSET_GAIN] * len(tracks) + [ARRAY_GAIN] * len(tracks)
         self._gains = np.array(gains, np.float32)[:, None]
 

@@ -10,8 +10,10 @@ from farfield.settings import read_yaml
 from farfield.simulate.records import PUNCTUATION
 
 _BACKCHANNEL_SHARE = 0.15
-_MOST_WORDS = 22
-_PHRASE_ZIPF, _WORD_ZIPF = 0.6, 1.15  # an alternative of rank r has the weight (r + 1) ** -exponent
+_MOST_WORDS = 20
+_FILLER_SHARE = 0.1  # of the places between words
+# Zipf-Mandelbrot: the alternative of rank r, from 0, has the weight (r + offset) ** -exponent.
+_PHRASE_LAW, _WORD_LAW = (3, 0.4), (60, 3.5)
 
 
 def _inflect(word: str, ending: str) -> str | None:
@@ -39,13 +41,14 @@ class SentenceGenerator:
                 choices[f"{name}+{ending}"] = [[form] for word in text.split() if (form := _inflect(word, ending))]
         self._rules = {}
         for name, alternatives in choices.items():
-            exponent = _PHRASE_ZIPF if name in grammar["phrases"] else _WORD_ZIPF
-            self._rules[name] = alternatives, list(accumulate((r + 2) ** -exponent for r in range(len(alternatives))))
+            offset, exponent = _PHRASE_LAW if name in grammar["phrases"] else _WORD_LAW
+            weights = ((rank + offset) ** -exponent for rank in range(len(alternatives)))
+            self._rules[name] = alternatives, list(accumulate(weights))
 
     @property
     def vocabulary(self) -> set[str]:
         tokens = {token for alternatives, _ in self._rules.values() for tokens in alternatives for token in tokens}
-        return tokens - self._rules.keys() - PUNCTUATION
+        return tokens - self._rules.keys() - PUNCTUATION | {"an"}
 
     def _expand(self, symbol: str) -> list[str]:
         if symbol not in self._rules:
@@ -59,11 +62,15 @@ class SentenceGenerator:
         if self._random.random() < _BACKCHANNEL_SHARE:
             return self._expand("BACKCHANNEL")
         while True:
-            tokens = self._expand("SENTENCE")
+            tokens: list[str] = []
+            for token in (gist := self._expand("SENTENCE")):
+                if token not in PUNCTUATION and self._random.random() < _FILLER_SHARE:
+                    tokens += self._expand("FILLER")
+                tokens.append(token)
             for index, token in enumerate(tokens[:-1]):
                 if token == "a" and cmu_dictionary()[tokens[index + 1]][0][0][0] in "AEIOU":
                     tokens[index] = "an"
-            words = tuple(token for token in tokens if token not in PUNCTUATION)
+            words = tuple(token for token in gist if token not in PUNCTUATION)
             if 4 <= len(words) <= _MOST_WORDS and words not in self._said:
                 self._said.add(words)
                 return tokens

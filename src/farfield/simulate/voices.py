@@ -12,7 +12,7 @@ from farfield.simulate.records import PUNCTUATION, Utterance, Voice
 from farfield.simulate.speech import Spoken, audible_span, resample, trim
 
 REPOSITORY = "rhasspy/piper-voices"
-SECONDS_PER_SYMBOL = 0.058  # of IPA, on average over the default voices
+SECONDS_PER_SYMBOL = 0.054  # of IPA, on average over the default voices
 _DURATIONS = b"/Ceil_output_0"  # the tensor in a Piper graph that holds the number of frames for each symbol
 _seeding = threading.Lock()
 
