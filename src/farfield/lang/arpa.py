@@ -72,7 +72,7 @@ def _parse(path: Path) -> tuple[list[str], list[tuple[array, array]]]:
                 sections[-1][1].extend([float(fields[0]), backoff if math.isfinite(backoff) else LOG_ZERO])
             except ValueError:
                 raise InputError(
-                    f"{path}:{number}: expected a log probability of 0 or less, {n} word(s) and perhaps a back-off weight"
+                    f"{path}:{number}: expected a log probability (0 or less), {n} word(s) and any back-off weight"
                 ) from None
             except KeyError as word:
                 raise InputError(f"{path}:{number}: {word} is not among the 1-grams") from None
@@ -83,7 +83,7 @@ def _merge_words(model: NgramModel, merged_id: np.ndarray) -> NgramModel:
     """The model in which words that share a `merged_id` are one. Each merged history weighs in by its likelihood."""
     size = merged_id.max() + 1
     merged = NgramModel([])
-    history_mass = np.ones(1)
+    history_mass: np.ndarray = np.ones(1)
     for n in range(model.order):
         grams = merged_id[model.grams(n)]
         keys = size * merged.find(grams[:, :-1]) + grams[:, -1] if n else grams[:, 0]

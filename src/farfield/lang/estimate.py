@@ -33,7 +33,7 @@ def kneser_ney(text: Ids, size: int, order: int) -> NgramModel:
         )
         suffix = np.empty(len(unique), np.int64)
         suffix[index] = ending_here[places]
-        # A shorter n-gram counts the different words before it. One that opens a sentence has none, and keeps its count.
+        # A shorter n-gram counts the different words before it, unless it opens a sentence.
         predecessors = np.bincount(suffix, minlength=len(keys[n - 1]))
         counts[n - 1] = np.where(predecessors > 0, predecessors, counts[n - 1])
         keys.append(unique)

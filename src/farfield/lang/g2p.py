@@ -78,7 +78,7 @@ class LetterToSound:
         counts = np.full((len(alphabet), len(phones), len(phones)), 0.01)
         for spelled, spoken in groups:
             if spelled.shape == spoken.shape:
-                np.add.at(counts, (spelled, spoken, 0), 1.0)
+                np.add.at(counts.ravel(), (spelled * len(phones) + spoken) * len(phones), 1.0)
         counts[:, 0, 0] = 0.1 * counts.sum(axis=(1, 2))
         for remaining in reversed(range(ALIGNMENT_PASSES)):
             every = 4 if remaining else 1

@@ -106,8 +106,9 @@ def make_lang(train: Path, dev: Path, settings: LangSettings, out_dir: Path) -> 
             f"pronunciation in {settings.lexicon or 'English'}; set 'lexicon' to one that covers them"
         )
 
+    weights: list[float] = []
     if settings.arpa:
-        (words, model), weights = read_arpa(settings.arpa, spelling), []
+        words, model = read_arpa(settings.arpa, spelling)
     else:
         sources = [train_text, *(_read_prose(path, spelling) for path in settings.extra_texts)]
         words, model, weights = _estimate(sources, dev_text, pronouncer, settings)

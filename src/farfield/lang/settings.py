@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from farfield.settings import Settings
 
-DEFAULT_PRUNING = 1e-7
+DEFAULT_PRUNING = 3e-7
 
 
 class LangSettings(Settings):
