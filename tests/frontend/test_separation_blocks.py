@@ -95,7 +95,7 @@ def test_gss_separates_overlapping_talkers(channels, least):
 
 
 def test_gss_separates_across_windows_and_in_pieces(scene):
-    audio, segments, dry = scene
+    audio, segments, _ = scene
     assert min(gains(separate(audio, segments, context_seconds=1.5, taps=0), *scene)) > 4
 
 

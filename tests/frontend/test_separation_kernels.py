@@ -200,7 +200,7 @@ def test_results_do_not_follow_the_batch_of_bins_or_the_device(device, reverbera
 def test_without_a_driver_torch_is_not_imported_and_cuda_is_refused():
     if frames.has_nvidia_driver():
         pytest.skip("this machine has an NVIDIA driver")
-    code = "import sys, farfield.frontend.gss as gss; assert not gss.choose_device('auto'); sys.exit('torch' in sys.modules)"
+    code = "import sys, farfield.frontend.gss as gss; sys.exit(gss.choose_device('auto') or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     with pytest.raises(InputError, match="no NVIDIA driver"):
         frames.choose_device("cuda")

@@ -13,30 +13,30 @@ from farfield.files import read_record, write_record
 FORMAT_VERSION = 1
 FILE_NAME = "signal_measures.json"
 MIN_SAMPLES = SAMPLE_RATE // 2  # STOI needs 0.4 s of speech, and SDR's filter would fit a shorter stretch by chance
-MARGIN = 640  # samples that a signal may lead or trail its reference: 13 m of flight
-FILTER_LEAD = 32  # taps of SDR's 512-tap filter that come before the direct sound
-FADE = 1600
+MARGIN = 640  # samples that a signal may lead or trail its reference: over 13 m of flight
+FILTER_LEAD = 128  # taps of SDR's 512-tap filter that come before the direct sound
+FADE = 320
 
 log = logging.getLogger(__name__)
 
 
-def _lag(signal: np.ndarray, reference: np.ndarray) -> int:
-    """Where `signal` starts in the longer `reference`. Whitening keeps a pitch period from passing for the lag."""
+def _align(signal: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The part of the longer `reference` that matches `signal`. Whitening keeps a pitch period from passing for it."""
     size = 1 << len(reference).bit_length()
     cross = np.fft.rfft(reference, size) * np.fft.rfft(signal, size).conj()
     correlation = np.fft.irfft(cross / np.sqrt(np.abs(cross) + 1e-30))
-    return FILTER_LEAD + int(np.abs(correlation[FILTER_LEAD : 2 * MARGIN - FILTER_LEAD]).argmax())
+    return reference[np.abs(correlation[: 2 * MARGIN + 1]).argmax() :][: len(signal)]
 
 
 def sdr(signal: np.ndarray, reference: np.ndarray) -> float:
     """BSS Eval's SDR in dB, within +-60. `reference` has `MARGIN` more samples than `signal` at each end."""
     from fast_bss_eval.numpy import sdr_loss
 
-    early = reference[_lag(signal, reference) + FILTER_LEAD :][: len(signal)]
     # The library takes both to be silent outside, so a cut through loud speech would count as distortion.
     ramp = np.minimum(np.arange(len(signal)), np.arange(len(signal))[::-1]) / FADE
     fade = np.sin(np.minimum(ramp, 1) * np.pi / 2) ** 2
-    estimate, truth = (fade * part[None] / (np.abs(part).max() + 1e-30) for part in (signal, early))
+    estimate, truth = (fade * part / (np.abs(part).max() + 1e-30) for part in (signal, _align(signal, reference)))
+    estimate, truth = np.pad(estimate, (FILTER_LEAD, 0))[None], np.pad(truth, (0, FILTER_LEAD))[None]
     return -float(sdr_loss(estimate, truth, clamp_db=60, load_diag=1e-10, pairwise=True).item())
 
 
@@ -47,7 +47,7 @@ def stoi(signal: np.ndarray, reference: np.ndarray) -> float | None:
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Not enough STFT frames")
         try:
-            return float(pystoi.stoi(reference[_lag(signal, reference) :][: len(signal)], signal, SAMPLE_RATE))
+            return float(pystoi.stoi(_align(signal, reference), signal, SAMPLE_RATE))
         except RuntimeWarning:
             return None
 

@@ -26,7 +26,7 @@ def _aligned(*shape: int) -> np.ndarray:
 
 
 @_compiled
-def _address(planes: np.ndarray, f: int, channel: int, frame: int) -> int:
+def _address(planes: np.ndarray, f: int, channel: int, frame: int) -> np.int64:
     return np.int64(planes.ctypes.data) + f * planes.strides[0] + channel * planes.strides[2] + 4 * (MAX_SHIFT + frame)
 
 

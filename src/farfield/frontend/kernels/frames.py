@@ -7,7 +7,7 @@ import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, Literal, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,7 @@ GPU_VALUES = 8_000_000  # complex values in a batch, of which WPE holds two copi
 class Frames(Protocol):
     """y: complex (F bins, D channels, T frames), zero before frame 0. Matrices are complex128, weights float32."""
 
-    xp: Any
+    xp: ClassVar[Any]
 
     def asarray(self, values: np.ndarray) -> Array: ...
 

@@ -98,7 +98,7 @@ def unguided_beamformers(
     power = np.stack([(row.real**2 + row.imag**2).sum(0) for row in spectrum])
     sounding = power.any(0)
     level = np.log(power[:, sounding] + TINY).mean(0)
-    speech = np.full(len(sounding), 0.5)
+    speech = np.full(power.shape[1], 0.5)
     if sounding.any():
         quiet, loud = np.quantile(level, [0.1, 0.7])
         speech[sounding] = np.clip((level - quiet) / (loud - quiet + 1e-6), 0.01, 0.99)

@@ -14,7 +14,9 @@ SUM_FRAMES = 512  # longer sums go on in double precision
 
 def _weighted_outer(y: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     pieces = zip(y.split(SUM_FRAMES, -1), weights.split(SUM_FRAMES, -1), strict=True)
-    total = torch.stack([(piece * weight[..., None, :]) @ piece.mH for piece, weight in pieces]).cdouble().sum(0)
+    total = (
+        torch.stack([(piece * weight[..., None, :]) @ piece.mH for piece, weight in pieces]).to(torch.complex128).sum(0)
+    )
     return (total + total.mH) / 2
 
 
@@ -40,7 +42,7 @@ class TorchFrames:
         return TorchFrames(self.y[..., start:stop])
 
     def gather(self, times: torch.Tensor) -> torch.Tensor:
-        return (self.y.take_along_dim(times.clip(min=0)[:, None], 2).mT * (times >= 0)[..., None]).cdouble()
+        return (self.y.take_along_dim(times.clip(min=0)[:, None], 2).mT * (times >= 0)[..., None]).to(torch.complex128)
 
     def power(self) -> torch.Tensor:
         return (self.y.real**2 + self.y.imag**2).sum(1)
@@ -56,12 +58,12 @@ class TorchFrames:
         return _weighted_outer(self._stack(shifts), weights)
 
     def filter(self, matrix: torch.Tensor, shifts: Sequence[int] = (0,)) -> "TorchFrames":
-        return TorchFrames(matrix.cfloat() @ self._stack(shifts))
+        return TorchFrames(matrix.to(torch.complex64) @ self._stack(shifts))
 
     def posteriors(
         self, precisions: torch.Tensor, rank: torch.Tensor, allowed: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        products = (precisions.cfloat().flatten(1, 2) @ self.y).unflatten(1, precisions.shape[1:3])
+        products = (precisions.to(torch.complex64).flatten(1, 2) @ self.y).unflatten(1, precisions.shape[1:3])
         forms = (self.y.conj()[:, None] * products).real.sum(2).clip(min=TINY)
         scores = (-rank[:, None, None] * forms.log()).masked_fill(~allowed, -torch.inf)
         posteriors = scores.softmax(1) * (forms.masked_fill(~allowed, torch.inf).amin(1, keepdim=True) > 2 * TINY)
