@@ -6,6 +6,7 @@ import numpy as np
 
 from farfield.corpus.manifests import CLASSES, Segment, write_segments
 from farfield.decode.hypotheses import Word, write_hypotheses
+from farfield.frontend.enhanced import DELAYS, store_recording
 from farfield.score.study import Study, System
 
 VOCABULARY = (
@@ -126,3 +127,19 @@ def make_study(folder, sets=("NE", "OE"), recipes=PAPER, count=1600, speakers=16
     write_segments(folder / "supervisions.jsonl.gz", corpus)
     fields = {"corpus": "made-up", "simulated": True, "supervisions": folder / "supervisions.jsonl.gz", **fields}
     return Study(systems=systems, **fields)
+
+
+def add_audio(study, folder):
+    """Give the front-ends a tone for the first 20 s of every meeting, and the beamformers delay tracks too."""
+    times = np.arange(0, 400, 0.25)
+    angles = np.pi * (np.arange(8) / 4 + (times[:, None] // 13 * 0.7 % 2))
+    systems = []
+    for system in study.systems:
+        audio = folder / f"enhanced-{system.frontend}"
+        if not audio.exists():
+            audio.mkdir()
+            store_recording(audio, [np.sin(np.arange(320_000, dtype=np.float32) / 9)[None] / 100])
+            if system.frontend.startswith("ds"):
+                np.savez(audio / f"{DELAYS}.npz", times=times, delays=4.7 * np.cos(angles[:, : system.microphones]))
+        systems.append(system.model_copy(update={"enhanced": {f"M{i}": audio for i in range(4)}}))
+    return study.model_copy(update={"systems": systems})

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import soundfile
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
+from farfield.frontend.enhanced import EnhancedAudio, read_delays
 from farfield.score.alignment import Alignment
 from farfield.score.comparisons import best_by_frontend
 from farfield.score.document import Figure
@@ -41,8 +43,6 @@ class Example:
 
 def _encode(samples: np.ndarray | None) -> str:
     """MP3, since every browser plays it and, unlike Ogg, equal samples give equal bytes."""
-    import soundfile
-
     if samples is None or not samples.size:
         return ""
     clip = samples[0, : MAX_CLIP_SECONDS * SAMPLE_RATE]
@@ -67,8 +67,6 @@ def examples(sets: Sequence[ScoredSet]) -> list[Example]:
     """The short segments with the most errors, each through every front-end so that they can be compared by ear."""
     found = []
     for scored, rows in _frontends(sets):
-        from farfield.frontend.enhanced import EnhancedAudio
-
         kept = [any(s.meeting in scored.rows[i].system.enhanced for i in rows) for s in scored.segments]
         too_long = scored.column("seconds") > MAX_CLIP_SECONDS
         order = np.lexsort((-scored.errors[:, rows].sum(axis=1), too_long, np.logical_not(kept)))
@@ -88,8 +86,6 @@ def delay_figures(study: Study, sets: Sequence[ScoredSet]) -> list[Figure]:
     """A few minutes of the first meeting, for each front-end that estimates delays."""
     figures = []
     for scored, rows in _frontends(sets):
-        from farfield.frontend.enhanced import read_delays
-
         for system in (scored.rows[i].system for i in rows):
             meeting = min(system.enhanced)
             if (tracks := read_delays(system.enhanced[meeting])) is not None and len(tracks[0]):

@@ -67,7 +67,7 @@ def _table_1(study: Study, corpus: Sequence[Segment]) -> Block:
         return Table(title, names, [[_hours_cell(corpus, name) for name in names]], labels=0)
     cells = _beside(study, [_hours_cell(corpus, name) for name in CLASSES], published.TABLE_1)
     rows: Rows = [["Head movement (H+)", cells[3], cells[1]], ["No movement (H-)", cells[2], cells[0]]]
-    note = ", ".join(f"{name}: {hours(corpus, name):.2f} h" for name in names if name not in CLASSES)
+    note = ", ".join(f"{hours(corpus, name):.2f} h {'in all' if name == ALL else name}" for name in names[4:])
     return Table(title, ["", "Standing", "Sitting"], rows, note=note + ".")
 
 
@@ -104,7 +104,7 @@ def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Block:
 
 def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Block:
     recipes = [Recipe(frontend, "none") for frontend in ("ihm", *layout.BEAMFORMERS.values())]
-    if not (sets := _having(sets, recipes)):
+    if not (sets := _having(sets, recipes[1:])):
         return _left_out(study, "Table 4", "ihm, sdm, ds2, ds4 and ds8 without CMN/CVN")
     rows: Rows = []
     for scored in sets:

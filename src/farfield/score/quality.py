@@ -7,15 +7,12 @@ import numpy as np
 
 from farfield.score.document import Rows, Section, Table, number
 from farfield.score.scored import ALL, ScoredSet
+from farfield.score.signal import read_signal_measures
 from farfield.score.spreadsheets import Record
 from farfield.score.study import Study
 
 
 def quality_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
-    if not any(row.system.signal for scored in sets for row in scored.rows):
-        return
-    from farfield.score.signal import read_signal_measures
-
     read = cache(read_signal_measures)
     for scored in sets:
         folders = {row.system.frontend: row.system.signal for row in scored.rows if row.system.signal}

@@ -90,7 +90,7 @@ def write_results(study: Study, out_dir: Path) -> None:
     parts = [part for part in parts if part.blocks]
     _write_markdown(study, sets, parts, out_dir)
     (out_dir / "report.html").write_text(render_report(study, sets, parts, confusions), encoding="utf-8")
-    interval = f"\N{PLUS-MINUS SIGN} is the 95 % interval of 'all', over {study.scoring.unit}s; gaps are judged by paired tests."
+    interval = f"\N{PLUS-MINUS SIGN} is the 95 % interval over {study.scoring.unit}s; paired tests judge the gaps."
     summary = {
         "sets": [_summarise_set(study, scored) for scored in sets],
         "legend": [interval, *sections.legend(study, sets)],

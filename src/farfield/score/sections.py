@@ -61,7 +61,7 @@ def introduction(study: Study, sets: Sequence[ScoredSet]) -> list[str]:
     return [
         f"Word error rates in per cent under the {convention} convention: {DESCRIPTIONS[convention]}. "
         f"Intervals (95 %) and paired tests come from {scoring.draws:,} bootstrap draws of whole {scoring.unit}s. "
-        "Two systems can differ for certain although their own intervals overlap, so go by the paired test.",
+        "Two systems can really differ although their own intervals overlap, so go by the paired test.",
         " ".join(legend(study, sets)),
         *study.notes,
     ]
@@ -127,6 +127,12 @@ def _systems(study: Study, sets: Sequence[ScoredSet]) -> Section:
     return Section("Every system", blocks + [_set_table(study, scored) for scored in sets])
 
 
+def _verdict_cell(finding: claims.Finding) -> Cell:
+    straddles = finding.verdict == NOISE and finding.gap.significant
+    detail = "a real gap, but near the margin" if straddles else ""
+    return Cell(finding.verdict, detail, tone=_TONES.get(finding.verdict, ""))
+
+
 def _claims(study: Study, sets: Sequence[ScoredSet]) -> Section:
     judged = claims.judge_claims(sets)
     blocks: list[Block] = []
@@ -135,7 +141,7 @@ def _claims(study: Study, sets: Sequence[ScoredSet]) -> Section:
             [
                 finding.claim,
                 finding.scored.name,
-                Cell(finding.verdict, tone=_TONES.get(finding.verdict, "")),
+                _verdict_cell(finding),
                 " \N{MINUS SIGN} ".join(finding.scored.rows[i].marked_label for i in (finding.first, finding.second)),
                 difference_cell(finding.gap, finding.scored.classes[ALL].thin),
             ]

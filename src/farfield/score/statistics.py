@@ -11,10 +11,12 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, ndtri, stdtr, stdtrit
 
 ALPHA = 0.05
 POWER = 0.8
+# Of the sample's standard error. A draw of two speakers who happen to agree would otherwise hide any gap.
+_LEAST_ERROR = 1 / 3
 _BLOCK = 500_000  # draws times columns held at once
 
 
@@ -61,6 +63,15 @@ def _resample(rates: Sequence[Rate], counts: np.ndarray) -> tuple[np.ndarray, np
     return np.sum(values, axis=0), np.sqrt(np.maximum(variance * (units - 1) / units, floor**2))
 
 
+def _detectable(critical: np.ndarray, freedom: float) -> np.ndarray:
+    """How many measured standard errors a true value needs to pass `critical` with the wanted power.
+
+    The measured error is itself uncertain (a noncentral t, approximated) and more often too small than too large.
+    """
+    true_errors = critical + ndtri(POWER) * np.sqrt(1 + critical**2 / (2 * freedom))
+    return true_errors * np.sqrt(freedom / chdtri(freedom, 0.5))
+
+
 def estimate(rates: Sequence[Rate], draws: int, seed: int) -> list[Estimate]:
     """For each column, the sum of the rates with its 95 % interval.
 
@@ -84,17 +95,18 @@ def estimate(rates: Sequence[Rate], draws: int, seed: int) -> list[Estimate]:
     rank = int(np.ceil((1 - ALPHA) * len(counts))) - 1
     # Where a few units hold most of the words, there are in effect fewer of them (Kish's effective size).
     freedom = max(1.0, min(rate.words.sum() ** 2 / (rate.words**2).sum() for rate in rates) - 1)
-    student, power = stdtrit(freedom, [1 - ALPHA / 2, POWER])
+    student = stdtrit(freedom, 1 - ALPHA / 2)
     estimates = []
     step = max(1, _BLOCK // draws)
     for start in range(0, columns, step):
         block = [Rate(rate.errors[:, start : start + step], rate.words) for rate in rates]
         (value,), (error,) = _resample(block, np.ones((1, units)))
         drawn_value, drawn_error = _resample(block, counts)
-        drawn_t = np.abs(drawn_value - value) / drawn_error
+        drawn_t = np.abs(drawn_value - value) / np.maximum(drawn_error, _LEAST_ERROR * error)
         t = np.abs(value) / error
         p = np.maximum((drawn_t >= t).mean(axis=0), 2 * stdtr(freedom, -t))
-        half = np.maximum(np.partition(drawn_t, rank, axis=0)[rank], student) * error
-        table = np.stack([100 * value, 100 * (value - half), 100 * (value + half), p, 100 * (half + power * error)])
+        critical = np.maximum(np.partition(drawn_t, rank, axis=0)[rank], student)
+        half, detectable = critical * error, _detectable(critical, freedom) * error
+        table = np.stack([100 * value, 100 * (value - half), 100 * (value + half), p, 100 * detectable])
         estimates += [Estimate(*column) for column in table.T.tolist()]
     return estimates
