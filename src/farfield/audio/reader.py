@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -127,6 +127,11 @@ class FileSignal(Signal):
             if (missing := self.num_samples - file.num_samples) > _TOLERATED_SHORTFALL:
                 log.warning("%s: ends %.2f s early; taken as silent from there", file.path, missing / SAMPLE_RATE)
 
+    def locate(self, channel: int) -> tuple[Path, int]:
+        """The file and the column that hold a channel."""
+        file, column = self._columns[self.channels.index(channel)]
+        return file.path, column
+
     def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
         loaded = None
         for target, row in zip(out, rows, strict=True):
@@ -137,15 +142,13 @@ class FileSignal(Signal):
                 target[: stop - start] = samples[column]
 
 
-def open_sources(sources: Iterable[tuple[Path, Sequence[int]]]) -> FileSignal:
-    """Files, each with the channel numbers of its first columns. Rows come in order of channel number."""
-    columns = {}
-    for path, channels in sources:
-        file = inspect_file(path)
-        if len(channels) > file.num_channels:
-            raise InputError(f"{path}: has {file.num_channels} channel(s), but {len(channels)} are expected")
-        columns |= {channel: (file, column) for column, channel in enumerate(channels)}
-    return FileSignal(columns)
+def open_columns(locations: Mapping[int, tuple[Path, int]]) -> FileSignal:
+    """Channels given as number -> (file, column). Rows come in order of channel number."""
+    files = {path: inspect_file(path) for path in dict.fromkeys(path for path, _ in locations.values())}
+    for path, column in locations.values():
+        if column >= files[path].num_channels:
+            raise InputError(f"{path}: has {files[path].num_channels} channel(s), but channel {column + 1} is needed")
+    return FileSignal({channel: (files[path], column) for channel, (path, column) in locations.items()})
 
 
 def open_audio(paths: Path | Sequence[Path]) -> FileSignal:

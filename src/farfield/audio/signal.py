@@ -38,17 +38,22 @@ class Signal(ABC):
 
     def select(self, rows: Iterable[int]) -> "Signal":
         """Some of the rows, in the given order. Nothing is copied."""
-        return _Selection(self, list(rows))
+        return Selection(self, list(rows))
 
     @abstractmethod
     def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
         """Put `rows`, from sample `start`, into the zeroed `out`, which lies within the signal."""
 
 
-class _Selection(Signal):
+class Selection(Signal):
+    """A view of some rows of another signal."""
+
     def __init__(self, whole: Signal, rows: list[int]) -> None:
         super().__init__((whole.channels[row] for row in rows), whole.num_samples)
         self._whole, self._rows = whole, rows
+
+    def is_view_of(self, signal: Signal) -> bool:
+        return self._whole is signal or (isinstance(self._whole, Selection) and self._whole.is_view_of(signal))
 
     def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
         self._whole._fill(out, start, [self._rows[row] for row in rows])
@@ -81,7 +86,7 @@ class _Spool(Signal):
 
 @contextmanager
 def spool(chunks: Iterable[np.ndarray], folder: Path | None) -> Iterator[Signal]:
-    """Keep consecutive pieces [channels, samples] in a nameless file in `folder`, which not even a kill leaves behind."""
+    """Keep consecutive pieces [channels, samples] in a nameless file in `folder`, which no kill can leave behind."""
     with tempfile.TemporaryFile(dir=folder) as file:
         width = length = 0
         for chunk in chunks:

@@ -15,10 +15,10 @@ _QUIETEST_PEAK = 2**-7  # below this, rounding to 16 bits would be heard
 _MAX_WAV_BYTES = 2**32 - 2**10
 
 
-def write_wav(path: Path, chunks: Iterable[np.ndarray]) -> float:
+def write_wav(path: Path, chunks: Iterable[np.ndarray], normalize: bool = False) -> float:
     """Write consecutive pieces [channels, samples] and return the gain applied to all of them.
 
-    The gain is 1 unless the audio would clip or is too quiet for 16 bits.
+    The gain is 1 unless the audio would clip, is too quiet for 16 bits, or `normalize` asks for the full range.
     """
     low = high = 0.0
 
@@ -32,8 +32,8 @@ def write_wav(path: Path, chunks: Iterable[np.ndarray]) -> float:
         peak = max(-low, high)
         if not np.isfinite(peak):
             raise ValueError(f"{path}: the audio to be written is not finite")
-        fits = low >= -1 and high <= 1 - 1 / _FULL_SCALE and (peak >= _QUIETEST_PEAK or peak == 0)
-        gain = 1.0 if fits else 0.9 / peak
+        fits = low >= -1 and high <= 1 - 1 / _FULL_SCALE and peak >= _QUIETEST_PEAK
+        gain = 1.0 if peak == 0 or (fits and not normalize) else 0.9 / peak
         kind = "WAV" if 2 * audio.num_channels * audio.num_samples < _MAX_WAV_BYTES else "RF64"
         with soundfile.SoundFile(temporary, "w", SAMPLE_RATE, audio.num_channels, "PCM_16", format=kind) as file:
             for chunk in audio.chunks():

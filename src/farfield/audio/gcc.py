@@ -1,0 +1,51 @@
+"""Generalised cross-correlation with the phase transform (GCC-PHAT), for every pair of channels."""
+
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+_TINY = np.float32(1e-20)
+_MAX_DIRECT_LAGS = 400  # beyond this many, an inverse FFT is cheaper than a matrix product
+
+
+def channel_pairs(num_channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first and the second channel of each pair, in the order that results come in."""
+    first, second = np.triu_indices(num_channels, 1)
+    return first, second
+
+
+def gcc_phat(spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.ndarray | None = None) -> np.ndarray:
+    """[channels, ..., frames, bins] -> float32 [pairs, ..., 2 * max_lag * upsample + 1], averaged over frames.
+
+    Index i holds the lag `i / upsample - max_lag`, in samples; a peak at a positive lag means that the pair's second
+    channel hears the sound later. A pure delay peaks at 1, or at the mean of `weights` [..., frames, bins] if those
+    are given. A silent channel gives zeros.
+    """
+    channels, *batch, frames, bins = spectra.shape
+    scale = np.abs(spectra)
+    scale += _TINY
+    np.divide(1 if weights is None else np.sqrt(weights), scale, out=scale)
+    phases = spectra * scale
+    cross = np.empty((channels * (channels - 1) // 2, *batch, bins), np.complex64)
+    product, done = np.empty_like(phases[1:]), 0
+    for first in range(channels - 1):
+        later = channels - 1 - first
+        np.multiply(phases[first + 1 :], phases[first].conj(), out=product[:later])
+        product[:later].sum(axis=-2, out=cross[done : done + later])
+        done += later
+    cross[..., [0, -1]] = 0  # being real, these bins say nothing of delay
+    cross *= np.float32(1 / (frames * (bins - 2)))
+    reach = max_lag * upsample
+    if 2 * reach < _MAX_DIRECT_LAGS:
+        correlations = cross.view(np.float32).reshape(-1, 2 * bins) @ _lag_basis(bins, reach, upsample)
+        return correlations.reshape(*cross.shape[:-1], 2 * reach + 1)
+    circular = scipy.fft.irfft(cross, 2 * (bins - 1) * upsample, norm="forward")
+    return np.concatenate([circular[..., -reach:], circular[..., : reach + 1]], axis=-1) / 2
+
+
+@lru_cache(maxsize=8)
+def _lag_basis(bins: int, reach: int, upsample: int) -> np.ndarray:
+    """[2 * bins, lags]: takes interleaved real and imaginary parts to the real part of the inverse transform."""
+    angles = np.outer(np.linspace(0, np.pi, bins), np.arange(-reach, reach + 1) / upsample)
+    return np.stack([np.cos(angles), -np.sin(angles)], axis=1).reshape(2 * bins, -1).astype(np.float32)

@@ -1,0 +1,166 @@
+"""Following the dominant talker's delays through a recording.
+
+Each step of 256 ms gives a GCC-PHAT for every pair of channels. The n best peaks of one pair each grow into a full set
+of delays that all pairs agree on, and a Viterbi search picks one set a step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.gcc import channel_pairs, gcc_phat
+from farfield.audio.signal import Signal
+from farfield.audio.stft import frame_spectra
+from farfield.frontend.calibration import NOISE_FRAME, Calibration
+from farfield.jobs.threads import ordered_map
+
+STEP = 4096
+_UPSAMPLE = 4  # a 20 cm array spans only nine samples, so whole ones are too coarse
+_BEAM = 8
+_BATCH_VALUES = 2**21  # bounds the correlations held at once
+_JUMP = 1.0  # samples; any larger change of delays costs the same, so that a new talker is as near as any other
+X = dict(noise=3.0, prev=1.0, floor=0.01, overlap=2, score=0.0, fpow=0.0)
+
+
+@dataclass(frozen=True)
+class Track:
+    delays: np.ndarray  # [steps, channels]: samples by which each channel lags the reference
+    agreement: np.ndarray  # [steps, channels]: a channel's correlation with the others at those delays
+    live: np.ndarray  # [steps, channels]: False in digital silence and for a copy of another channel
+
+    @property
+    def times(self) -> np.ndarray:
+        """The middle of each step, in seconds."""
+        return (np.arange(len(self.delays)) + 0.5) * STEP / SAMPLE_RATE
+
+
+class _Correlator:
+    """GCC-PHAT over the onsets of sounds, where the direct path has arrived and its echoes have not."""
+
+    def __init__(self, audio: Signal, calibration: Calibration) -> None:
+        self._audio, self._max_lag = audio, calibration.max_lag
+        self._size = max(NOISE_FRAME, 1 << (8 * calibration.max_lag - 1).bit_length())
+        self._used = calibration.gains > 0
+        self._power_gains = np.square(calibration.gains)
+        noise = self._power_gains @ calibration.noise * (self._size / NOISE_FRAME)
+        self._noise = np.interp(np.linspace(0, 1, self._size // 2 + 1), np.linspace(0, 1, len(noise)), noise)
+        self._noise = self._noise.astype(np.float32)
+
+    def __call__(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        """For steps `first` up to `last`: correlations [steps, pairs, lags], and which channels are live."""
+        size, hop = self._size, self._size // X["overlap"]
+        lead = hop + (size - hop) // 2  # one frame to compare the first with, and frames centred on their step
+        samples = self._audio.read(first * STEP - lead, last * STEP + (size - hop) // 2)
+        samples[~self._used] = 0
+        correlations = []
+        for start in range(0, (last - first) * STEP, STEP):  # a step at a time stays in the processor's cache
+            spectra = frame_spectra(samples[:, start : start + STEP + size], size, hop)
+            squares = self._power_gains @ np.square(spectra.view(np.float32)).reshape(len(spectra), -1)
+            power = (squares[::2] + squares[1::2]).reshape(spectra.shape[1:])
+            expected = np.maximum(X["prev"] * power[:-1], X["noise"] * self._noise)
+            novelty = np.maximum(power[1:] - expected, 0) / (power[1:] + np.float32(1e-30))
+            novelty = novelty * np.linspace(0, 2, power.shape[1], dtype="f") ** np.float32(X["fpow"])
+            correlations.append(gcc_phat(spectra[:, 1:], self._max_lag, _UPSAMPLE, novelty + np.float32(X["floor"])))
+        steps = samples[:, lead : lead + (last - first) * STEP].reshape(len(samples), -1, STEP)
+        return np.array(correlations), (steps.max(axis=-1) > steps.min(axis=-1)).T
+
+
+def _by_channel(correlations: np.ndarray, num_channels: int) -> np.ndarray:
+    """[steps, pairs, lags] -> [steps, channels, channels, twice the lags], centred; lags out of range score -1."""
+    reach = correlations.shape[-1] // 2
+    table = np.full((len(correlations), num_channels, num_channels, 4 * reach + 1), -1, np.float32)
+    first, second = channel_pairs(num_channels)
+    table[:, first, second, reach:-reach] = correlations
+    table[:, second, first, reach:-reach] = correlations[..., ::-1]
+    return table
+
+
+def _candidates(correlations: np.ndarray, order: list[int], n_best: int) -> np.ndarray:
+    """[steps, pairs, lags] -> sets of delays [steps, n_best, channels], in units of the lag grid.
+
+    Channels are placed one at a time where they agree best with those already placed, and then each once more.
+    """
+    steps, _, width = correlations.shape
+    reach = width // 2
+    shifted = sliding_window_view(_by_channel(correlations, len(order)), width, axis=-1)
+    toward_zero = np.abs(np.arange(-reach, reach + 1, dtype=np.float32)) * np.float32(1e-9)  # decides in silence
+    delays = np.zeros((steps, n_best, len(order)), np.intp)
+    step = np.arange(steps)[:, None, None]
+
+    def fit(channel: int, placed: list[int]) -> np.ndarray:
+        return shifted[step, placed, channel, reach - delays[..., placed]].sum(axis=2) - toward_zero
+
+    anchor = fit(order[1], order[:1])[:, 0]
+    padded = np.pad(anchor, [(0, 0), (1, 1)], constant_values=-np.inf)
+    peaks = np.where((anchor > padded[:, :-2]) & (anchor >= padded[:, 2:]), anchor, anchor - 2)
+    delays[..., order[1]] = np.argsort(-peaks, axis=1, kind="stable")[:, np.arange(n_best) % width] - reach
+    if len(order) > 2:
+        for index in range(2, len(order)):
+            delays[..., order[index]] = fit(order[index], order[:index]).argmax(axis=-1) - reach
+        for channel in [*order[1:], order[0]]:
+            delays[..., channel] = fit(channel, [other for other in order if other != channel]).argmax(axis=-1) - reach
+    return delays - delays[..., order[:1]]
+
+
+class _Viterbi:
+    """A beam search whose states are the step's candidates and the survivors of earlier steps.
+
+    Carrying survivors lets a path hold its delays through a pause, or through a step whose peaks all mislead.
+    """
+
+    def __init__(self, num_channels: int, switch_cost: float) -> None:
+        self._first, self._second = channel_pairs(num_channels)
+        self._pairs = np.arange(len(self._first))
+        self._membership = np.eye(num_channels, dtype=np.float32)[[self._first, self._second]].sum(axis=0)
+        self._switch_cost = switch_cost * len(self._pairs)
+        self._states, self._scores = np.zeros((1, num_channels), np.intp), np.zeros(1)
+        self._history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def advance(self, correlations: np.ndarray, candidates: np.ndarray) -> None:
+        """Take one step's correlations [pairs, lags] and candidates [n, channels]."""
+        states = np.concatenate([self._states, candidates])
+        change = np.abs(states[:, None] - self._states).sum(axis=-1) * (1 / (_JUMP * _UPSAMPLE * states.shape[1]))
+        arrivals = self._scores - np.minimum(change, 1) * (self._switch_cost if self._history else 0)
+        reach = correlations.shape[1] // 2
+        lags = states[:, self._second] - states[:, self._first] + reach
+        values = correlations[self._pairs, np.minimum(np.maximum(lags, 0), 2 * reach)]
+        scores = arrivals.max(axis=1) + values.sum(axis=1)
+        scores[len(self._states) :][(change[len(self._states) :] == 0).any(axis=1)] = -np.inf  # already a survivor
+        kept = np.argsort(-scores, kind="stable")[:_BEAM]
+        self._states, self._scores = states[kept], scores[kept]
+        sources = arrivals.argmax(axis=1)[kept]
+        self._history.append((sources.astype(np.int8), self._states.astype(np.int16), values[kept] @ self._membership))
+
+    def best_path(self) -> tuple[np.ndarray, np.ndarray]:
+        """Delays and agreement, both [steps, channels]."""
+        state, delays, agreement = 0, [], []
+        for sources, states, values in reversed(self._history):
+            delays.append(states[state])
+            agreement.append(values[state])
+            state = sources[state]
+        return np.array(delays[::-1], np.float32) / _UPSAMPLE, np.array(agreement[::-1])
+
+
+def track_delays(audio: Signal, calibration: Calibration, n_best: int, switch_cost: float) -> Track:
+    """One pass over audio of two or more channels."""
+    steps = -(-audio.num_samples // STEP)
+    correlate = _Correlator(audio, calibration)
+    batch = min(max(_BATCH_VALUES // (audio.num_channels**2 * 4 * calibration.max_lag * _UPSAMPLE), 4), 64)
+
+    def analyse(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        correlations, live = correlate(first - 1, min(first + batch, steps) + 1)
+        smoothed = correlations[1:-1] + (correlations[:-2] + correlations[2:]) / 2
+        return (
+            correlations[1:-1] + X["score"] * (correlations[:-2] + correlations[2:]),
+            _candidates(smoothed, calibration.order, n_best),
+            live[1:-1],
+        )
+
+    search, live = _Viterbi(audio.num_channels, switch_cost), []
+    for correlations, candidates, batch_live in ordered_map(analyse, range(0, steps, batch)):
+        for step in zip(correlations, candidates, strict=True):
+            search.advance(*step)
+        live.append(batch_live)
+    return Track(*search.best_path(), np.concatenate(live))

@@ -1,0 +1,149 @@
+"""Running a front-end on a meeting of a corpus, on audio files, or on an array in memory."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from farfield.audio.geometry import ArrayGeometry
+from farfield.audio.reader import MAX_AMPLITUDE, MAX_CHANNELS, open_audio, open_columns
+from farfield.audio.signal import ArraySignal
+from farfield.audio.writer import write_wav
+from farfield.corpus.manifests import Recording, Segment, by_meeting, read_recordings, read_segments
+from farfield.errors import InputError
+from farfield.frontend.chain import Frontend, load_frontend
+from farfield.frontend.enhanced import store_recording, store_reference, store_segments
+from farfield.frontend.rttm import read_turns
+from farfield.frontend.run import Run, check_channels
+from farfield.jobs.outputs import atomic_dir
+
+log = logging.getLogger(__name__)
+
+
+def enhance_meeting(
+    frontend: Frontend,
+    recording: Recording,
+    activity: Sequence[Segment],
+    wanted: Sequence[Segment],
+    array: ArrayGeometry | None,
+    device: str,
+    out_dir: Path,
+) -> None:
+    """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' if the front-end uses those, else the array's."""
+    locations = {
+        channel: (source.path, column) for source in recording.sources for column, channel in enumerate(source.channels)
+    }
+    check_channels(frontend, locations, recording.id)
+    audio = open_columns({channel: locations[channel] for channel in frontend.array_channels or locations})
+    run = Run(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)
+    if frontend.per_segment:
+        store_segments(out_dir, run.segments(wanted))
+    elif frontend.copies_audio:
+        store_recording(out_dir, run.chunks())
+    else:
+        with run.through(frontend.blocks) as (picked, _):
+            store_reference(out_dir, audio, picked.channels, frontend.uses_headsets)
+
+
+def enhance_corpus(frontend: Frontend, data_dir: Path, array: ArrayGeometry | None, device: str, out_dir: Path) -> None:
+    """Every meeting of a prepared corpus, each into `out_dir/<meeting>`."""
+    recordings = read_recordings(data_dir / ("headset.jsonl.gz" if frontend.uses_headsets else "array.jsonl.gz"))
+    segments = by_meeting(read_segments(data_dir / "supervisions.jsonl.gz"))
+    for meeting, recording in recordings.items():
+        if Path(meeting).name != meeting or meeting == "..":
+            raise InputError(f"{data_dir}: the recording id '{meeting}' cannot name a folder")
+        log.info("%s: %s", frontend.name, meeting)
+        (out_dir / meeting).mkdir()
+        turns = segments.get(meeting, [])
+        enhance_meeting(frontend, recording, turns, turns, array, device, out_dir / meeting)
+
+
+def _check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: ArrayGeometry | None, name: str) -> None:
+    """Refuse what cannot work outside a corpus."""
+    if (frontend.needs_activity or frontend.per_segment) and not has_turns:
+        raise InputError(f"front-end {frontend.name} needs to know who speaks when; give an RTTM file (--rttm)")
+    if frontend.uses_headsets and num_channels > 1:
+        raise InputError(f"{name}: only a corpus says whose headset is which; give {frontend.name} a single channel")
+    if array is not None and len(array.positions) != num_channels:
+        raise InputError(f"{name}: has {num_channels} channel(s), but the array has {len(array.positions)} positions")
+
+
+def _protect_inputs(out: Path, audio_paths: Sequence[Path], rttm: Path | None) -> None:
+    for path in [*audio_paths, *filter(None, [rttm])]:
+        if out.exists() and (out.samefile(path) or out.resolve() in path.resolve().parents):
+            raise InputError(f"{out}: writing here would destroy the input {path}; name another output")
+    # In `-o ch*.wav` the shell makes the first channel the output.
+    unnumbered = {re.sub(r"\d+", "0", str(path)) for path in [out, *audio_paths]}
+    if out.exists() and len(unnumbered) == 1:
+        raise InputError(f"{out}: exists and is named like one of the input channels; name another output")
+
+
+def enhance_files(
+    frontend: Frontend,
+    audio_paths: Sequence[Path],
+    out: Path,
+    rttm: Path | None = None,
+    array: ArrayGeometry | None = None,
+    device: str = "auto",
+) -> None:
+    """Write a WAV as long as the input or, given `rttm`, a folder with a WAV a turn."""
+    audio = open_audio(audio_paths)
+    name = str(audio.paths[0])
+    turns = read_turns(rttm, audio_paths) if rttm else []
+    _check_use(frontend, audio.num_channels, bool(turns), array, name)
+    _protect_inputs(out, audio_paths, rttm)
+    run = Run(frontend, audio, name, turns, array, device, scratch_dir=out.absolute().parent)
+    if not rttm:
+        if out.suffix.lower() != ".wav" or out.is_dir():
+            raise InputError(f"{out}: without --rttm the output is one file, whose name ends in .wav")
+        if (gain := write_wav(out, run.chunks())) != 1:
+            log.info("%s: scaled by %+.1f dB to suit 16 bits", out, 20 * np.log10(gain))
+        return
+    with atomic_dir(out) as folder:
+        failures = []
+        for segment, samples in run.segments(turns):
+            if isinstance(samples, str):
+                failures.append(f"{segment.id} {samples}\n")
+            else:
+                write_wav(folder / f"{segment.id}.wav", [samples])
+        if len(failures) == len(turns):
+            raise InputError(f"{rttm}: none of its {len(turns)} segments could be enhanced from {name}")
+        if failures:
+            (folder / "failed.txt").write_text("".join(failures), encoding="utf-8")
+            log.warning("%d of %d segments failed; see %s", len(failures), len(turns), out / "failed.txt")
+
+
+def _run_in_memory(
+    frontend: Frontend | str, samples: np.ndarray, turns: Sequence[Segment], array: ArrayGeometry | None, device: str
+) -> Run:
+    frontend = frontend if isinstance(frontend, Frontend) else load_frontend(frontend)
+    if samples.ndim != 2 or not samples.size or len(samples) > MAX_CHANNELS or samples.dtype.kind != "f":
+        raise InputError(
+            f"expected floating-point samples [channels, samples] of at most {MAX_CHANNELS} channels, "
+            f"not {samples.dtype} {samples.shape}"
+        )
+    if not -MAX_AMPLITUDE <= samples.min() <= samples.max() <= MAX_AMPLITUDE:
+        raise InputError(f"the samples must be finite and within {MAX_AMPLITUDE:g} of zero")
+    _check_use(frontend, len(samples), bool(turns), array, "samples")
+    return Run(frontend, ArraySignal(samples), "samples", turns, array, device)
+
+
+def enhance_samples(
+    frontend: Frontend | str, samples: np.ndarray, array: ArrayGeometry | None = None, device: str = "auto"
+) -> np.ndarray:
+    """[channels, samples] at 16 kHz -> float32 [streams, samples]."""
+    return np.concatenate(list(_run_in_memory(frontend, samples, (), array, device).chunks()), axis=1)
+
+
+def enhance_segments(
+    frontend: Frontend | str,
+    samples: np.ndarray,
+    turns: Sequence[Segment],
+    array: ArrayGeometry | None = None,
+    device: str = "auto",
+) -> dict[str, np.ndarray | None]:
+    """[channels, samples] at 16 kHz -> float32 [streams, samples] for each turn's id; None where it failed."""
+    outcomes = _run_in_memory(frontend, samples, turns, array, device).segments(turns)
+    return {segment.id: None if isinstance(result, str) else result for segment, result in outcomes}

@@ -1,0 +1,109 @@
+"""Minimum-variance distortionless response (MVDR) beamforming toward the dominant talker."""
+
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.geometry import SPEED_OF_SOUND, distances
+from farfield.audio.signal import Signal
+from farfield.audio.stft import frame_spectra
+from farfield.frontend.beamformer import Filters, SteeredBeamformer, advances, channel_weights, frame_size
+from farfield.frontend.block import Context
+from farfield.frontend.calibration import EXCERPT, NOISE_FRAME, Calibration, excerpt_starts
+from farfield.frontend.delays import Track
+
+_MAX_EXCERPTS = 256
+_PAUSE_SHARE = 0.15
+_LEAST_WEIGHT = 0.25  # a channel that delay-and-sum would trust less is left out
+
+
+def diffuse_coherence(positions: np.ndarray, bins: int) -> np.ndarray:
+    """[bins, channels, channels], for sound that comes equally from all directions."""
+    frequencies = np.linspace(0, SAMPLE_RATE / 2, bins)
+    return np.sinc(2 * frequencies[:, None, None] * distances(positions) / SPEED_OF_SOUND)
+
+
+def pause_coherence(audio: Signal, gains: np.ndarray, bins: int) -> np.ndarray:
+    """[bins, channels, channels], with a mean diagonal of 1, from the quietest frames of evenly spread excerpts."""
+    starts = excerpt_starts(audio.num_samples, _MAX_EXCERPTS)
+
+    def spectra(start: int) -> np.ndarray:
+        return frame_spectra(audio.read(start, start + EXCERPT) * gains[:, None], NOISE_FRAME, NOISE_FRAME // 2)
+
+    levels = np.array([np.square(np.abs(spectra(start)[..., 4:])).sum(axis=-1).T for start in starts])
+    # A dropout is not a pause.
+    live = (levels > 0).sum(axis=-1)
+    whole, totals = live >= max(np.median(live), 1), levels.sum(axis=-1)
+    pauses = whole & (totals <= (np.quantile(totals[whole], _PAUSE_SHARE) if whole.any() else 0))
+    covariance = np.zeros((NOISE_FRAME // 2 + 1, audio.num_channels, audio.num_channels), np.complex128)
+    for start, frames in zip(starts, pauses, strict=True):
+        if frames.any():
+            quiet = spectra(start)[:, frames].transpose(2, 0, 1).astype(np.complex128)
+            covariance += quiet @ quiet.conj().swapaxes(1, 2)
+    covariance /= np.einsum("fcc->f", covariance).real[:, None, None] / audio.num_channels + 1e-60
+    place = np.linspace(0, len(covariance) - 1, bins)
+    below = np.minimum(place.astype(int), len(covariance) - 2)
+    share = (place - below)[:, None, None]
+    return (1 - share) * covariance[below] + share * covariance[below + 1]
+
+
+def mvdr_weights(inverse_coherence: np.ndarray, steering: np.ndarray) -> np.ndarray:
+    """[bins, channels, channels] and [bins, channels, targets] -> w like `steering`, with w^H d = 1 for each target."""
+    weights = inverse_coherence @ steering
+    response = np.einsum("fct,fct->ft", steering.conj(), weights).real
+    return weights / np.maximum(response, 1e-12)[:, None]
+
+
+def plane_wave_delays(delays: np.ndarray, positions: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """The delays [steps, channels] of the plane waves that best explain those measured on the `used` channels."""
+    offsets = (positions - positions[used].mean(axis=0)) * (SAMPLE_RATE / SPEED_OF_SOUND)
+    centre = delays[:, used].mean(axis=1, keepdims=True)
+    directions = (delays[:, used] - centre) @ np.linalg.pinv(offsets[used], rcond=1e-2).T
+    # A flat array sees only a direction's shadow on its plane, which may be short but never longer than 1.
+    directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1)
+    return centre + directions @ offsets.T
+
+
+class Mvdr(SteeredBeamformer):
+    """Passes the talker unchanged and, given that, as little as possible of the noise."""
+
+    steering: Literal["delays", "geometry"] = "delays"
+    noise: Literal["pauses", "diffuse"] = "pauses"
+    diagonal_loading: float = Field(0.05, ge=1e-4)
+
+    @property
+    def needs_geometry(self) -> bool:
+        return self.steering == "geometry" or self.noise == "diffuse"
+
+    def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:
+        size, positions = frame_size(calibration.max_lag), np.asarray(context.positions)
+        if self.noise == "diffuse":
+            coherence = diffuse_coherence(positions, size // 2 + 1)
+        else:
+            coherence = pause_coherence(audio, calibration.gains, size // 2 + 1)
+        coherence += self.diagonal_loading * np.eye(audio.num_channels)
+        trusted = channel_weights(track) > _LEAST_WEIGHT
+
+        @lru_cache(maxsize=2)
+        def inverse(channels: tuple[int, ...]) -> np.ndarray:
+            return np.linalg.inv(coherence[:, channels][:, :, channels]).astype(np.complex64)
+
+        def responses(steps: slice) -> np.ndarray:
+            result = np.zeros((*trusted[steps].shape, size // 2 + 1), np.complex64)
+            for used in np.unique(trusted[steps], axis=0):
+                if not used.any():
+                    continue
+                alike, channels = np.flatnonzero((trusted[steps] == used).all(axis=1)), np.flatnonzero(used)
+                delays = track.delays[steps][alike]
+                if self.steering == "geometry":
+                    delays = plane_wave_delays(delays, positions, used)
+                targets, which = np.unique(delays[:, used], axis=0, return_inverse=True)
+                steering = np.ascontiguousarray(advances(-targets, size).T)
+                weights = mvdr_weights(inverse(tuple(channels)), steering).T.conj() * calibration.gains[used, None]
+                result[np.ix_(alike, channels)] = weights[which.ravel()]
+            return result
+
+        return responses
