@@ -36,7 +36,7 @@ def _pair(hosts: list[Utterance], guests: list[Utterance], seconds: float) -> li
         if seconds < host.seconds:
             break
         candidates = [guest for guest in guests if guest.talker != host.talker][:4]
-        if candidates and any(host is other for other in hosts):
+        if candidates and host in hosts:
             guest = min(candidates, key=lambda guest: abs(guest.seconds - host.seconds))
             hosts.remove(host)
             guests.remove(guest)
@@ -51,7 +51,7 @@ def _seconds(*groups: list[Utterance]) -> float:
 
 
 def arrange(speech: list[list[Utterance]], settings: SimulationSettings, rng: np.random.Generator) -> list[Utterance]:
-    """Order each talker's utterances into discussions at the table and presentations, which the talkers give in turn."""
+    """Order the talkers' utterances into discussions at the table and presentations, which they give in turn."""
     shares, paired = np.array(settings.class_shares), _PAIRED_PER_OVERLAP * settings.overlap
     talkers = [_classify(own, talker, shares, rng) for talker, own in enumerate(speech)]
     rounds = max(1, round(_seconds(*talkers) * shares[2:].sum() / len(talkers) / _PRESENTATION_SECONDS))

@@ -5,6 +5,7 @@ The default voices were trained on that whatever their accent, and supply an Ame
 The lexicon marks no stress, so it is guessed from the vowels and the spelling.
 """
 
+# ruff: noqa: RUF001
 import re
 
 
@@ -22,7 +23,8 @@ _WEAK_WORDS = re.compile(
     "a|an|and|are|as|at|be|but|by|can|for|from|had|has|have|he|i|if|in|is|it|it's|its|me|my|of|or|our|she|than|the|"
     "their|them|there|they|to|us|was|we|we're|were|will|with|would|you|your"
 )
-_WEAK_PREFIX = re.compile("a[^aeiou]|be|com|con|de|dis|e[fmnx]|im|in|ob|pre|pro|re|su|to|un")
+_WEAK_PREFIX = re.compile("a[^aeiou]|be|com|con|de|dis|e[fmnx]|im|in|ob|pre|pro|re|su[^r]|to|un")
+_LONG_E = re.compile("ee|ea|ie[cfv]|eiv|et(e|ing)|ine")
 _STRESS_BEFORE = {2: re.compile(r".*([ts]ion|cian|[ct]ial|cient|ic)s?"), 3: re.compile(r".*(it(y|ies)|ical|ogy|ional)")}
 
 
@@ -33,8 +35,11 @@ def _stressed_vowel(word: str, vowels: list[str]) -> int:
     for index, vowel in enumerate(vowels):
         reducible = (
             vowel in ("AH", "IH", "ER")
-            or (vowel == "IY" and (index > 0 or word.startswith(("re", "de", "pre"))))
-            or (vowel == "OW" and 0 < index == len(vowels) - 1)
+            or (
+                vowel == "IY"
+                and (word.startswith(("be", "de", "pre", "re")) if index == 0 else not _LONG_E.search(word, 2))
+            )
+            or (vowel == "OW" and 0 < index == len(vowels) - 1 and re.search("ow?e?[sd]?$", word))
         )
         if not reducible:
             return index

@@ -59,7 +59,7 @@ class Mixer:
             distances = np.linalg.norm(rays, axis=1)
             gains = 1 - rear_loss(_SPEECH_CENTRE) * (1 - (rays * track.facing).sum(axis=1) / distances) / 2
             total += power @ ((gains / distances) ** 2 + reverberant)
-        return total / max(1, np.count_nonzero(powers.any(axis=0)))
+        return total / max(1, int(powers.any(axis=0).sum()))
 
     def mix(self, dry: np.ndarray) -> np.ndarray:
         """From (talkers, block) to (array + headsets + direct paths, block), which lags by LATENCY samples."""

@@ -105,7 +105,7 @@ def _from_sentences(settings: SimulationSettings) -> Iterator[_Content]:
             voice, own, left = _voice(settings, talker), list[Utterance](), seconds / count
             while not own or left > own[-1].seconds / 2:
                 tokens = sentences.draw()
-                ipa = [sounds[token] for token in tokens]
+                ipa = tuple(sounds[token] for token in tokens)
                 own.append(Utterance(tokens=tokens, ipa=ipa, seconds=round(estimate_seconds(ipa) / voice.tempo, 2)))
                 left -= own[-1].seconds
             cast.append((f"SIM{talker + 1:03d}", voice, own))

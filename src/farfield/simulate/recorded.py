@@ -130,7 +130,7 @@ def read_speech(folder: Path) -> tuple[dict[str, list[Utterance]], set[str]]:
         if not 0.01 <= (seconds := excerpt.end - excerpt.start) <= MAX_SECONDS:
             raise InputError(f"{entry.path}: {entry.id} lasts {seconds:g} s; an utterance has 0.01 to {MAX_SECONDS} s")
         counts = [len(dictionary[word][0]) if word in dictionary else len(word) for word in words]
-        utterance = Utterance(tokens=[*words, "."], phone_counts=[*counts, 0], seconds=seconds, excerpt=excerpt)
+        utterance = Utterance(tokens=[*words, "."], phone_counts=(*counts, 0), seconds=seconds, excerpt=excerpt)
         speakers.setdefault(entry.speaker, []).append(utterance)
     if wordless := len(entries) - sum(map(len, speakers.values())):
         log.warning("%s: left out %d utterances that have no words", folder, wordless)

@@ -67,8 +67,8 @@ class Utterance(Settings):
     talker: int = 0  # index among the meeting's talkers
     tokens: list[str]  # words and punctuation
     seconds: float  # measured for recorded speech, estimated for synthetic, wanted in a replay
-    ipa: list[str] = []  # for each token of synthetic speech
-    phone_counts: list[int] = []  # for each token of recorded speech
+    ipa: tuple[str, ...] = ()  # for each token of synthetic speech
+    phone_counts: tuple[int, ...] = ()  # for each token of recorded speech
     excerpt: Excerpt | None = None
     standing: bool = False
     moving: bool = False

@@ -151,7 +151,7 @@ def _write_audio(
                 dry[plan.utterances[index].talker, first - start : last - start] += gains[index] * samples
             heard = mixer.mix(dry)[:, max(0, mixer.LATENCY - start) : length + mixer.LATENCY - start]
             heard = np.rint(heard * 32768)
-            clipped += np.count_nonzero(np.abs(heard) > 32767)
+            clipped += int(np.count_nonzero(np.abs(heard) > 32767))
             for file, samples in zip(files, heard.clip(-32767, 32767).astype(np.int16), strict=True):
                 file.write(samples)
     if clipped:
@@ -188,4 +188,7 @@ def render_meeting(plan_file: Path, out_dir: Path) -> None:
             powers[owner, slice(*np.searchsorted(times, [start, start + span]))] = gain**2
         firsts = np.array([to_samples(start - clip.times[0, 0]) for start, clip in zip(starts, clips, strict=True)])
         _write_audio(out_dir / "audio", plan, Mixer(plan, tracks, powers, rng), clips, firsts, gains, length)
-    log.info("%s: %.1f minutes, with %.1f minutes of speech", plan.id, timeline.seconds / 60, seconds.sum() / 60)
+    talking = np.count_nonzero(powers, axis=0)
+    overlap = (talking > 1).sum() / max(1, (talking > 0).sum())
+    summary = f"{timeline.seconds / 60:.1f} minutes, {seconds.sum() / 60:.1f} of speech, {100 * overlap:.1f} % overlap"
+    log.info("%s: %s", plan.id, summary)

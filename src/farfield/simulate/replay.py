@@ -53,7 +53,7 @@ def read_meeting(archive: Archive, meeting: Meeting) -> tuple[list[Talker], list
             while tokens and tokens[0] in PUNCTUATION:
                 del tokens[0]
             if tokens:
-                ipa, seconds = [sounds[token] for token in tokens], round(end - start, 3)
+                ipa, seconds = tuple(sounds[token] for token in tokens), round(end - start, 3)
                 utterances.append(
                     Utterance(talker=index, tokens=tokens, ipa=ipa, start=start, seconds=seconds, segment=number)
                 )

@@ -46,7 +46,7 @@ def voice_files(name: str) -> tuple[Path, Path]:
     return files
 
 
-def estimate_seconds(ipa: list[str]) -> float:
+def estimate_seconds(ipa: tuple[str, ...]) -> float:
     return round(SECONDS_PER_SYMBOL * sum(len(sounds) + 1 for sounds in ipa), 2)
 
 
