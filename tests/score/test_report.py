@@ -74,3 +74,11 @@ def test_picker_in_a_browser(results, tmp_path, peer_program):
     assert seen["images"] == page.count("<img alt")
     assert seen["coloured"] > 0
     assert not seen["sideways"]
+
+
+def test_deleted_audio_costs_only_its_clips(tmp_path, caplog):
+    study = add_audio(make_study(tmp_path, ("NE",), {("sdm", "cmvn", "tri", "none"): 0.5}, count=10), tmp_path)
+    (tmp_path / "enhanced-sdm/audio.wav").unlink()
+    write_results(study, tmp_path / "results")
+    assert "No audio." in (tmp_path / "results/report.html").read_text()
+    assert "audio.wav" in caplog.text

@@ -2,14 +2,17 @@
 
 import base64
 import io
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
+from farfield.errors import InputError
 from farfield.frontend.enhanced import EnhancedAudio, read_delays
 from farfield.score.alignment import Alignment
 from farfield.score.comparisons import best_by_frontend
@@ -21,6 +24,8 @@ from farfield.score.study import Study
 CLIPS = 3
 MAX_CLIP_SECONDS = 8
 DELAY_SECONDS = 180
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,13 @@ class Example:
     takes: list[Take]
 
 
-def _encode(samples: np.ndarray | None) -> str:
+def _clip(folder: Path, segment: Segment) -> str:
     """MP3, since every browser plays it and, unlike Ogg, equal samples give equal bytes."""
+    try:
+        samples = EnhancedAudio(folder).read(segment)
+    except InputError as error:  # audio that was deleted after decoding must not cost the scores
+        log.warning("The report has no clip of %s: %s", segment.id, error)
+        return ""
     if samples is None or not samples.size:
         return ""
     clip = samples[0, : MAX_CLIP_SECONDS * SAMPLE_RATE]
@@ -75,7 +85,7 @@ def examples(sets: Sequence[ScoredSet]) -> list[Example]:
             for i in rows:
                 row = scored.rows[i]
                 folder = row.system.enhanced.get(segment.meeting)
-                mp3 = _encode(EnhancedAudio(folder).read(segment)) if folder else ""
+                mp3 = _clip(folder, segment) if folder else ""
                 errors = int(scored.errors[index, i])
                 takes.append(Take(row, scored.alignment(i, index), errors, row.heard[index] is None, mp3))
             found.append(Example(scored.name, segment, takes))
@@ -83,14 +93,17 @@ def examples(sets: Sequence[ScoredSet]) -> list[Example]:
 
 
 def delay_figures(study: Study, sets: Sequence[ScoredSet]) -> list[Figure]:
-    """A few minutes of the first meeting, for each front-end that estimates delays."""
+    """For each front-end that estimates delays, a few minutes from the first test segment on."""
     figures = []
     for scored, rows in _frontends(sets):
         for system in (scored.rows[i].system for i in rows):
-            meeting = min(system.enhanced)
-            if (tracks := read_delays(system.enhanced[meeting])) is not None and len(tracks[0]):
-                times, delays = tracks
-                shown = times <= times[0] + DELAY_SECONDS
-                title = f"{system.frontend}, {meeting}, {study.origin}"
+            kept = (segment for segment in scored.segments if segment.meeting in system.enhanced)
+            first = min(kept, key=lambda segment: (segment.meeting, segment.start), default=None)
+            if first is None or (tracks := read_delays(system.enhanced[first.meeting])) is None:
+                continue
+            times, delays = tracks
+            start = first.start / SAMPLE_RATE
+            if (shown := (times >= start) & (times <= start + DELAY_SECONDS)).any():
+                title = f"{system.frontend}, {first.meeting}, {study.origin}"
                 figures.append(Figure(title, "", plot_delays(times[shown], delays[shown], title)))
     return figures

@@ -33,7 +33,7 @@ SIMULATED = "The audio is simulated. These figures compare methods; they do not 
 _MAX_NAMED = 4
 _TONES = {claims.HOLDS: "good", claims.FAILS: "bad"}
 _TRAPS = (
-    "Three things can make a class look easier or harder than movement makes it. First, classes are tangled with "
+    "A gap between classes need not come from movement; there are three traps. First, classes are tangled with "
     "the room and with how much was annotated, since H- only means that no movement was noted: see the site-matched "
     "figures, and the head-movement contrast on annotated speakers alone. Second, classes differ in the length of "
     "their segments, and length affects WER: see the length-matched figures. Third, the paper's sets take their test "
@@ -86,7 +86,7 @@ def findings(scored: ScoredSet) -> list[str]:
     """The few sentences that sum a set up."""
     lines = [_leader_sentence(scored, leader) for leader in leaders(scored)]
     if gaps := detectable(scored):
-        lines.append(f"Smallest detectable gap: {median(gaps):.1f} points for a typical pair, {min(gaps):.1f} at best.")
+        lines.append(f"Smallest detectable gap: {median(gaps):.1f} points for a typical pair.")
     for row in scored.rows:
         if failed := row.heard.count(None):
             lines.append(f"{row.label}: {failed:,} of {len(row.heard):,} segments failed and count as deleted.")
@@ -167,7 +167,8 @@ def _microphones(study: Study, sets: Sequence[ScoredSet]) -> Section:
         if scored.words.any() and len({count for line in lines for count in line.points}) > 1:
             title = f"{scored.name}, {study.origin}"
             note = "Bars are 95 % intervals. A lone point is that front-end's best system."
-            blocks.append(Figure(title, f"microphones{len(blocks) + 1}.svg", plot_microphones(lines, title), note))
+            svg = plot_microphones(lines, title)
+            blocks.append(Figure(f"All classes of {scored.name}", f"microphones{len(blocks) + 1}.svg", svg, note))
     return Section("WER against microphones", blocks)
 
 
