@@ -54,7 +54,9 @@ def test_accuracy_on_held_out_words():
 
 
 def test_lexicon_as_typed(tmp_path):
-    (tmp_path / "lexicon").write_bytes("\ufeff;;; note\r\nÉTÉ\te t E\r\n\r\nété(2)  e t e \r\nété e t e\r\n".encode())
+    (tmp_path / "lexicon").write_bytes(
+        "\ufeff;;; note\r\nÉTÉ\te t E\r\n\r\ne\u0301té(2)  e t e # note\r\nété e t e\r\n".encode()
+    )
     assert read_lexicon(tmp_path / "lexicon") == {"été": [("e", "t", "E"), ("e", "t", "e")]}
 
 

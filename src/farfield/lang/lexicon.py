@@ -11,6 +11,7 @@ from farfield.errors import InputError
 from farfield.files import read_fields
 from farfield.lang.dictionary import Pronunciations, cmu_dictionary
 from farfield.lang.g2p import LetterToSound
+from farfield.lang.text import fold
 
 MAX_COMPOUND_VARIANTS = 4
 MAX_GUESSED_LETTERS = 50
@@ -72,11 +73,13 @@ def read_lexicon(path: Path) -> Pronunciations:
     for number, (word, *phones) in read_fields(path):
         if word.startswith(";;;"):
             continue
+        if "#" in phones:
+            del phones[phones.index("#") :]
         if not phones:
             raise InputError(f"{path}:{number}: '{word}' has no phones")
         if re.fullmatch(r"\d*\.\d+(e-\d+)?|1", phones[0]):
             raise InputError(f"{path}:{number}: '{phones[0]}' is a probability; give lexicon.txt, not lexiconp.txt")
-        variants = entries.setdefault(re.sub(r"(?<=.)\(\d+\)$", "", word).lower(), [])
+        variants = entries.setdefault(fold(re.sub(r"(?<=.)\(\d+\)$", "", word)), [])
         if tuple(phones) not in variants:
             variants.append(tuple(phones))
     if not entries:

@@ -21,7 +21,7 @@ from farfield.lang.lexicon import pronounce, read_lexicon
 from farfield.lang.ngram import MARKERS, UNKNOWN, Ids, NgramModel, join_sentences, predictions
 from farfield.lang.phone_graph import SPECIAL_PHONES
 from farfield.lang.settings import LangSettings
-from farfield.lang.text import Spelling, stream_fields
+from farfield.lang.text import Spelling, fold, stream_fields
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def _user_pronouncer(path: Path) -> Pronouncer:
             entries[word] = spoken
     for reserved in (*MARKERS, "<eps>"):
         entries.pop(reserved, None)
-    return lambda words: {word: entries[word.lower()] for word in words if word.lower() in entries}
+    return lambda words: {word: entries[fold(word)] for word in words if fold(word) in entries}
 
 
 def _read_prose(path: Path, spelling: Spelling) -> Iterator[list[str]]:

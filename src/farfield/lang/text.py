@@ -1,6 +1,7 @@
 """Reading large text files, and spelling their words as the transcripts do."""
 
 import gzip
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,18 +27,24 @@ def stream_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def fold(word: str) -> str:
+    """One form for a word, whatever its letter case and however its accents are encoded."""
+    return unicodedata.normalize("NFC", word.lower())
+
+
 class Spelling:
     """Gives words from other files the letter case that they have, or would have, in the transcripts."""
 
     def __init__(self, transcribed: Iterable[str]) -> None:
         words = sorted(word for word in transcribed if word.lower() not in MARKERS)
-        self._known = {word.lower(): word for word in (*words, *MARKERS)}
+        self._known = {fold(word): word for word in (*words, *MARKERS)}
         self._upper = 2 * sum(word.isupper() for word in words) > len(words)
 
     def __call__(self, word: str) -> str:
-        return self._known.get(word.lower()) or (word.upper() if self._upper else word.lower())
+        folded = fold(word)
+        return self._known.get(folded) or (folded.upper() if self._upper else folded)
 
     def of_prose(self, token: str) -> str:
         """The same for running text, where punctuation clings to words. It is empty if no word is left."""
         token = token.replace("\u2019", "'")
-        return self(token if token.lower() in self._known else token.strip(_PUNCTUATION))
+        return self(token if fold(token) in self._known else token.strip(_PUNCTUATION))
