@@ -40,6 +40,10 @@ class AudioFile:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """float32 [channels, stop - start] at 16 kHz. A sample's value does not depend on the range asked for."""
+        return np.multiply(*self.read_unscaled(start, stop))
+
+    def read_unscaled(self, start: int, stop: int) -> tuple[np.ndarray, np.float32]:
+        """What `read` gives, as values and their unit, for a caller that scales them into its own array."""
         if self.rate == SAMPLE_RATE:
             return self._read_frames(start, stop)
         from scipy.signal import resample_poly
@@ -48,10 +52,11 @@ class AudioFile:
         # Both grids meet every `up` outputs and `down` inputs; start on such a point, a filter's reach early.
         margin = len(taps) // (2 * up * down) + 1
         first, last = max(start // up - margin, 0), -(-stop // up) + margin
-        frames = self._read_frames(first * down, min(last * down, self.frames))
-        return resample_poly(frames, up, down, axis=1, window=taps)[:, start - first * up : stop - first * up]
+        frames, unit = self._read_frames(first * down, min(last * down, self.frames))
+        resampled = resample_poly(frames.astype(np.float32), up, down, axis=1, window=taps)
+        return resampled[:, start - first * up : stop - first * up], unit
 
-    def _read_frames(self, start: int, stop: int) -> np.ndarray:
+    def _read_frames(self, start: int, stop: int) -> tuple[np.ndarray, np.float32]:
         try:
             with soundfile.SoundFile(self.path) as file:
                 file.seek(start)
@@ -67,14 +72,14 @@ class AudioFile:
                 f"its header promises {self.frames / self.rate:.1f} s"
             )
         if frames.dtype == np.int16:
-            return np.multiply(frames.T, np.float32(2**-15), order="C")
+            return frames.T, np.float32(2**-15)
         if not (valid := np.abs(frames) <= MAX_AMPLITUDE).all():
             frame, channel = np.argwhere(~valid)[0]
             raise InputError(
                 f"{self.path}: channel {channel + 1} holds {frames[frame, channel]:g} at "
                 f"{(start + frame) / self.rate:.3f} s, which is not an audio sample"
             )
-        return frames.T
+        return frames.T, np.float32(1)
 
 
 @cache
@@ -138,8 +143,8 @@ class FileSignal(Signal):
             file, column = self._columns[row]
             if start < (stop := min(start + len(target), file.num_samples)):
                 if file is not loaded:
-                    loaded, samples = file, file.read(start, stop)
-                target[: stop - start] = samples[column]
+                    loaded, (values, unit) = file, file.read_unscaled(start, stop)
+                np.multiply(values[column], unit, out=target[: stop - start])
 
 
 def open_columns(locations: Mapping[int, tuple[Path, int]]) -> FileSignal:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
@@ -19,10 +20,16 @@ from farfield.frontend.wiener import WienerFiltered
 from farfield.jobs.threads import ordered_map
 
 _FADE = 512  # between the filters of neighbouring steps
-_BATCH = 32  # steps read at once
+_BATCH = 64  # steps read at once
 _WEIGHT_STEPS = 41  # a channel's weight follows its agreement over ten seconds
 
-Filters = Callable[[slice], np.ndarray]  # steps -> frequency responses [steps, channels, bins]
+
+@dataclass(frozen=True)
+class Filters:
+    """What to do in each step. A talker who keeps still has one beam for many steps, whose response is made once."""
+
+    beams: np.ndarray  # [steps, ...]: all that a step's response depends on
+    respond: Callable[[np.ndarray], np.ndarray]  # some beams -> frequency responses [beams, channels, bins]
 
 
 def frame_size(max_lag: int) -> int:
@@ -50,7 +57,7 @@ def channel_weights(track: Track) -> np.ndarray:
     best = smooth(track.agreement.max(axis=1, keepdims=True) * track.live)
     quality = np.maximum(smooth(track.agreement), 0) / np.maximum(best, 1e-12)
     weights = (np.square(np.minimum(quality / 0.7, 1)) + 1e-3) * track.live
-    return weights / np.maximum(weights.max(axis=1, keepdims=True), 1e-12)
+    return np.round(weights / np.maximum(weights.max(axis=1, keepdims=True), 1e-12) * 32) / 32
 
 
 def filter_and_sum(audio: Signal, filters: Filters, size: int) -> Iterator[np.ndarray]:
@@ -62,9 +69,14 @@ def filter_and_sum(audio: Signal, filters: Filters, size: int) -> Iterator[np.nd
         """[steps, STEP + _FADE], from half a fade before each step."""
         last = min(first + _BATCH, steps)
         frames = sliding_window_view(audio.read(first * STEP - margin, last * STEP + margin), size, axis=1)[:, ::STEP]
-        responses = filters(slice(first, last))
-        summed = [(scipy.fft.rfft(frames[:, step]) * response).sum(axis=0) for step, response in enumerate(responses)]
-        return scipy.fft.irfft(np.array(summed))[:, margin - _FADE // 2 : _FADE // 2 - margin]
+        beams, which = np.unique(filters.beams[first:last], axis=0, return_inverse=True)
+        responses = filters.respond(beams)
+        summed = np.empty((last - first, size // 2 + 1), np.complex64)
+        for step, beam in enumerate(which.ravel()):
+            spectra = scipy.fft.rfft(frames[:, step])
+            spectra *= responses[beam]
+            spectra.sum(axis=0, out=summed[step])
+        return scipy.fft.irfft(summed)[:, margin - _FADE // 2 : _FADE // 2 - margin]
 
     position, tail = -_FADE // 2, None
     for outputs in ordered_map(process, range(0, steps, _BATCH)):
@@ -83,7 +95,7 @@ class SteeredBeamformer(Block):
 
     wiener: bool = False
     n_best: int = Field(4, ge=1, le=16)
-    switch_cost: float = Field(0.004, ge=0)
+    switch_cost: float = Field(0.005, ge=0)
 
     @abstractmethod
     def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:

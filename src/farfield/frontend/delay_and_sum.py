@@ -17,4 +17,7 @@ class DelayAndSum(SteeredBeamformer):
     def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:
         weights = channel_weights(track) if self.adaptive_weights else track.live
         weights = calibration.gains * weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        return lambda steps: advances(track.delays[steps], frame_size(calibration.max_lag), weights[steps])
+        size = frame_size(calibration.max_lag)
+        return Filters(
+            np.stack([track.delays, weights], axis=1), lambda beams: advances(beams[:, 0], size, beams[:, 1])
+        )

@@ -21,7 +21,7 @@ _UPSAMPLE = 4  # a 20 cm array spans only nine samples, so whole ones are too co
 _BEAM = 8
 _BATCH_VALUES = 2**21  # bounds the correlations held at once
 _JUMP = 1.0  # samples; any larger change of delays costs the same, so that a new talker is as near as any other
-X = dict(noise=3.0, prev=1.0, floor=0.01, overlap=2, score=0.0, fpow=0.0)
+_CACHED_VALUES = 2**17  # samples transformed at once, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -42,29 +42,38 @@ class _Correlator:
     def __init__(self, audio: Signal, calibration: Calibration) -> None:
         self._audio, self._max_lag = audio, calibration.max_lag
         self._size = max(NOISE_FRAME, 1 << (8 * calibration.max_lag - 1).bit_length())
+        # Many pairs of channels make up for fewer frames.
+        self._hop = self._size if audio.num_channels > 4 and self._size == NOISE_FRAME else self._size // 2
         self._used = calibration.gains > 0
         self._power_gains = np.square(calibration.gains)
+        frequencies = np.linspace(0, 1, self._size // 2 + 1)
         noise = self._power_gains @ calibration.noise * (self._size / NOISE_FRAME)
-        self._noise = np.interp(np.linspace(0, 1, self._size // 2 + 1), np.linspace(0, 1, len(noise)), noise)
-        self._noise = self._noise.astype(np.float32)
+        self._audible = (3 * np.interp(frequencies, np.linspace(0, 1, len(noise)), noise)).astype(np.float32)
+        self._emphasis = np.sqrt(2 * frequencies, dtype=np.float32)  # low frequencies hardly tell directions apart
+
+    def _weights(self, spectra: np.ndarray) -> np.ndarray:
+        """[channels, 1 + frames, bins] -> [frames, bins]: the share of the power that is neither noise nor echo."""
+        squares = self._power_gains @ np.square(spectra.view(np.float32)).reshape(len(spectra), -1)
+        power = (squares[::2] + squares[1::2]).reshape(spectra.shape[1:])
+        # Above a recording's bandwidth there is no noise, but only leakage from below, whose phases mislead.
+        leakage = 1e-6 * power[1:].max(axis=1, keepdims=True)
+        novel = power[1:] - np.maximum(2 * power[:-1], self._audible + leakage)
+        return np.maximum(novel, 0) / (power[1:] + 1e-30) * self._emphasis + 0.01
 
     def __call__(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """For steps `first` up to `last`: correlations [steps, pairs, lags], and which channels are live."""
-        size, hop = self._size, self._size // X["overlap"]
+        size, hop, length = self._size, self._hop, (last - first) * STEP
         lead = hop + (size - hop) // 2  # one frame to compare the first with, and frames centred on their step
         samples = self._audio.read(first * STEP - lead, last * STEP + (size - hop) // 2)
         samples[~self._used] = 0
-        correlations = []
-        for start in range(0, (last - first) * STEP, STEP):  # a step at a time stays in the processor's cache
-            spectra = frame_spectra(samples[:, start : start + STEP + size], size, hop)
-            squares = self._power_gains @ np.square(spectra.view(np.float32)).reshape(len(spectra), -1)
-            power = (squares[::2] + squares[1::2]).reshape(spectra.shape[1:])
-            expected = np.maximum(X["prev"] * power[:-1], X["noise"] * self._noise)
-            novelty = np.maximum(power[1:] - expected, 0) / (power[1:] + np.float32(1e-30))
-            novelty = novelty * np.linspace(0, 2, power.shape[1], dtype="f") ** np.float32(X["fpow"])
-            correlations.append(gcc_phat(spectra[:, 1:], self._max_lag, _UPSAMPLE, novelty + np.float32(X["floor"])))
-        steps = samples[:, lead : lead + (last - first) * STEP].reshape(len(samples), -1, STEP)
-        return np.array(correlations), (steps.max(axis=-1) > steps.min(axis=-1)).T
+        correlations, stride = [], max(_CACHED_VALUES // (len(samples) * STEP), 1) * STEP
+        for start in range(0, length, stride):
+            spectra = frame_spectra(samples[:, start : start + stride + size], size, hop)
+            shape = (-1, STEP // hop, spectra.shape[-1])
+            by_step, weights = spectra[:, 1:].reshape(len(samples), *shape), self._weights(spectra).reshape(shape)
+            correlations.append(gcc_phat(by_step, self._max_lag, _UPSAMPLE, weights).swapaxes(0, 1))
+        steps = samples[:, lead : lead + length].reshape(len(samples), -1, STEP)
+        return np.concatenate(correlations), (steps != steps[..., :1]).any(axis=-1).T
 
 
 def _by_channel(correlations: np.ndarray, num_channels: int) -> np.ndarray:
@@ -114,7 +123,7 @@ class _Viterbi:
         self._first, self._second = channel_pairs(num_channels)
         self._pairs = np.arange(len(self._first))
         self._membership = np.eye(num_channels, dtype=np.float32)[[self._first, self._second]].sum(axis=0)
-        self._switch_cost = switch_cost * len(self._pairs)
+        self._switch_cost = switch_cost * (len(self._pairs) + 2)  # few pairs give noisier evidence
         self._states, self._scores = np.zeros((1, num_channels), np.intp), np.zeros(1)
         self._history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
@@ -152,11 +161,7 @@ def track_delays(audio: Signal, calibration: Calibration, n_best: int, switch_co
     def analyse(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         correlations, live = correlate(first - 1, min(first + batch, steps) + 1)
         smoothed = correlations[1:-1] + (correlations[:-2] + correlations[2:]) / 2
-        return (
-            correlations[1:-1] + X["score"] * (correlations[:-2] + correlations[2:]),
-            _candidates(smoothed, calibration.order, n_best),
-            live[1:-1],
-        )
+        return correlations[1:-1], _candidates(smoothed, calibration.order, n_best), live[1:-1]
 
     search, live = _Viterbi(audio.num_channels, switch_cost), []
     for correlations, candidates, batch_live in ordered_map(analyse, range(0, steps, batch)):

@@ -91,19 +91,16 @@ class Mvdr(SteeredBeamformer):
         def inverse(channels: tuple[int, ...]) -> np.ndarray:
             return np.linalg.inv(coherence[:, channels][:, :, channels]).astype(np.complex64)
 
-        def responses(steps: slice) -> np.ndarray:
-            result = np.zeros((*trusted[steps].shape, size // 2 + 1), np.complex64)
-            for used in np.unique(trusted[steps], axis=0):
-                if not used.any():
-                    continue
-                alike, channels = np.flatnonzero((trusted[steps] == used).all(axis=1)), np.flatnonzero(used)
-                delays = track.delays[steps][alike]
+        def respond(beams: np.ndarray) -> np.ndarray:
+            responses = np.zeros((len(beams), audio.num_channels, size // 2 + 1), np.complex64)
+            for used in np.unique(beams[beams[:, 1].any(axis=1), 1] > 0, axis=0):
+                alike, channels = np.flatnonzero((beams[:, 1] == used).all(axis=1)), np.flatnonzero(used)
+                delays = beams[alike, 0]
                 if self.steering == "geometry":
                     delays = plane_wave_delays(delays, positions, used)
-                targets, which = np.unique(delays[:, used], axis=0, return_inverse=True)
-                steering = np.ascontiguousarray(advances(-targets, size).T)
-                weights = mvdr_weights(inverse(tuple(channels)), steering).T.conj() * calibration.gains[used, None]
-                result[np.ix_(alike, channels)] = weights[which.ravel()]
-            return result
+                steering = np.ascontiguousarray(advances(-delays[:, used], size).T)
+                weights = mvdr_weights(inverse(tuple(channels)), steering)
+                responses[np.ix_(alike, channels)] = weights.T.conj() * calibration.gains[used, None]
+            return responses
 
-        return responses
+        return Filters(np.stack([track.delays, trusted], axis=1), respond)
