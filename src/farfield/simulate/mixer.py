@@ -19,7 +19,7 @@ from farfield.simulate.room import (
 )
 
 ARRAY_GAIN = 0.012  # of full scale, for a talker 1 m away
-HEADSET_GAIN = 0.04 * HEADSET_DISTANCE
+HEADSET_GAIN = 0.025 * HEADSET_DISTANCE
 _SPEECH_CENTRE = np.array(450.0)  # Hz; about half of speech's power lies below
 _TAIL_METRES = 0.2  # a talker who moves this far excites an unrelated tail
 
