@@ -20,14 +20,14 @@ def new_app() -> typer.Typer:
     )
 
 
-def run_app(app: typer.Typer) -> None:
+def run_app(app: typer.Typer, name: str | None = None) -> None:
     # Work is spread over jobs and threads of our own; a threaded BLAS would fight them and vary the order of sums.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
     logging.basicConfig(format="%(message)s")
     logging.getLogger("farfield").setLevel(logging.INFO)
     try:
-        app()
+        app(prog_name=name)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
 

@@ -99,7 +99,8 @@ def _advance(
                 trace, trace_count = np.int32(trace_count), trace_count + 1
                 token.trace, token.word = trace, 0
             pdf = node_pdf[node]
-            if pdf >= 0 and (total := cost + costs[np.uint32(pdf), 0]) < next_cutoff:
+            total = cost + costs[np.uint32(pdf), 0] if pdf >= 0 else np.float32(np.inf)
+            if total < next_cutoff:
                 next_cutoff = min(next_cutoff, total + width)
                 successor_count = _relax(successors, 0, successor_count, slot, token.node, total, trace, 0)
             for index in range(first[node], first[node + np.uint32(1)]):

@@ -39,16 +39,17 @@ def posture_of(segment: Segment) -> str:
 
 
 def write_features(
-    items: Iterable[tuple[str, np.ndarray]], settings: Mapping[str, Any], streams: int, width: int, out_dir: Path
+    items: Iterable[tuple[str, np.ndarray]], settings: Mapping[str, Any], dimension: int, out_dir: Path
 ) -> None:
-    """Store each named [frames, width] array. One without frames is left out, and so counts as failed."""
-    spans, row = {}, 0
+    """Store each named [frames, streams * dimension] array. One without frames is left out, and counts as failed."""
+    spans, row, streams = {}, 0, 0
     with (out_dir / _FRAMES).open("wb") as file:
         for name, frames in items:
             if len(frames):
                 file.write(np.ascontiguousarray(frames, "<f4").data)
                 spans[name], row = (row, row + len(frames)), row + len(frames)
-    content = {"settings": settings, "streams": streams, "width": width, "spans": spans}
+                streams = frames.shape[1] // dimension
+    content = {"settings": settings, "streams": streams, "dimension": dimension, "spans": spans}
     write_record(out_dir / _INDEX, FORMAT_VERSION, content)
 
 
@@ -58,7 +59,7 @@ class StoredFeatures:
         self.directory = directory
         self.settings: dict[str, Any] = index["settings"]
         self.streams: int = index["streams"]
-        self.width: int = index["width"]
+        self.dimension: int = index["dimension"]  # of one stream
         self.spans: dict[str, tuple[int, int]] = index["spans"]
 
     def length(self, segment: Segment) -> int:
@@ -67,7 +68,7 @@ class StoredFeatures:
 
     def read(self, segments: list[Segment]) -> np.ndarray:
         """The segments' frames end to end, in an array of the caller's own."""
-        frames, row = np.empty((sum(map(self.length, segments)), self.width), "<f4"), 0
+        frames, row = np.empty((sum(map(self.length, segments)), self.streams * self.dimension), "<f4"), 0
         with (self.directory / _FRAMES).open("rb", buffering=0) as file:
             for segment in segments:
                 file.seek(self.spans[segment.id][0] * frames.strides[0])
@@ -90,13 +91,15 @@ def gather_features(manifest: Path, meetings: Mapping[str, Path], out_dir: Path)
         raise InputError(f"{manifest}: has no segments")
     if missing := {segment.meeting for segment in segments} - meetings.keys():
         raise InputError(f"{manifest}: there are no features for meeting {min(missing)}")
-    first = StoredFeatures(meetings[segments[0].meeting])
+    folders = (StoredFeatures(meetings[name]) for name in sorted({segment.meeting for segment in segments}))
+    if not (first := next((stored for stored in folders if stored.spans), None)):
+        raise InputError(f"{manifest}: none of its segments has usable audio")
     moments = []
 
     def items() -> Iterable[tuple[str, np.ndarray]]:
         for meeting in _grouped(segments, lambda segment: segment.meeting):
             stored = StoredFeatures(meetings[meeting[0].meeting])
-            if (stored.settings, stored.width) != (first.settings, first.width):
+            if stored.spans and (stored.settings, stored.streams) != (first.settings, first.streams):
                 raise InputError(f"{stored.directory}: holds other features than {first.directory}")
             for own in _grouped((segment for segment in meeting if segment.id in stored.spans), speaker_of):
                 frames = stored.read(own)
@@ -104,7 +107,7 @@ def gather_features(manifest: Path, meetings: Mapping[str, Path], out_dir: Path)
                 pieces = np.split(frames, np.cumsum([stored.length(segment) for segment in own[:-1]], dtype=int))
                 yield from zip((segment.id for segment in own), pieces, strict=True)
 
-    write_features(items(), first.settings, first.streams, first.width, out_dir)
+    write_features(items(), first.settings, first.dimension, out_dir)
     np.save(out_dir / _CMVN, np.array(moments, np.float32))
     shutil.copyfile(manifest, out_dir / _MANIFEST)
     if failed := len(segments) - len(StoredFeatures(out_dir).spans):

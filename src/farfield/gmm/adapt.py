@@ -84,18 +84,19 @@ def _pool(evidence: Sequence[Evidence]) -> Evidence:
 
 
 def _estimate(evidence: Evidence, settings: AdaptationSettings) -> Transforms:
-    """Short of frames a transform is diagonal; shorter still, speech stays as it is and silence follows speech."""
-    constrained, dimension = settings.method == "cmllr", len(evidence.speech.linear)
-    matrices, back_offs = [np.eye(dimension, dimension + 1)], []
-    for name, statistics in zip(evidence._fields, evidence, strict=True):
-        if statistics.count < min(settings.least_frames, settings.least_frames_diagonal):
-            matrices.append(matrices[-1])
-            back_offs.append(f"no {name} transform")
-            continue
-        if diagonal := statistics.count < settings.least_frames:
-            back_offs.append(f"diagonal {name} transform")
-        matrices.append(solve(statistics, constrained, diagonal))
-    return Transforms(constrained, matrices[1], matrices[2], tuple(back_offs))
+    """A class short of frames takes the transform of both together, which is diagonal or none if they are too."""
+    constrained, both = settings.method == "cmllr", evidence.speech + evidence.silence
+    if both.count < min(settings.least_frames, settings.least_frames_diagonal):
+        identity = np.eye(len(both.linear), len(both.linear) + 1)
+        return Transforms(constrained, identity, identity, ("no transform",))
+    if both.count < settings.least_frames:
+        diagonal = solve(both, constrained, diagonal=True)
+        return Transforms(constrained, diagonal, diagonal, ("one diagonal transform",))
+    enough = {name: own.count >= settings.least_frames for name, own in evidence._asdict().items()}
+    speech, silence = (solve(getattr(evidence, name) if enough[name] else both, constrained) for name in enough)
+    return Transforms(
+        constrained, speech, silence, tuple(f"pooled {name} transform" for name in enough if not enough[name])
+    )
 
 
 def estimate_transforms(

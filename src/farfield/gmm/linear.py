@@ -107,7 +107,7 @@ def maximise_with_determinant(count: float, quadratic: np.ndarray, linear: np.nd
     return matrix
 
 
-def solve(statistics: RowStatistics, constrained: bool, diagonal: bool) -> np.ndarray:
+def solve(statistics: RowStatistics, constrained: bool, diagonal: bool = False) -> np.ndarray:
     """The transform [A b] as [D, D + 1]. It is never less likely than the identity."""
     dimension, block = len(statistics.linear), statistics.linear.shape[1] - 1
     size = 1 if diagonal else block

@@ -68,6 +68,11 @@ class Model:
             return cls(record["phones"], record["features"], pipeline, tree["tree"], mixtures("mixtures"), canonical)
 
 
+def read_training_summary(directory: Path) -> dict[str, Any]:
+    """The model's size, and how much of the training data it aligned."""
+    return dict(read_record(directory / "model.json", FORMAT_VERSION)["training"])
+
+
 def write_alignments(directory: Path, alignments: Mapping[str, np.ndarray]) -> None:
     np.savez(
         directory / "alignments.npz",

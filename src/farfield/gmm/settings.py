@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from farfield.settings import Settings
+from farfield.settings import Settings, find_conf, load_settings
 
 # The paper's model, and the frames of the 80 hours that it was trained on.
 _AMI_FRAMES, _AMI_STATES, _AMI_GAUSSIANS = 29e6, 3000, 48_000
@@ -56,3 +56,11 @@ class AdaptationSettings(Settings):
     least_frames: int = Field(default=500, ge=1)  # for a full transform
     least_frames_diagonal: int = Field(default=50, ge=1)
     least_frames_posture: int = Field(default=1500, ge=1)  # of speech, for a posture to get transforms of its own
+
+
+def load_model_settings(name_or_file: str) -> ModelSettings:
+    return load_settings(ModelSettings, find_conf("model", name_or_file))
+
+
+def load_adaptation(name_or_file: str) -> AdaptationSettings:
+    return load_settings(AdaptationSettings, find_conf("adaptation", name_or_file))

@@ -102,6 +102,8 @@ def build_tree(seen: np.ndarray, statistics: Statistics, phones: int, leaves: in
     questions = np.vstack([classes, position_sets, classes])
     topic = np.repeat([0, 1, 2], [len(classes), len(position_sets), len(classes)])
     answers = questions[np.arange(len(questions)), values[topic].T]  # [contexts, questions]
+    # Of questions that split the seen contexts alike, the broader class is the better guess for unseen ones.
+    tie_break = 1e-4 * questions.sum(1)
 
     done: list[_Leaf] = []
     candidates: list[tuple[float, int, int]] = []
@@ -115,7 +117,7 @@ def build_tree(seen: np.ndarray, statistics: Statistics, phones: int, leaves: in
         usable = np.flatnonzero(np.minimum(agreeing, everything[0] - agreeing) >= _LEAST_FRAMES_A_LEAF)
         if len(usable):
             yes = asked[:, usable].T @ rows
-            gain = _fit(yes, floor) + _fit(everything - yes, floor) - _fit(everything, floor)
+            gain = _fit(yes, floor) + _fit(everything - yes, floor) - _fit(everything, floor) + tie_break[usable]
             heapq.heappush(candidates, (-gain.max(), pdf, usable[gain.argmax()]))
 
     for pdf in range(phones * STATES):

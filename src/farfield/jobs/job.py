@@ -26,6 +26,7 @@ class Job:
     output: Path
     arguments: tuple[Any, ...]
     reads: tuple[Path, ...] = ()  # inputs that the arguments do not name
+    only: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)  # folders of which only these files matter
     salt: Any = None  # anything else that the result depends on
     size: int = 0  # estimated bytes of output
     inputs: list[Path] = field(init=False)
@@ -33,7 +34,8 @@ class Job:
     def __post_init__(self) -> None:
         found: list[Path] = list(self.reads)
         self.described(found.append)
-        object.__setattr__(self, "inputs", list(dict.fromkeys(path.absolute() for path in found)))
+        narrowed = (path.absolute() / name for path in found for name in self.only.get(path, [""]))
+        object.__setattr__(self, "inputs", list(dict.fromkeys(narrowed)))
 
     def described(self, describe_path: Callable[[Path], Any]) -> Any:
         """The call as plain JSON values."""

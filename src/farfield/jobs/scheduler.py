@@ -27,6 +27,7 @@ class Scheduler:
 
     def __init__(self, work_dir: Path, backend: Backend | None, observer: Observer) -> None:
         self._work_dir, self._backend, self._observer = work_dir, backend, observer
+        self.dry_run = backend is None
         self._hasher = Hasher(work_dir)
         self._by_output: dict[Path, Job] = {}
         self._settled: set[Job] = set()

@@ -10,26 +10,9 @@ import xxhash
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
 from farfield.jobs.job import Job
-from farfield.jobs.outputs import STAMP
+from farfield.jobs.outputs import read_stamp
 
 FORMAT_VERSION = 1
-
-
-def _files_in(folder: Path) -> list[str]:
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file() and path.name != STAMP)
-
-
-def write_stamp(folder: Path, key: str, seconds: float, cpu_seconds: float) -> None:
-    content = {"key": key, "files": _files_in(folder), "seconds": seconds, "cpu_seconds": cpu_seconds}
-    write_record(folder / STAMP, FORMAT_VERSION, content)
-
-
-def read_stamp(folder: Path) -> dict[str, Any]:
-    """Empty where there is no stamp that this release understands: the job is then simply done again."""
-    try:
-        return read_record(folder / STAMP, FORMAT_VERSION)
-    except InputError:
-        return {}
 
 
 def is_current(output: Path, key: str) -> bool:

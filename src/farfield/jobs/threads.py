@@ -9,7 +9,13 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_threads = os.cpu_count() or 1
+
+def usable_cores() -> int:
+    """Those that this process may run on, which under a scheduler or `taskset` is fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+_threads = usable_cores()
 
 
 def set_threads(count: int) -> None:

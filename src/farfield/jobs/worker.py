@@ -7,12 +7,11 @@ import sys
 import time
 import traceback
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from farfield.errors import InputError
 from farfield.jobs.job import Job
 from farfield.jobs.outputs import atomic_dir
-from farfield.jobs.stamps import write_stamp
 from farfield.jobs.threads import set_threads
 
 
@@ -57,11 +56,11 @@ def execute(assignment: Assignment) -> Outcome:
         _send_output_to(log)
         logger.info("%s makes %s on %d thread(s)", job.step.function, job.output, threads)
         began, began_cpu = time.perf_counter(), time.process_time()
-        with atomic_dir(job.output) as temporary:
+        stamp: dict[str, Any] = {"key": key}
+        with atomic_dir(job.output, stamp) as temporary:
             pkgutil.resolve_name(job.step.function)(*job.arguments, temporary)
-            seconds, cpu_seconds = time.perf_counter() - began, time.process_time() - began_cpu
-            write_stamp(temporary, key, round(seconds, 2), round(cpu_seconds, 2))
-        logger.info("Done in %.1f s (%.1f CPU s)", seconds, cpu_seconds)
+            stamp |= {"seconds": time.perf_counter() - began, "cpu_seconds": time.process_time() - began_cpu}
+        logger.info("Done in %(seconds).1f s (%(cpu_seconds).1f CPU s)", stamp)
         return Outcome(warnings=tuple(warnings.messages))
     except Exception as error:
         expected = isinstance(error, InputError | OSError)

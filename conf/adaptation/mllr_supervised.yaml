@@ -1,0 +1,3 @@
+# MLLR of the means from the reference words: an oracle.
+method: mllr
+supervised: true

@@ -1,0 +1,2 @@
+# Decode with the model as it is.
+method: none

@@ -1,0 +1,13 @@
+# The whole study of Marino and Hain on simulated meetings of synthetic voices.
+include: systems/marino_hain.yaml
+
+corpus:
+  name: demo
+  simulate:
+    meetings: 6
+    speech_minutes: 240
+
+sets:
+  names: [NE, OE, NR, OR]
+  words_per_class: 4000
+  dev_words: 1500

@@ -1,0 +1,33 @@
+"""The installed `farfield` command."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from farfield.cli.enhance import enhance
+from farfield.cli.score import score
+from farfield.cli.script import new_app, run_app
+
+app = new_app()
+for command in (enhance, score):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"farfield {version('farfield')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="show the version")
+    ] = False,
+) -> None:
+    """Speech recognition with distant microphone arrays."""
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,1 @@
+"""Experiments: their settings, the jobs that follow from them, and running those by stage."""

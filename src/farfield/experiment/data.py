@@ -1,0 +1,188 @@
+"""The jobs of stages 0 and 1, which must run before later ones can be planned: they say which meetings there are."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from farfield.audio import SAMPLE_RATE
+from farfield.corpus import ami
+from farfield.corpus.layout import corpus_files
+from farfield.corpus.manifests import Recording, Segment, by_meeting, read_recordings, read_segments
+from farfield.corpus.prepare import PrepareSettings
+from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
+from farfield.errors import InputError
+from farfield.experiment import steps
+from farfield.experiment.state import Sources
+from farfield.experiment.systems import Systems
+from farfield.files import read_record
+from farfield.jobs.job import Job
+from farfield.jobs.outputs import STAMP, remove_output
+from farfield.jobs.scheduler import Scheduler
+from farfield.simulate.planning import estimated_bytes, plan_inputs
+from farfield.simulate.render import meeting_inputs
+
+logger = logging.getLogger(__name__)
+
+BYTES_A_SECOND = 2 * SAMPLE_RATE
+ALL_MEETINGS = "<meetings>"  # stands for the meetings in a dry run, before they are known
+_FILES_A_MEETING = ami.ARRAY_SIZE + 4
+
+
+@dataclass(frozen=True)
+class Meeting:
+    array: Recording | None
+    headset: Recording | None
+    segments: list[Segment]
+    seconds: float
+
+
+def _without_labels(segment: Segment) -> Segment:
+    """What audio and features depend on, so that correcting a word redoes neither."""
+    return Segment(segment.id, segment.meeting, segment.speaker, segment.start, segment.end, "", segment.headset)
+
+
+class Data:
+    def __init__(self, systems: Systems, sources: Sources, work_dir: Path, scheduler: Scheduler) -> None:
+        self.sources, self._work_dir, self._scheduler = sources, work_dir, scheduler
+        self._experiment, self._corpus = systems.experiment, systems.experiment.corpus
+        self.corpus_dir = sources.corpus or work_dir / "corpus"
+        self._simulation = None if sources.corpus else self._corpus.simulate
+        self._download = None if sources.corpus else self._corpus.download
+        frontends = [systems.frontends[name] for name in systems.frontend_names()]
+        read = (range(ami.ARRAY_SIZE) if one.array_channels is None else one.array_channels for one in frontends)
+        self._channels = tuple(sorted({channel for channels in read for channel in channels}))
+        self._headsets = any(one.uses_headsets for one in frontends)
+        self._parts: dict[tuple[str, str], list[Segment]] = {}
+        self._check_sources()
+
+    def _check_sources(self) -> None:
+        sources, name = self.sources, self._corpus.name
+        for option, path in sources:
+            if path and not path.exists():
+                raise InputError(f"--{option} {path}: no such file or folder")
+        if not (sources.corpus or self._simulation or self._download):
+            raise InputError(f"the experiment neither simulates nor downloads '{name}'; give --corpus DIR")
+        if sources.speech and not self._simulation:
+            raise InputError("--speech is for simulating meetings, and this run has a corpus already")
+        if self._simulation and self._corpus.needs_speech and not sources.speech:
+            raise InputError(f"'{name}' is simulated from recorded speech; give --speech DIR")
+        if self._channels and self._channels[-1] >= ami.ARRAY_SIZE:
+            raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {ami.ARRAY_SIZE}")
+
+    def download(self, dry_run: bool, allowed: bool) -> int:
+        """Complete the download, if this corpus is one. Returns the bytes that a dry run leaves to fetch."""
+        if not self._download:
+            return 0
+        from farfield.corpus.download import download_ami, plan_download
+
+        wanted, annotations = (self._download.meetings, self._channels, self._headsets), self.sources.annotations
+        plan = plan_download(*wanted, self.corpus_dir, annotations)
+        if plan.files and not allowed:
+            raise InputError(
+                f"{self.corpus_dir} lacks {plan.size / 1e9:.1f} GB of the corpus; run with --stage 0 to download it, "
+                "or give --corpus DIR"
+            )
+        if not dry_run:
+            download_ami(self.corpus_dir, *wanted, self._download.url, annotations)
+        self.undownloaded = plan.size if dry_run else 0
+        return self.undownloaded
+
+    undownloaded = 0
+
+    def _is_made(self, jobs: list[Job]) -> bool:
+        """Run the jobs now. False in a dry run that would have had to."""
+        self._scheduler.run(jobs)
+        return self._scheduler.would_run.isdisjoint(jobs)
+
+    @cached_property
+    def _simulated_bytes(self) -> int:
+        speech, annotations = self.sources.speech, self.sources.annotations
+        return estimated_bytes(self._simulation, speech, annotations) if self._simulation else 0
+
+    @cached_property
+    def corpus_jobs(self) -> list[Job]:
+        if not self._simulation:
+            return []
+        add, origin = self._scheduler.add, (self.sources.speech, self.sources.annotations)
+        reads = tuple(plan_inputs(*origin))
+        plan = add(Job(steps.PLAN_MEETINGS, self._work_dir / "data/plans", (self._simulation, *origin), reads))
+        if not self._is_made([plan]):
+            output = self.corpus_dir / ALL_MEETINGS
+            return [add(Job(steps.RENDER_MEETING, output, (plan.output,), size=self._simulated_bytes))]
+        plans = sorted(plan.output.glob("[!.]*.json"), key=lambda path: (-path.stat().st_size, path))
+        size = self._simulated_bytes // len(plans) if self._scheduler.dry_run else 0
+        meetings = [
+            add(Job(steps.RENDER_MEETING, self.corpus_dir / path.stem, (path,), tuple(meeting_inputs(path)), size=size))
+            for path in plans
+        ]
+        outputs = sorted(job.output for job in meetings)
+        jobs = [*meetings, add(Job(steps.ANNOTATE, self.corpus_dir / "annotations", (outputs,)))]
+        if not self._scheduler.dry_run:
+            for stale in {stamp.parent for stamp in self.corpus_dir.glob(f"[!.]*/{STAMP}")} - {j.output for j in jobs}:
+                remove_output(stale)
+        return jobs
+
+    @cached_property
+    def prepared(self) -> Job:
+        annotations = None if self._simulation else self.sources.annotations
+        reads = [job.output for job in self.corpus_jobs]
+        if self._is_made(self.corpus_jobs):
+            reads = (
+                [self.corpus_dir / ALL_MEETINGS] if self.undownloaded else corpus_files(self.corpus_dir, annotations)
+            )
+        settings = PrepareSettings(
+            strict_head_gestures=self._corpus.strict_head_gestures,
+            paper_meetings=self._corpus.paper_meetings,
+            array_channels=self._channels,
+            headsets=self._headsets,
+        )
+        arguments = (self.corpus_dir, annotations, settings)
+        job = Job(steps.PREPARE, self._work_dir / "data/corpus", arguments, tuple(reads), size=1 << 20)
+        return self._scheduler.add(replace(job, salt=str(self.corpus_dir)))  # the manifests hold absolute paths
+
+    @cached_property
+    def sets(self) -> Job:
+        prepared = self.prepared.output
+        only = {prepared: (SUMMARY, "supervisions.jsonl.gz")}
+        arguments = (prepared, self._experiment.sets)
+        return self._scheduler.add(Job(steps.MAKE_SETS, self._work_dir / "data/sets", arguments, only=only))
+
+    @cached_property
+    def is_known(self) -> bool:
+        return self._is_made([self.sets])
+
+    @cached_property
+    def is_simulated(self) -> bool:
+        if not self.is_known:
+            return bool(self._simulation)
+        return bool(read_record(self.prepared.output / SUMMARY, SUMMARY_VERSION)["simulated"])
+
+    def manifest(self, name: str, part: str) -> Path:
+        return self.sets.output / name / f"{part}.jsonl.gz"
+
+    def part(self, name: str, part: str) -> list[Segment]:
+        if self.is_known and (name, part) not in self._parts:
+            self._parts[name, part] = read_segments(self.manifest(name, part))
+        return self._parts.get((name, part), [])
+
+    def meetings_in(self, name: str, part: str) -> list[str]:
+        return sorted({segment.meeting for segment in self.part(name, part)}) if self.is_known else [ALL_MEETINGS]
+
+    @cached_property
+    def meetings(self) -> dict[str, Meeting]:
+        if not self.is_known:
+            audio = self._simulated_bytes + self.undownloaded + sum(p.stat().st_size for p in self._audio_on_disk())
+            return {ALL_MEETINGS: Meeting(None, None, [], audio / BYTES_A_SECOND / _FILES_A_MEETING)}
+        arrays, headsets = (read_recordings(self.prepared.output / f"{k}.jsonl.gz") for k in ("array", "headset"))
+        return {
+            name: Meeting(arrays.get(name), headsets.get(name), own, max(one.end for one in own) / SAMPLE_RATE)
+            for name, own in by_meeting(map(_without_labels, read_segments(self.supervisions))).items()
+        }
+
+    @property
+    def supervisions(self) -> Path:
+        return self.prepared.output / "supervisions.jsonl.gz"
+
+    def _audio_on_disk(self) -> list[Path]:
+        return [] if self._simulation else [path for path in self.prepared.reads if path.is_file()]

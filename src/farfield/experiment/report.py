@@ -1,0 +1,49 @@
+"""Completing a study with what training and decoding found, and writing its results."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from farfield.corpus.manifests import read_segments
+from farfield.corpus.summary import SUMMARY_VERSION
+from farfield.decode.hypotheses import read_summary
+from farfield.files import read_record
+from farfield.jobs.outputs import read_stamp
+from farfield.lang import folder as lang_folder
+from farfield.score.study import Study, System
+
+
+class Origin(NamedTuple):
+    """Where a system came from."""
+
+    lang: Path
+    model: Path
+    outputs: dict[str, list[str]]  # by stage, under the work folder
+
+
+def write_report(study: Study, origins: list[Origin], sets_summary: Path, work_dir: Path, out_dir: Path) -> None:
+    from farfield.gmm.model import read_training_summary
+    from farfield.score.results import write_results
+
+    @cache
+    def oov_rate(lang: Path, test: Path) -> float:
+        return 100 * lang_folder.oov_rate(lang_folder.Lang.load(lang), read_segments(test))
+
+    @cache
+    def cpu_seconds(output: str) -> float:
+        return float(read_stamp(work_dir / output).get("cpu_seconds", 0.0))
+
+    def completed(system: System, origin: Origin) -> System:
+        found = {"training": read_training_summary(origin.model), "decoding": read_summary(system.decode)}
+        update = {
+            "oov_rate": oov_rate(origin.lang, system.test),
+            "perplexity": read_record(origin.lang / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)["dev_perplexity"],
+            "settings": found | system.settings,
+            "seconds": {stage: sum(map(cpu_seconds, outputs)) for stage, outputs in origin.outputs.items()},
+        }
+        return system.model_copy(update=update)
+
+    sets = read_record(sets_summary, SUMMARY_VERSION)["sets"]
+    notes = [f"{name}: {note}" for name, drawn in sets.items() for note in drawn["notes"]]
+    systems = list(map(completed, study.systems, origins))
+    write_results(study.model_copy(update={"systems": systems, "notes": notes}), out_dir)

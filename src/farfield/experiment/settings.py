@@ -1,0 +1,101 @@
+"""An experiment file: a corpus, its sets, and the systems to compare on them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from farfield.corpus import ami
+from farfield.corpus.sets import SetName, SetSettings
+from farfield.decode.settings import DecodeSettings
+from farfield.errors import InputError
+from farfield.features.pipeline import Norm
+from farfield.jobs.backends import SlurmSettings
+from farfield.lang.settings import LangSettings
+from farfield.score.study import ScoringSettings
+from farfield.settings import Settings, parse_settings, read_yaml
+from farfield.simulate.settings import SimulationSettings
+
+Item = TypeVar("Item")
+OneOrMore = Annotated[
+    tuple[Item, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given), Field(min_length=1)
+]
+
+
+class DownloadSettings(Settings):
+    url: str = ami.BASE_URL
+    meetings: tuple[str, ...] | None = None  # None: all
+
+
+class CorpusSettings(Settings):
+    """Simulated, downloaded, or neither: then `--corpus` names a copy."""
+
+    name: str
+    simulate: SimulationSettings | None = None
+    needs_speech: bool = False  # simulate from `--speech` only
+    download: DownloadSettings | None = None
+    array: str | None = "ami"  # the geometry, for front-ends that use it
+    strict_head_gestures: bool = False
+    paper_meetings: bool = True
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.simulate and self.download:
+            raise ValueError("give 'simulate' or 'download', not both")
+        return self
+
+
+class SystemGrid(Settings):
+    """Every combination of its lists is a system."""
+
+    frontend: OneOrMore[str]
+    set: OneOrMore[SetName] | None = None  # None: all of the experiment's
+    features: OneOrMore[str] = ("plp",)
+    norm: OneOrMore[Norm] = ("cmvn",)
+    model: OneOrMore[str] = ("tri",)
+    adaptation: OneOrMore[str] = ("none",)
+    trained_on: str | None = None  # decode with this front-end's model, and train none
+
+
+class Experiment(Settings):
+    corpus: CorpusSettings
+    sets: SetSettings = Field(default_factory=SetSettings)
+    lang: LangSettings = Field(default_factory=LangSettings)
+    systems: tuple[SystemGrid, ...] = Field(min_length=1)
+    start_from: dict[str, str] = Field(default_factory=dict)  # front-ends, and whose models theirs start from
+    score_earlier_models: bool = True  # a row for each training stage
+    measure_signals: bool = True  # SDR and STOI, where the corpus is simulated
+    decode: DecodeSettings = Field(default_factory=DecodeSettings)
+    scoring: ScoringSettings = Field(default_factory=ScoringSettings)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    slurm: SlurmSettings = Field(default_factory=SlurmSettings)
+
+    @model_validator(mode="after")
+    def _check_sets(self) -> Self:
+        for grid in self.systems:
+            if unknown := set(grid.set or ()) - set(self.sets.names):
+                raise ValueError(f"a system is tested on {min(unknown)}, which is not among sets.names")
+        return self
+
+
+def _read_with_includes(path: Path, including: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """`include` names files beside this one. Later keys replace earlier ones, except that `systems` add up."""
+    if path.resolve() in including:
+        raise InputError(f"{path}: includes itself")
+    own = read_yaml(path)
+    names = own.pop("include", None) or []
+    parts = [
+        _read_with_includes(path.parent / str(name), (*including, path.resolve()))
+        for name in (names if isinstance(names, list) else [names])
+    ]
+    merged: dict[str, Any] = {}
+    for part in (*parts, own):
+        earlier, later = merged.get("systems"), part.get("systems")
+        merged |= part
+        if isinstance(earlier, list) and isinstance(later, list):
+            merged["systems"] = earlier + later
+    return merged
+
+
+def load_experiment(path: Path) -> Experiment:
+    return parse_settings(Experiment, _read_with_includes(path), path)

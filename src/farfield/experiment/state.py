@@ -1,0 +1,49 @@
+"""What a work folder remembers of earlier command lines."""
+
+import logging
+from pathlib import Path
+
+from farfield.files import read_record, write_record
+from farfield.settings import Settings, parse_settings
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+FILE_NAME = "state.json"
+
+
+class Sources(Settings):
+    """The corpus options."""
+
+    corpus: Path | None = None
+    annotations: Path | None = None
+    speech: Path | None = None
+
+    def options(self) -> list[str]:
+        return [word for name, path in self if path for word in (f"--{name}", str(path))]
+
+
+class State(Settings):
+    sources: Sources = Sources()
+    added_frontends: tuple[str, ...] = ()  # names, or absolute paths of files
+
+    @classmethod
+    def load(cls, work_dir: Path) -> "State":
+        path = work_dir / FILE_NAME
+        return parse_settings(cls, read_record(path, FORMAT_VERSION), path) if path.exists() else cls()
+
+    def save(self, work_dir: Path) -> None:
+        write_record(work_dir / FILE_NAME, FORMAT_VERSION, self.model_dump(mode="json"))
+
+    def with_sources(self, given: Sources) -> "State":
+        """Without corpus options the earlier ones hold, or leaving them off would replace the corpus and all results."""
+        if given.options():
+            return self.model_copy(update={"sources": given})
+        if self.sources.options():
+            logger.info("Using %s, as this work folder did before", " ".join(self.sources.options()))
+        return self
+
+    def with_frontend(self, name_or_file: str) -> "State":
+        others = [one for one in self.added_frontends if Path(one).stem != Path(name_or_file).stem]
+        ordered = sorted([*others, name_or_file], key=lambda one: Path(one).stem)
+        return self.model_copy(update={"added_frontends": tuple(ordered)})

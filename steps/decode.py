@@ -1,0 +1,34 @@
+#!/usr/bin/env python3
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from farfield.cli.script import run_script
+
+
+def main(
+    features_dir: Path,
+    lang_dir: Path,
+    model_dir: Path,
+    graph_dir: Path,
+    out_dir: Path,
+    dev: Annotated[Path | None, Option(help="features on which to tune the LM weight and insertion penalty")] = None,
+    conf: Annotated[Path | None, Option(help="a YAML file like an experiment's 'decode' section")] = None,
+    adaptation: Annotated[str, Option(help="a name in conf/adaptation, or a YAML file")] = "none",
+    first_pass: Annotated[Path | None, Option(help="an unadapted decode of the same features")] = None,
+) -> None:
+    """Recognise features, with word times."""
+    from farfield.decode.recognise import decode
+    from farfield.decode.settings import DecodeSettings
+    from farfield.gmm.settings import load_adaptation
+    from farfield.jobs.outputs import atomic_dir
+    from farfield.settings import load_settings
+
+    settings, adapting = load_settings(DecodeSettings, conf) if conf else DecodeSettings(), load_adaptation(adaptation)
+    with atomic_dir(out_dir) as temporary:
+        decode(features_dir, dev, lang_dir, model_dir, graph_dir, settings, adapting, first_pass, temporary)
+
+
+if __name__ == "__main__":
+    run_script(main)
