@@ -68,17 +68,17 @@ class Spectral(Settings):
         """Consecutive ranges of frames, from frame 0, as consecutive pieces [channels, samples]."""
         shared = self.frame_size // self.hop - 1
 
-        def invert(frames: np.ndarray) -> np.ndarray:
-            return istft(np.ascontiguousarray(frames.T), (frames.shape[1] - shared) * self.hop, self.hop)
+        def invert(parts: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+            frames = np.concatenate([part.T for part in parts])
+            return istft(frames, max(len(frames) - shared, 0) * self.hop, self.hop), frames[-shared:].T.copy()
 
-        carried = None
+        carried = [np.empty((self.frame_size // 2 + 1, 0), np.complex64)] * MAX_CHANNELS
         for spectrum in spectra:
-            joined = spectrum if carried is None else np.concatenate([carried, spectrum], -1)
-            carried = joined[..., -shared:].copy()
-            if joined.shape[-1] > shared:
-                piece = np.stack(list(ordered_map(invert, joined.swapaxes(0, 1))))[:, :num_samples]
-                num_samples -= piece.shape[1]
-                yield piece
+            rows, ends = zip(*ordered_map(invert, zip(carried, spectrum.swapaxes(0, 1), strict=False)), strict=True)
+            carried, piece = list(ends), np.stack(rows)[:, :num_samples]
+            del spectrum, rows  # before the next ones are made
+            num_samples -= piece.shape[1]
+            yield piece
 
 
 def warn_of_one_channel(audio: Signal, context: Context) -> None:

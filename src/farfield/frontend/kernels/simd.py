@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from inspect import signature
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
-LANES, GROUP = (16, 10) if "+avx512f" in binding.get_host_cpu_features().flatten() else (8, 5)
+_FEATURES = config.CPU_FEATURES or codegen.get_host_cpu_features()  # type: ignore[attr-defined]
+LANES, GROUP = (16, 10) if "+avx512f" in _FEATURES else (8, 5)
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
