@@ -99,7 +99,7 @@ def test_sentences_are_varied_pronounceable_and_never_repeated():
 
 @pytest.mark.parametrize(
     "entry",
-    ["the ðə", "button bˈʌtən", "control kəntɹˈəʊl", "market mˈɑːkət", "decision dɪsˈɪʒən", "chair tʃˈeə"],  # noqa: RUF001
+    ["the ðə", "hmm həm", "button bˈʌtən", "control kəntɹˈəʊl", "market mˈɑːkət", "decision dɪsˈɪʒən", "chair tʃˈeə"],  # noqa: RUF001
 )
 def test_ipa(entry):
     word, expected = entry.split()

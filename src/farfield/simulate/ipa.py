@@ -48,7 +48,9 @@ def _stressed_vowel(word: str, vowels: list[str]) -> int:
 
 def to_ipa(word: str, phones: tuple[str, ...]) -> str:
     places = [place for place, phone in enumerate(phones) if phone in _VOWELS]
-    weak = not places or _WEAK_WORDS.fullmatch(word)
+    if not places:  # a hum such as mm-hmm, for which some voices give silence unless it has a vowel
+        return "".join(_CONSONANTS[phone] for phone in phones).replace("m", "əm")
+    weak = _WEAK_WORDS.fullmatch(word)
     stressed = -1 if weak else places[_stressed_vowel(word, [phones[place] for place in places])]
     symbols = []
     for place, (phone, following) in enumerate(zip(phones, [*phones[1:], ""], strict=True)):
