@@ -9,6 +9,7 @@ import numpy as np
 
 from farfield.audio.signal import Signal
 from farfield.corpus.manifests import Segment
+from farfield.errors import InputError
 from farfield.settings import Settings
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -75,5 +76,7 @@ class SegmentBlock(Block):
         for segment in context.wanted:
             try:
                 yield segment, self.process_segment(audio, segment, context)
-            except (ArithmeticError, ValueError) as error:  # which include numpy's LinAlgError
+            except (InputError, OSError, MemoryError):  # not the segment's doing, and so not to be scored as its loss
+                raise
+            except Exception as error:
                 yield segment, error

@@ -1,4 +1,4 @@
-"""What excerpts of a recording tell about its array: gains, the reference channel, the noise and the range of delays."""
+"""What excerpts of a recording tell about its array: gains, reference channel, noise and the range of delays."""
 
 import logging
 import math
@@ -20,13 +20,14 @@ _MAX_EXCERPTS = 96
 _LEAST_LAG = 16  # searched whatever the excerpts show, as they may have missed a talker
 _LONG_FRAME = 2048
 _CHANCE_PEAK = 0.05  # unrelated channels peak near 0.03
+_FAINT = 1e-3  # of the loudest channel's power
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    gains: np.ndarray  # [channels]: bring all to one level; 0 for a copy of another channel
+    gains: np.ndarray  # [channels]: bring all to one level; 0 for a channel that is left out
     order: list[int]  # the reference channel, then the others, those that best tell directions apart first
     max_lag: int  # samples, between any two channels
     noise: np.ndarray  # [channels, bins]: the power in pauses, before the gains, in frames of NOISE_FRAME
@@ -61,9 +62,11 @@ def _symmetric(by_pair: np.ndarray, num_channels: int) -> np.ndarray:
 
 def _gains(levels: np.ndarray, related: np.ndarray) -> np.ndarray:
     """From the power [moments, channels]. A channel that shares no sound with another is never amplified."""
+    if not related.any():
+        return np.ones(len(related))
     live = levels > 0
     decibels = np.log(levels, where=live, out=np.zeros_like(levels))
-    voters = live & (related if related.any() else True)
+    voters = live & related
     typical = _masked_quantile(decibels.T, voters.T, 0.5)
     heard = voters.any(axis=1)
     loud = heard & (typical >= (np.median(typical[heard]) if heard.any() else 0))
@@ -95,10 +98,7 @@ def calibrate(audio: Signal, positions: np.ndarray | None, name: str) -> Calibra
     levels = power[..., 4:].sum(axis=-1, dtype=np.float64)  # without offset and hum
     live = (levels > 0).any(axis=0)
 
-    copies = (np.triu(_symmetric(equal.all(axis=0), count)) > 0).any(axis=0) & live
-    for row in np.flatnonzero(copies | ~live):
-        fault = "repeats another channel and is left out" if live[row] else "is silent"
-        log.warning("%s: channel %d %s", name, audio.channels[row] + 1, fault)
+    copies = np.triu(_symmetric(equal.min(axis=0), count)).any(axis=0) & live
     first, second = channel_pairs(count)
     heights[:, copies[first] | copies[second]] = 0
 
@@ -106,8 +106,18 @@ def calibrate(audio: Signal, positions: np.ndarray | None, name: str) -> Calibra
     clear = (heights > _CHANCE_PEAK) & (heights >= np.median(heights, axis=0))
     clear &= clear.mean(axis=0) > 0.03
     agreement = _symmetric((heights * clear).mean(axis=0), count).sum(axis=1)
-    gains = np.where(copies, 0, _gains(levels, agreement > 0))
-    reference = int(np.argmax(agreement + 1e-9 * (live & ~copies)))
+    loudness = levels.mean(axis=0)
+    faint = live & (agreement == 0) & (loudness < _FAINT * loudness.max())
+    faults = {
+        "is silent": ~live,  # not left out, as it may sound between the excerpts
+        "repeats another channel, and is left out": copies,
+        "holds only faint noise, and is left out": faint & ~copies,
+    }
+    for fault, found in faults.items():
+        for row in np.flatnonzero(found):
+            log.warning("%s: channel %d %s", name, audio.channels[row] + 1, fault)
+    gains = np.where(copies | faint, 0, _gains(levels, agreement > 0))
+    reference = max(range(count), key=lambda row: (agreement[row], loudness[row]))
     spread = _symmetric(_masked_quantile(np.abs(lags), clear, 0.75), count)[reference]
     others = [int(row) for row in np.argsort(-spread, kind="stable") if row != reference]
 

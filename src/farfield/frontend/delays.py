@@ -19,6 +19,7 @@ from farfield.jobs.threads import ordered_map
 STEP = 4096
 _UPSAMPLE = 4  # a 20 cm array spans only nine samples, so whole ones are too coarse
 _BEAM = 8
+_LEAST_WEIGHT = 0.001  # lets a steady source be found where nothing else sounds
 _BATCH_VALUES = 2**21  # bounds the correlations held at once
 _JUMP = 1.0  # samples; any larger change of delays costs the same, so that a new talker is as near as any other
 _CACHED_VALUES = 2**17  # samples transformed at once, so that they stay in the processor's cache
@@ -28,7 +29,7 @@ _CACHED_VALUES = 2**17  # samples transformed at once, so that they stay in the 
 class Track:
     delays: np.ndarray  # [steps, channels]: samples by which each channel lags the reference
     agreement: np.ndarray  # [steps, channels]: a channel's correlation with the others at those delays
-    live: np.ndarray  # [steps, channels]: False in digital silence and for a copy of another channel
+    live: np.ndarray  # [steps, channels]: False in digital silence and for a channel that is left out
 
     @property
     def times(self) -> np.ndarray:
@@ -48,7 +49,7 @@ class _Correlator:
         self._power_gains = np.square(calibration.gains)
         frequencies = np.linspace(0, 1, self._size // 2 + 1)
         noise = self._power_gains @ calibration.noise * (self._size / NOISE_FRAME)
-        self._audible = (3 * np.interp(frequencies, np.linspace(0, 1, len(noise)), noise)).astype(np.float32)
+        self._audible = (5 * np.interp(frequencies, np.linspace(0, 1, len(noise)), noise)).astype(np.float32)
         self._emphasis = np.sqrt(2 * frequencies, dtype=np.float32)  # low frequencies hardly tell directions apart
 
     def _weights(self, spectra: np.ndarray) -> np.ndarray:
@@ -58,7 +59,7 @@ class _Correlator:
         # Above a recording's bandwidth there is no noise, but only leakage from below, whose phases mislead.
         leakage = 1e-6 * power[1:].max(axis=1, keepdims=True)
         novel = power[1:] - np.maximum(2 * power[:-1], self._audible + leakage)
-        return np.maximum(novel, 0) / (power[1:] + 1e-30) * self._emphasis + 0.01
+        return np.maximum(novel, 0) / (power[1:] + 1e-30) * self._emphasis + _LEAST_WEIGHT
 
     def __call__(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """For steps `first` up to `last`: correlations [steps, pairs, lags], and which channels are live."""

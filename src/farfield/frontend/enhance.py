@@ -31,7 +31,7 @@ def enhance_meeting(
     device: str,
     out_dir: Path,
 ) -> None:
-    """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' if the front-end uses those, else the array's."""
+    """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
     locations = {
         channel: (source.path, column) for source in recording.sources for column, channel in enumerate(source.channels)
     }
@@ -90,7 +90,7 @@ def enhance_files(
 ) -> None:
     """Write a WAV as long as the input or, given `rttm`, a folder with a WAV a turn."""
     audio = open_audio(audio_paths)
-    name = str(audio.paths[0])
+    name = str(audio.paths[0]) + (f" to {audio.paths[-1].name}" if len(audio.paths) > 1 else "")
     turns = read_turns(rttm, audio_paths) if rttm else []
     _check_use(frontend, audio.num_channels, bool(turns), array, name)
     _protect_inputs(out, audio_paths, rttm)

@@ -92,7 +92,7 @@ class EnhancedAudio:
 
 
 def read_delays(folder: Path) -> tuple[np.ndarray, np.ndarray] | None:
-    """Times [T] in seconds, and by how many samples each channel lags the reference [T, channels]; None if not saved."""
+    """Seconds [T], and the samples by which each channel lags the reference [T, channels]; None if not saved."""
     if not (path := folder / f"{DELAYS}.npz").is_file():
         return None
     with np.load(path) as saved:

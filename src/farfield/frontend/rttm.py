@@ -30,7 +30,7 @@ def _seconds(text: str, what: str, where: str) -> float:
 
 
 def read_rttm(path: Path) -> dict[str, list[Segment]]:
-    """Each recording's turns in order of time. Ids are `<speaker>-<start>-<end>` in milliseconds, and fit for file names."""
+    """Each recording's turns in order of time. Ids, fit to name files, are `<speaker>-<start ms>-<end ms>`."""
     turns = set()
     for number, fields in read_fields(path):
         kind, where = fields[0].upper(), f"{path}:{number}"

@@ -30,6 +30,12 @@ def check_channels(frontend: Frontend, available: Iterable[int], name: str) -> N
         )
 
 
+def _warn_of_silence(audio: Signal, name: str) -> None:
+    for row, channel in enumerate(audio.channels):
+        if not any(chunk.any() for chunk in audio.select([row]).chunks()):
+            log.warning("%s: channel %d is silent", name, channel + 1)
+
+
 class Run:
     """One front-end on one recording. Scratch files go to `scratch_dir`, and side outputs to `side_dir`."""
 
@@ -51,6 +57,8 @@ class Run:
         check_channels(frontend, audio.channels, name)
         if frontend.array_channels:
             audio = audio.select(map(audio.channels.index, frontend.array_channels))
+        if not frontend.blocks:
+            _warn_of_silence(audio, name)
         positions = None
         if array is not None and not frontend.uses_headsets:
             if (needed := max(audio.channels) + 1) > len(array.positions):
