@@ -192,8 +192,7 @@ def speech(real_data):
 @pytest.mark.parametrize("place", ["far_AnglA", "far_AnglB", "near_AnglA"])
 def test_the_direct_path_is_found_in_measured_rooms(real_data, speech, room, place):
     response = soundfile.read(real_data / f"room_responses/RIR_{room}_{place}.wav")[0].T
-    response = np.pad(response, [(0, 0), (20, 0)])
-    onset = np.argmax(np.abs(response) > np.abs(response).max() / 2, axis=1).min()
+    onset = np.argmax(np.abs(response).max(axis=0) > np.abs(response).max() / 2)
     early = np.fft.irfft(np.fft.rfft(response[:, onset - 20 : onset + 14]), 34 * 8)
     samples = with_noise(fftconvolve(speech[None], response, axes=1)[:, : len(speech)], 15)
     found = track(samples).delays

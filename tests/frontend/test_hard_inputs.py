@@ -138,7 +138,7 @@ def test_silence_gives_silence(frontend, tmp_path):
 
 @pytest.mark.parametrize("length", [1, 800, 3000])
 def test_a_very_short_clip_is_not_cancelled(frontend, length, tmp_path):
-    start = min(np.abs(SPEECH).argmax(), LENGTH - length)
+    start = np.abs(SPEECH).argmax() - length // 2
     clip = SAMPLES[:, start : start + length]
     [output] = enhance(frontend, write_channels(tmp_path, clip), [Segment("all", "m", "A", 0, length, "")])
     assert output.shape == (frontend.streams, length)

@@ -44,6 +44,9 @@ def pause_coherence(audio: Signal, gains: np.ndarray, bins: int) -> np.ndarray:
             quiet = spectra(start)[:, frames].transpose(2, 0, 1).astype(np.complex128)
             covariance += quiet @ quiet.conj().swapaxes(1, 2)
     covariance /= np.einsum("fcc->f", covariance).real[:, None, None] / audio.num_channels + 1e-60
+    # A few frames describe only themselves, and in a short clip they hold the talker: lean toward delay-and-sum.
+    trust = min(pauses.sum() / (2 * audio.num_channels), 1) ** 2
+    covariance = trust * covariance + (1 - trust) * np.eye(audio.num_channels)
     place = np.linspace(0, len(covariance) - 1, bins)
     below = np.minimum(place.astype(int), len(covariance) - 2)
     share = (place - below)[:, None, None]
