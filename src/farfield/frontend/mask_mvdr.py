@@ -36,5 +36,5 @@ class MaskMvdr(Spectral, Block):
             # Changing the reference would shift the signal in time, so it is the first channel that hears anything.
             heard = beamformers.target_power[index].sum(0)
             reference = int(np.argmax(heard >= 0.01 * np.median(heard[heard >= 1e-6 * heard.max()])))
-            pieces.append(beamformers.apply(index, spectrum[..., first:last], reference, normalise=False))
+            pieces.append(beamformers.apply(index, spectrum[..., first:last], reference, normalise=True))
         return np.concatenate(pieces, -1)[:, None]

@@ -8,6 +8,8 @@ import numpy as np
 from farfield.frontend.kernels.cacgmm import Mixture, fit_mixture
 from farfield.frontend.kernels.frames import TINY, Array, Frames, loaded, map_bins, trace
 
+UNGUIDED_FLOOR = 1e-4  # of white noise, relative to the speech, that an unguided beamformer assumes
+
 
 @dataclass(frozen=True)
 class Target:
@@ -25,7 +27,7 @@ class Beamformers:
     weights: np.ndarray  # (N, F, D, references); the output is weights^H y
     target_power: np.ndarray  # (N, F, references), in the output
     noise_power: np.ndarray  # (N, F, references)
-    gain: np.ndarray  # (N, F, references): blind analytic normalisation (Warsitz and Haeb-Umbach 2007)
+    gain: np.ndarray  # (N, F, references): what `apply` normalises with
 
     def best_reference(self, target: int) -> int:
         """The one channel, for all bins, that gives the best signal-to-noise ratio."""
@@ -49,19 +51,33 @@ def _design(
     guide: np.ndarray,
     iterations: int,
     statistics: Callable[[Mixture], list[tuple[Array, Array]]],
+    guided: bool,
     device: str | None,
 ) -> Beamformers:
-    """`statistics` gives each target's (target, noise) covariances of the whitened frames."""
+    """`statistics` gives each target's (target, noise) covariances of the whitened frames.
+
+    A guided beamformer's gain is the blind analytic normalisation (Warsitz and Haeb-Umbach 2007). Without a guide
+    and with little noise, both classes hold the speech and the beamformer would cancel it. A floor of white noise
+    prevents that, and the gain restores the speech's level at the reference.
+    """
 
     def design(y: Frames, _: slice) -> list[np.ndarray]:
         xp, mixture = y.xp, fit_mixture(y, guide, iterations)
         target, noise = (xp.stack(part) for part in zip(*statistics(mixture), strict=True))
         noise = loaded(xp, noise + 1e-6 * target, 1e-6)  # the target's share serves where nothing else is heard
+        colour, whitener = mixture.colour, xp.linalg.pinv(mixture.colour, rtol=1e-9)
+        cross = target @ colour.conj().mT  # between the whitened target and the target at each channel
+        if not guided:
+            floor = UNGUIDED_FLOOR * trace(colour @ cross) / colour.shape[-1]
+            noise = noise + floor[..., None, None] * (whitener @ whitener.conj().mT)
         ratio = xp.linalg.solve(noise, target)
-        W = ratio @ mixture.colour.conj().mT / (trace(ratio) + TINY)[..., None, None]
+        W = ratio @ colour.conj().mT / (trace(ratio) + TINY)[..., None, None]
         target_power, noise_power = ((W.conj() * (part @ W)).real.sum(-2) for part in (target, noise))
-        gain = (abs(mixture.colour @ noise @ W) ** 2).mean(-2) ** 0.5 / (noise_power + TINY)
-        weights = xp.linalg.pinv(mixture.colour, rtol=1e-9).conj().mT @ W
+        if guided:
+            gain = (abs(colour @ noise @ W) ** 2).mean(-2) ** 0.5 / (noise_power + TINY)
+        else:
+            gain = (W.conj() * cross).real.sum(-2) / (target_power + TINY)
+        weights = whitener.conj().mT @ W
         return [y.to_numpy(part) for part in (weights, target_power, noise_power, gain)]
 
     return Beamformers(*(np.concatenate(part, 1) for part in zip(*map_bins(design, spectra, device), strict=True)))
@@ -85,7 +101,8 @@ def guided_beamformers(
             found.append((both[:, 0], both[:, 1]))
         return found
 
-    return _design(spectra, np.vstack([activity, np.ones(activity.shape[1])]), iterations, statistics, device)
+    guide = np.vstack([activity, np.ones(activity.shape[1])])
+    return _design(spectra, guide, iterations, statistics, guided=True, device=device)
 
 
 def unguided_beamformers(
@@ -93,19 +110,23 @@ def unguided_beamformers(
 ) -> Beamformers:
     """A mixture of speech and noise, and a beamformer toward the speech in each span of frames.
 
-    Every bin starts from the same guess, that loud frames are speech, so the classes mean the same in all bins.
+    Every bin starts from the same guess, that loud frames are speech, and in the end its louder class is speech.
     """
     power = np.stack([(row.real**2 + row.imag**2).sum(0) for row in spectrum])
     sounding = power.any(0)
-    level = np.log(power[:, sounding] + TINY).mean(0)
+    # Bins count by their level, so that an empty band, as in telephone speech, does not decide.
+    share = power.mean(1, dtype=float) ** 0.25 + TINY
+    level = np.average(np.log(power[:, sounding] + TINY), 0, share) if sounding.any() else np.zeros(1)
     speech = np.full(power.shape[1], 0.5)
-    if sounding.any():
-        quiet, loud = np.quantile(level, [0.1, 0.7])
-        speech[sounding] = np.clip((level - quiet) / (loud - quiet + 1e-6), 0.01, 0.99)
+    quiet, loud = np.quantile(level, [0.1, 0.7])
+    speech[sounding] = np.clip((level - quiet) / (loud - quiet + 1e-6), 0.01, 0.99)
 
     def statistics(mixture: Mixture) -> list[tuple[Array, Array]]:
         z, masks = mixture.masks(0, len(speech))
-        noise = _mean_covariances(z, masks[:, 1:])[:, 0]
-        return [(_mean_covariances(z.cut(a, b), masks[:, :1, a:b])[:, 0], noise) for a, b in spans]
+        both = _mean_covariances(z, masks)
+        loudness = trace(mixture.colour[:, None] @ both @ mixture.colour[:, None].conj().mT)
+        swapped = (loudness[:, 1] > loudness[:, 0])[:, None, None]
+        mask, noise = z.xp.where(swapped, masks[:, 1:], masks[:, :1]), z.xp.where(swapped, both[:, 0], both[:, 1])
+        return [(_mean_covariances(z.cut(a, b), mask[..., a:b])[:, 0], noise) for a, b in spans]
 
-    return _design([spectrum], np.stack([speech, 1 - speech]), iterations, statistics, device)
+    return _design([spectrum], np.stack([speech, 1 - speech]), iterations, statistics, guided=False, device=device)

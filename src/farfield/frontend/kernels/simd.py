@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
-_FEATURES = config.CPU_FEATURES or codegen.get_host_cpu_features()  # type: ignore[attr-defined]
+_FEATURES = getattr(config, "CPU_FEATURES", None) or codegen.get_host_cpu_features()
 LANES, GROUP = (16, 10) if "+avx512f" in _FEATURES else (8, 5)
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
