@@ -3,7 +3,8 @@
 import numpy as np
 
 from farfield.corpus.manifests import Segment, write_segments
-from farfield.features.store import FRAME_SHIFT, gather_features, write_features
+from farfield.features.mel import FRAME_SHIFT
+from farfield.features.store import gather_features, write_features
 from farfield.gmm.mixtures import Mixtures
 from farfield.lang.folder import Lang
 from farfield.lang.prepare import make_lang

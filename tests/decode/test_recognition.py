@@ -12,7 +12,8 @@ from farfield.decode.hypotheses import read_hypotheses, read_summary
 from farfield.decode.recognise import decode
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
-from farfield.features.store import FRAME_SHIFT, FeatureSet
+from farfield.features.mel import FRAME_SHIFT
+from farfield.features.store import FeatureSet
 from farfield.gmm.align import word_spans
 from farfield.gmm.mixtures import Mixtures
 from farfield.gmm.model import Model, read_alignments
@@ -50,6 +51,13 @@ class Toy(ToyCorpus):
     def items(self, part):
         stored = FeatureSet(self.parts[part])
         return [(one.id, stored.read([one])) for one in stored.segments]
+
+    def changed(self, name, change):
+        """Every part again, with other features."""
+        return {
+            part: self.store(f"{name}.{part}", part, [(segment, change(x)) for segment, x in self.items(part)])
+            for part in self.parts
+        }
 
 
 def trained(folder, **options):
@@ -99,8 +107,7 @@ def test_single_pass_retraining_on_the_same_features_is_an_ordinary_step(clean):
 
 
 def test_single_pass_retraining_carries_a_model_over_to_concatenated_streams(clean):
-    both = {part: clean.store(f"{part}2", part, [(name, np.hstack([x, -x])) for name, x in clean.items(part)])
-            for part in clean.parts}  # fmt: skip
+    both = clean.changed("both", lambda frames: np.hstack([frames, -frames]))
     model = Model.load(clean.train("spr", SINGLE_PASS, "tri", both["train"]), clean.lang)
     first, second = np.hsplit(model.mixtures.means, 2)
     np.testing.assert_allclose(first, -second, atol=1e-5)
@@ -126,8 +133,7 @@ def test_adaptation_and_sat_undo_speakers_differences(varied):
 def test_lda_and_mllt_see_through_correlated_noise(clean):
     """A loud noise common to all dimensions defeats diagonal Gaussians, but one projection removes it."""
     rng = np.random.default_rng(0)
-    noisy = {part: clean.store(f"{part}3", part, [(name, x + 6 * rng.normal(size=(len(x), 1))) for name, x in clean.items(part)])
-             for part in clean.parts}  # fmt: skip
+    noisy = clean.changed("noisy", lambda frames: frames + 6 * rng.normal(size=(len(frames), 1)))
     clean.train("tri_ihm", dict(SIZE), "tri", noisy["train"])
     clean.train("lda", {**SIZE, "lda": LdaSettings(dimension=12)}, "tri", noisy["train"])
     plain, projected = (clean.wer(name, test=noisy["test"], dev=noisy["dev"]) for name in ("tri_ihm", "lda"))

@@ -85,7 +85,9 @@ def test_the_alignment_is_the_best_of_all_pronunciations_and_pauses(lang, seed):
     scores, pause = plain_scores(mixtures, frames[:70]), [[], mark_positions([0])]
     spoken = [list(map(mark_positions, lang.pronunciations.get(word, [(1,)]))) for word in words]
     choices = itertools.product(pause, *(options for variants in spoken for options in (variants, pause)))
-    best = max(best_score(pdfs_of(tree, sum(choice, [])), scores, mixtures.stay) for choice in choices)
+    best = max(
+        best_score(pdfs_of(tree, np.concatenate(choice).astype(int)), scores, mixtures.stay) for choice in choices
+    )
 
     labels = align(compile_transcripts([words, words], lang), offsets, observe(frames), mixtures, topology(tree))
 

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import tune
 from farfield.errors import InputError
-from farfield.features.store import FRAME_SHIFT, Batch, FeatureSet, by_speaker
+from farfield.features.mel import FRAME_SHIFT
+from farfield.features.store import Batch, FeatureSet, by_speaker
 from farfield.gmm.adapt import Transforms, adapted, estimate_transforms, gather_evidence
 from farfield.gmm.align import align, compile_transcripts, word_spans
 from farfield.gmm.likelihood import Observations, observe
@@ -97,7 +99,7 @@ class Recogniser:
         for segment, words, own in zip(batch.segments, heard, batch.split(labels), strict=True):
             # A path that was cut off in mid-word may not fit; its words then share the time equally.
             edges = np.linspace(0, len(own), len(words) + 1).astype(int).tolist()
-            spans = word_spans(own) if own[0] >= 0 else list(zip(edges, edges[1:], strict=False))
+            spans = word_spans(own) if own[0] >= 0 else list(pairwise(edges))
             timed[segment.id] = [
                 Word(word, segment.start + FRAME_SHIFT * begin, segment.start + FRAME_SHIFT * end)
                 for word, (begin, end) in zip(words, spans, strict=True)

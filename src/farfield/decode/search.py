@@ -1,9 +1,11 @@
 """Viterbi beam search through a state graph.
 
 A path costs its graph weights, a penalty for each word, and its acoustic and transition costs over the LM weight.
+Whether a token lives is too random to predict, so the loops do not branch on it: they write every token and advance
+their count only past those that live.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -13,9 +15,11 @@ from farfield.gmm.mixtures import Packed
 from farfield.gmm.state_graph import END, JUNCTION, StateGraph
 
 # `trace` leads back through the words so far; `word` is one just passed, which gets a trace if the token survives.
-_TOKEN = np.dtype([("node", np.int32), ("cost", np.float32), ("trace", np.int32), ("word", np.int32)])
+_TOKEN = np.dtype([("node", np.uint32), ("cost", np.float32), ("trace", np.int32), ("word", np.int32)])
 _BINS = 64
 _BEAM_SLACK = 0.5  # lets a beam that `max_active` narrowed widen again
+_NEVER = np.float32(np.inf)
+_RESET = np.array([-np.inf, np.inf], np.float32)
 
 
 class Weights(NamedTuple):
@@ -23,105 +27,128 @@ class Weights(NamedTuple):
     insertion_penalty: float
 
 
+@njit(cache=True, inline="always")
+def _put(tokens: np.ndarray, index: Any, node: Any, cost: Any, trace: Any, word: Any) -> None:
+    token = tokens[np.uint64(index)]
+    token.node, token.cost, token.trace, token.word = node, cost, trace, word
+
+
 @njit(cache=True)
-def _select(tokens: np.ndarray, count: int, beam: float, max_active: int, order: np.ndarray) -> tuple[int, float]:
-    """List in `order` the tokens within the beam, narrowed to about `max_active`, with the best one first."""
-    best = 0
-    for index in range(count):
-        best = index if tokens[index].cost < tokens[best].cost else best
-    least = tokens[best].cost
-    if count > max_active:
-        histogram, scale = np.zeros(_BINS + 1, np.int64), np.float32(_BINS / beam)
-        for index in range(count):
-            histogram[np.uint32(min((tokens[index].cost - least) * scale, np.float32(_BINS)))] += 1
-        bins, kept = 1, histogram[0]
-        while bins < _BINS and kept < max_active:
-            bins, kept = bins + 1, kept + histogram[bins]
-        beam *= bins / _BINS
-    order[0], size, cutoff = best, 1, np.float32(least + beam)
-    for index in range(count):
-        order[np.uint64(size)] = index
-        size += (tokens[index].cost < cutoff) & (index != best)
-    return size, beam
+def _narrow(tokens: np.ndarray, least: float, beam: float, max_active: int) -> float:
+    """The widest beam, up to `beam`, that holds about `max_active` tokens."""
+    if len(tokens) <= max_active:
+        return beam
+    histogram, scale = np.zeros(_BINS + 1, np.int64), np.float32(_BINS / beam)
+    for index in range(0, len(tokens), 3):
+        histogram[np.uint32(min(max(tokens[index].cost - least, np.float32(0)) * scale, np.float32(_BINS)))] += 3
+    bins, kept = 1, histogram[0]
+    while bins < _BINS and kept < max_active:
+        bins, kept = bins + 1, kept + histogram[bins]
+    return beam * bins / _BINS
+
+
+@njit(cache=True)
+def _merge(
+    tokens: np.ndarray, cutoff: float, cheapest: np.ndarray, traces: np.ndarray, trace_count: int, merged: np.ndarray
+) -> tuple[int, int]:
+    """Keep each node's best token under `cutoff`. Returns the counts of `merged` and of `traces`.
+
+    `cheapest` is infinite for every node before and after.
+    """
+    within = count = 0
+    for index in range(len(tokens)):
+        node, cost = tokens[index].node, tokens[index].cost
+        _put(merged, within, node, cost, tokens[index].trace, tokens[index].word)
+        within += cost < cutoff
+    for index in range(within):
+        node = merged[index].node
+        cheapest[node] = min(cheapest[node], merged[index].cost)
+    for index in range(within):
+        node, cost, trace, word = merged[index].node, merged[index].cost, merged[index].trace, merged[index].word
+        wins = cheapest[node] == cost
+        # A winner's node becomes infinite again and a loser's stays as it is.
+        cheapest[node] = max(cheapest[node], _RESET[np.uint8(wins)])
+        traces[np.uint64(trace_count), 0], traces[np.uint64(trace_count), 1] = word, trace
+        _put(merged, count, node, cost, trace + (word != 0) * (trace_count - trace), 0)
+        trace_count += wins & (word != 0)
+        count += wins
+    return count, trace_count
+
+
+class _Frontier(NamedTuple):
+    """How far the next frame's tokens and this frame's junction tokens have been written, and the best cost so far."""
+
+    successors: int
+    junctions: int
+    least: np.float32
 
 
 @njit(cache=True, inline="always")
-def _relax(
-    tokens: np.ndarray, low: int, count: int, slot: np.ndarray, node: int, cost: float, trace: int, word: int
-) -> int:
-    """Put a token on `node` unless `tokens[low:count]` has a better one there. Returns the new count.
+def _follow(
+    arc: Any,
+    token: Any,
+    costs: np.ndarray,
+    limits: tuple[np.float32, np.float32, np.float32],
+    successors: np.ndarray,
+    junctions: np.ndarray,
+    frontier: _Frontier,
+) -> _Frontier:
+    penalty, cutoff, beam = limits
+    cost = token.cost + arc.cost + penalty * np.float32(arc.word != 0)
+    entered = cost + costs[np.uint32(max(arc.pdf, JUNCTION) + 1), 1]  # row 0 is infinite, for junctions
+    _put(successors, frontier.successors, arc.target, entered, token.trace, arc.word)
+    _put(junctions, frontier.junctions, arc.target, cost, token.trace, arc.word)
+    return _Frontier(
+        frontier.successors + (entered < frontier.least + beam),
+        frontier.junctions + ((arc.pdf < 0) & (cost < cutoff)),
+        min(frontier.least, entered),
+    )
 
-    A slot is trusted only if its token names the node, so slots are never cleared.
-    """
-    place = np.int64(slot[np.uint32(node)])
-    if not (low <= place < count and tokens[np.uint64(place)].node == node):
-        place = slot[np.uint32(node)] = count
-        count += 1
-    elif cost >= tokens[np.uint64(place)].cost:
-        return count
-    token = tokens[np.uint64(place)]
-    token.node, token.cost, token.trace, token.word = node, cost, trace, word
-    return count
+
+@njit(cache=True, error_model="numpy")
+def _expand(
+    graph: StateGraph,
+    tokens: np.ndarray,
+    costs: np.ndarray,
+    limits: tuple[np.float32, np.float32, np.float32],
+    forks: np.ndarray,
+    successors: np.ndarray,
+    junctions: np.ndarray,
+    frontier: _Frontier,
+) -> _Frontier:
+    """Follow the self-loop and the arcs of each token. `costs[pdf + 1]` is for staying in a pdf, then for entering."""
+    first, arcs, node_pdf = graph.first, graph.arcs, graph.pdf
+    fork_count = 0
+    for index in range(len(tokens)):
+        token = tokens[index]
+        stayed = token.cost + costs[np.uint32(max(node_pdf[token.node], JUNCTION) + 1), 0]
+        _put(successors, frontier.successors, token.node, stayed, token.trace, 0)
+        lives = stayed < frontier.least + limits[2]
+        frontier = _Frontier(frontier.successors + lives, frontier.junctions, min(frontier.least, stayed))
+        begin, end = first[token.node], first[token.node + np.uint32(1)]
+        if begin < end:
+            frontier = _follow(arcs[np.uint64(begin)], token, costs, limits, successors, junctions, frontier)
+        forks[np.uint64(fork_count)] = index
+        fork_count += end - begin > 1
+    for index in range(fork_count):
+        token = tokens[forks[index]]
+        for arc in range(first[token.node] + 1, first[token.node + np.uint32(1)]):
+            frontier = _follow(arcs[np.uint64(arc)], token, costs, limits, successors, junctions, frontier)
+    return frontier
 
 
 @njit(cache=True)
-def _advance(
-    graph: StateGraph,
-    tokens: np.ndarray,
-    count: int,
-    order: np.ndarray,
-    size: int,
-    beam: float,
-    next_beam: float,
-    costs: np.ndarray,
-    penalty: float,
-    slot: np.ndarray,
-    traces: np.ndarray,
-    trace_count: int,
-    successors: np.ndarray,
-) -> tuple[int, int, int]:
-    """Pass `tokens[order[:size]]` over one frame into `successors`. `costs[pdf]` is for staying, then for entering.
-
-    Junctions on the way are appended to `tokens`, and expanded in the order that their pdfs give.
-    Returns the counts of tokens, successors and traces.
-    """
-    first, arcs, node_pdf = graph.first, graph.arcs, graph.pdf
-    emitting, successor_count = count, 0
-    cutoff, next_cutoff = np.float32(tokens[order[0]].cost + beam), np.float32(np.inf)
-    width, word_cost = np.float32(next_beam), np.float32(penalty)
-    level = deepest = 0
-    while True:
-        for position in range(size):
-            token = tokens[np.uint32(order[np.uint64(position)])]
-            node, cost, trace = np.uint32(token.node), token.cost, token.trace
-            if token.word:
-                traces[trace_count, 0], traces[trace_count, 1] = token.word, trace
-                trace, trace_count = np.int32(trace_count), trace_count + 1
-                token.trace, token.word = trace, 0
-            pdf = node_pdf[node]
-            total = cost + costs[np.uint32(pdf), 0] if pdf >= 0 else np.float32(np.inf)
-            if total < next_cutoff:
-                next_cutoff = min(next_cutoff, total + width)
-                successor_count = _relax(successors, 0, successor_count, slot, token.node, total, trace, 0)
-            for index in range(first[node], first[node + np.uint32(1)]):
-                arc = arcs[np.uint64(index)]
-                total = cost + arc.cost + (word_cost if arc.word else np.float32(0))
-                if arc.pdf >= 0:
-                    total += costs[np.uint32(arc.pdf), 1]
-                    if total < next_cutoff:
-                        next_cutoff = min(next_cutoff, total + width)
-                        successor_count = _relax(
-                            successors, 0, successor_count, slot, arc.target, total, trace, arc.word
-                        )
-                elif total < cutoff:
-                    count = _relax(tokens, emitting, count, slot, arc.target, total, trace, arc.word)
-                    deepest = min(deepest, arc.pdf)
-        if level == deepest:
-            return count, successor_count, trace_count
-        level, size = level + JUNCTION, 0
-        for index in range(emitting, count):
-            order[size] = index
-            size += node_pdf[np.uint32(tokens[index].node)] == level
+def _take_level(junctions: np.ndarray, node_pdf: np.ndarray, level: int, taken: np.ndarray) -> tuple[int, int]:
+    """Move the tokens of one level to `taken`. Returns the counts of those and of the ones left."""
+    count = left = 0
+    for index in range(len(junctions)):
+        token = junctions[index]
+        node, cost, trace, word = token.node, token.cost, token.trace, token.word
+        _put(taken, count, node, cost, trace, word)
+        _put(junctions, left, node, cost, trace, word)
+        count += node_pdf[node] == level
+        left += node_pdf[node] != level
+    return count, left
 
 
 @njit(cache=True, nogil=True)
@@ -133,44 +160,49 @@ def search(
     weights: Weights,
     beam: float,
     max_active: int,
-) -> list[list[int]]:
+) -> list[list[Any]]:
     """The best words of each segment that `offsets` bound; the best unfinished path's where none ends."""
     nodes, pdfs = len(graph.pdf), len(model.log_stay)
     # Sized for the worst case, but only the pages in use take memory.
-    tokens, successors = np.empty(nodes + 1, _TOKEN), np.empty(nodes + 1, _TOKEN)
-    order, slot = np.empty(nodes + 2, np.int32), np.empty(nodes, np.int32)
-    traces = np.empty((4 * nodes, 2), np.int32)
-    block, costs = new_block(model, observations.speech.shape[1]), np.zeros((pdfs, 2), np.float32)
-    scale = np.float32(-1 / weights.lm_weight)
+    room = nodes + len(graph.arcs) + 1
+    successors, junctions, tokens = np.empty(room, _TOKEN), np.empty(room, _TOKEN), np.empty(room, _TOKEN)
+    forks, traces = np.empty(nodes + 1, np.uint32), np.empty((4 * nodes, 2), np.int32)
+    cheapest, costs = np.full(nodes, _NEVER), np.full((pdfs + 1, 2), _NEVER)
+    block, scale = new_block(model, observations.speech.shape[1]), np.float32(-1 / weights.lm_weight)
     results = []
     for segment in range(len(offsets) - 1):
         begin, end = offsets[segment], offsets[segment + 1]
-        count, trace_count, best = _relax(tokens, 0, 0, slot, graph.starts[0], 0.0, -1, 0), 0, 0
+        _put(successors, 0, graph.starts[0], 0.0, -1, 0)
+        frontier, trace_count, trace = _Frontier(1, 0, np.float32(0)), 0, -1
         for t in range(end - begin + 1):
-            last = t == end - begin  # one more step, through junctions only, reaches the end
+            last, least = t == end - begin, frontier.least  # one more step, through junctions only, reaches the end
             if t % BLOCK == 0 and not last:
                 load_block(observations, begin + t, end, block)
                 score_pdfs(model, 0, pdfs, observations.silence_bonus, block)
-            if trace_count + nodes > len(traces):
-                traces = np.concatenate((traces, traces))
-            size, narrowed = _select(tokens, count, beam, max_active, order)
-            best = order[0]
-            least = tokens[best].cost  # taken off each frame, so that costs stay small enough for float32
             for pdf in range(pdfs):
-                score = -np.float32(np.inf) if last else block.scores[np.uint64(pdf * BLOCK + t % BLOCK)]
-                costs[pdf, 0] = scale * (score + model.log_stay[pdf]) - least
-                costs[pdf, 1] = scale * (score + model.log_leave[pdf]) - least
-            reach, next_beam = np.inf if last or t == 0 else narrowed, min(beam, narrowed + _BEAM_SLACK)
-            count, successor_count, trace_count = _advance(
-                graph, tokens, count, order, size, reach, next_beam, costs, weights.insertion_penalty,
-                slot, traces, trace_count, successors,
-            )  # fmt: skip
-            if successor_count == 0:
-                break
-            tokens, successors, count = successors, tokens, successor_count
-        for index in range(count):
-            best = index if tokens[index].node == END else best
-        words, trace = [np.int64(0)][:0], tokens[best].trace
+                # Taking off the best cost keeps all of them small enough for float32.
+                score = -_NEVER if last else block.scores[np.uint64(pdf * BLOCK + t % BLOCK)]
+                costs[pdf + 1, 0] = scale * (score + model.log_stay[pdf]) - least
+                costs[pdf + 1, 1] = scale * (score + model.log_leave[pdf]) - least
+            if trace_count + nodes >= len(traces):
+                traces = np.concatenate((traces, traces))
+
+            narrowed = _narrow(successors[: frontier.successors], least, beam, max_active)
+            cutoff = _NEVER if last or t == 0 else np.float32(least + narrowed)
+            limits = np.float32(weights.insertion_penalty), cutoff, np.float32(min(beam, narrowed + _BEAM_SLACK))
+            arrived, frontier, level = successors[: frontier.successors], _Frontier(0, 0, _NEVER), 0
+            while True:
+                count, trace_count = _merge(arrived, cutoff, cheapest, traces, trace_count, tokens)
+                frontier = _expand(graph, tokens[:count], costs, limits, forks, successors, junctions, frontier)
+                for token in tokens[: count if frontier.successors == 0 else 0]:
+                    if token.node == END or (level == 0 and token.cost == least):
+                        trace = token.trace
+                if frontier.junctions == 0:
+                    break
+                level += JUNCTION
+                count, left = _take_level(junctions[: frontier.junctions], graph.pdf, level, tokens)
+                arrived, frontier = tokens[:count], _Frontier(frontier.successors, left, frontier.least)
+        words = [np.int64(0)][:0]
         while trace >= 0:
             words.append(np.int64(traces[trace, 0]))
             trace = traces[trace, 1]

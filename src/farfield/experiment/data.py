@@ -54,6 +54,7 @@ class Data:
         self._channels = tuple(sorted({channel for channels in read for channel in channels}))
         self._headsets = any(one.uses_headsets for one in frontends)
         self._parts: dict[tuple[str, str], list[Segment]] = {}
+        self._undownloaded = 0  # bytes, in a dry run
         self._check_sources()
 
     def _check_sources(self) -> None:
@@ -85,10 +86,8 @@ class Data:
             )
         if not dry_run:
             download_ami(self.corpus_dir, *wanted, self._download.url, annotations)
-        self.undownloaded = plan.size if dry_run else 0
-        return self.undownloaded
-
-    undownloaded = 0
+        self._undownloaded = plan.size if dry_run else 0
+        return self._undownloaded
 
     def _is_made(self, jobs: list[Job]) -> bool:
         """Run the jobs now. False in a dry run that would have had to."""
@@ -129,7 +128,7 @@ class Data:
         reads = [job.output for job in self.corpus_jobs]
         if self._is_made(self.corpus_jobs):
             reads = (
-                [self.corpus_dir / ALL_MEETINGS] if self.undownloaded else corpus_files(self.corpus_dir, annotations)
+                [self.corpus_dir / ALL_MEETINGS] if self._undownloaded else corpus_files(self.corpus_dir, annotations)
             )
         settings = PrepareSettings(
             strict_head_gestures=self._corpus.strict_head_gestures,
@@ -172,7 +171,7 @@ class Data:
     @cached_property
     def meetings(self) -> dict[str, Meeting]:
         if not self.is_known:
-            audio = self._simulated_bytes + self.undownloaded + sum(p.stat().st_size for p in self._audio_on_disk())
+            audio = self._simulated_bytes + self._undownloaded + sum(p.stat().st_size for p in self._audio_on_disk())
             return {ALL_MEETINGS: Meeting(None, None, [], audio / BYTES_A_SECOND / _FILES_A_MEETING)}
         arrays, headsets = (read_recordings(self.prepared.output / f"{k}.jsonl.gz") for k in ("array", "headset"))
         return {

@@ -27,7 +27,7 @@ def extract_meeting(enhanced_dir: Path, segments: Iterable[Segment], settings: F
 
 def make_features(manifest: Path, enhanced_dir: Path, settings: FeatureSettings, out_dir: Path) -> None:
     """Features of one manifest in one go, from a folder with a front-end's output for each meeting."""
-    folders = {}
+    folders: dict[str, Path] = {}
     for meeting, segments in by_meeting(read_segments(manifest)).items():
         folders[meeting] = out_dir / f"meeting{len(folders)}"
         with atomic_dir(folders[meeting]) as temporary:

@@ -14,7 +14,7 @@ from farfield.experiment.data import BYTES_A_SECOND, Data
 from farfield.experiment.systems import ModelKey, SystemKey, Systems
 from farfield.jobs.job import Job, Step
 from farfield.jobs.scheduler import Scheduler
-from farfield.lang.folder import LEXICON
+from farfield.lang.folder import LEXICON, SYMBOLS
 
 _FEATURE_BYTES_A_SECOND = 400  # for each dimension
 _LANG_BYTES, _MODEL_BYTES, _GRAPH_BYTES, _DECODE_BYTES = 10**7, 10**7, 5 * 10**7, 10**6
@@ -123,7 +123,7 @@ class Planner:
             key.norm,
             self.model(parent).output if parent else None,
             self._training_features(parent) if parent and settings.method == "single_pass" else None,
-            only={lang: (LEXICON, "symbols.json")},
+            only={lang: (LEXICON, SYMBOLS)},
             size=_MODEL_BYTES,
         )
 

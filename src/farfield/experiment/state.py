@@ -36,7 +36,7 @@ class State(Settings):
         write_record(work_dir / FILE_NAME, FORMAT_VERSION, self.model_dump(mode="json"))
 
     def with_sources(self, given: Sources) -> "State":
-        """Without corpus options the earlier ones hold, or leaving them off would replace the corpus and all results."""
+        """Without corpus options the earlier ones hold, or leaving them off would replace all results."""
         if given.options():
             return self.model_copy(update={"sources": given})
         if self.sources.options():

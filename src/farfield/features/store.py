@@ -22,7 +22,6 @@ from farfield.files import read_record, write_record
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-FRAME_SHIFT = 160  # samples
 _INDEX, _FRAMES, _MANIFEST, _CMVN = "features.json", "features.f32", "segments.jsonl.gz", "cmvn.npy"
 _BATCH_FRAMES = 16_000
 _LEAST_DEVIATION = 1e-3

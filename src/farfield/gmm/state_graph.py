@@ -5,7 +5,7 @@ Triphones that leave the same place and begin with the same pdfs share those nod
 and equal endings are shared too. That stands in for determinising and minimising.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -86,13 +86,13 @@ def _add_context(phones: PhoneGraph, starts: np.ndarray, hmm: Topology) -> tuple
     tree, left_class = hmm
     marked_count, phone_count = left_class.shape
     widest = 1
-    for state in range(len(final)):
-        widest = max(widest, first[state + 1] - first[state] + 1)
+    for index in range(len(final)):
+        widest = max(widest, first[index + 1] - first[index] + 1)
     branches, keys = np.empty(widest, ARC), np.empty(widest, np.int64)
     nodes, arcs = np.empty(len(starts) + 1, _NODE), np.empty(0, ARC)
     _set_node(nodes, END, 0, 0, JUNCTION, -1)
-    pending = [(np.int64(index + 1), np.int64(state), SILENCE + 0, _NOTHING + 0) for index, state in enumerate(starts)]
-    known = {np.int64(-1): np.int64(END)}  # junctions under keys from 0, emitting nodes under negative digests
+    pending: list[Any] = [(i + 1, starts[i], np.int64(SILENCE), np.int64(_NOTHING)) for i in range(len(starts))]
+    known: dict[Any, Any] = {np.int64(-1): np.int64(END)}  # junctions under keys from 0, emitting nodes under negative digests
     node_count, arc_count = len(nodes), 0
 
     while pending:
@@ -171,8 +171,8 @@ def _bypass_junctions(nodes: np.ndarray, arcs: np.ndarray, start_count: int, mos
     pdf, label = np.empty(len(nodes), np.int32), np.empty(len(nodes), np.int32)
     pdf[END], label[END] = JUNCTION, -1
     kept, node_count, arc_count = np.empty(len(arcs), ARC), 1, 0
-    to_visit = list(range(start_count, 0, -1))
-    to_follow = [(0, 0.0, 0)]
+    to_visit: list[Any] = list(range(start_count, 0, -1))
+    to_follow: list[Any] = [(0, 0.0, 0)]
     to_follow.clear()
     while to_visit:
         node = to_visit.pop()

@@ -68,7 +68,7 @@ def _phone_classes(sums: np.ndarray, floor: np.ndarray) -> list[np.ndarray]:
         loss *= 1 / count[:, None] + 1 / count
         np.fill_diagonal(loss, np.inf)
         pair = list(np.unravel_index(loss.argmin(), loss.shape))
-        classes.append(members[pair].any(0))
+        classes.append(members[pair[0]] | members[pair[1]])
         members = np.vstack([np.delete(members, pair, 0), classes[-1]])
     return classes
 

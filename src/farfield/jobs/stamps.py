@@ -46,7 +46,7 @@ class Hasher:
         signature = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if self._known.get(name, [None])[:-1] != signature:
             with path.open("rb") as file:
-                digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+                digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
             self._known[name], self._changed = [*signature, digest], True
         return str(self._known[name][-1])
 

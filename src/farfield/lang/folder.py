@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 LEXICON = "lexicon.txt"
 ARPA = "lm.arpa.gz"
 SUMMARY = "summary.json"
-_SYMBOLS = "symbols.json"
+SYMBOLS = "symbols.json"
 _GRAPH = "graph.npz"
 
 
@@ -28,7 +28,7 @@ class Lang:
 
     @classmethod
     def load(cls, folder: Path) -> "Lang":
-        symbols = read_record(folder / _SYMBOLS, FORMAT_VERSION)
+        symbols = read_record(folder / SYMBOLS, FORMAT_VERSION)
         phone_ids = {phone: i for i, phone in enumerate(symbols["phones"])}
         pronunciations: dict[str, list[tuple[int, ...]]] = {}
         for _, (word, *phones) in read_fields(folder / LEXICON):
@@ -43,7 +43,7 @@ class Lang:
         )
         (self.folder / LEXICON).write_text("".join(lines), encoding="utf-8")
         symbols = {"phones": self.phones, "words": self.words, "vocabulary": sorted(self.vocabulary)}
-        write_record(self.folder / _SYMBOLS, FORMAT_VERSION, symbols)
+        write_record(self.folder / SYMBOLS, FORMAT_VERSION, symbols)
         np.savez(self.folder / _GRAPH, **graph._asdict())
 
     def graph(self) -> PhoneGraph:

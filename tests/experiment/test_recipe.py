@@ -1,0 +1,213 @@
+"""`run.sh` as users call it, at the size of smoke.yaml. The tests share their work folders and run in order."""
+
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import soundfile
+import yaml
+from ami_mirror import add_ami_faults, ami_mirror
+from filelock import FileLock
+
+from farfield.corpus.manifests import read_segments
+from farfield.decode.hypotheses import read_hypotheses
+from farfield.settings import RECIPE_DIR
+
+SMOKE = RECIPE_DIR / "conf/experiment/smoke.yaml"
+COLUMNS = (
+    "corpus,simulated,set,frontend,features,norm,model,adaptation,lm,convention,oracle,class,speakers,words,"
+    "failed_segments,sub,del,ins,wer,ci_low,ci_high"
+).split(",")
+
+
+def run(work, *options, conf=SMOKE, succeeds=True):
+    command = [RECIPE_DIR / "run.sh", "--conf", conf, "--work-dir", work, *options]
+    done = subprocess.run(command, text=True, capture_output=True, cwd=work.parent)
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stdout + done.stderr
+
+
+def redone(work, *options, **keywords):
+    """The outputs that a run makes."""
+
+    def stamps():
+        return {(str(path.parent.relative_to(work)), path.stat().st_mtime_ns) for path in work.rglob(".stamp.json")}
+
+    before = stamps()
+    run(work, *options, **keywords)
+    return {name for name, _ in stamps() - before}
+
+
+def rows(work, **wanted):
+    with (work / "results/wer.csv").open(newline="", encoding="utf-8-sig") as file:
+        return [row for row in csv.DictReader(file) if wanted.items() <= row.items()]
+
+
+def changed_smoke(path, **changes):
+    path.write_text(yaml.safe_dump({"include": str(SMOKE), **changes}))
+    return path
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    work = tmp_path_factory.mktemp("recipe") / "réunion one"
+    assert "Would run" in run(work, "--dry-run")
+    assert not work.exists()
+    printed = run(work, "--stage", "9", "--nj", "2")
+    assert "Stage 0, get or simulate the corpus: missing or out of date, so it is made first" in printed
+    return work
+
+
+def test_every_system_is_scored_on_the_same_words(work):
+    assert set(COLUMNS) <= rows(work)[0].keys()
+    for name, count in (("NE", 3), ("OE", 4)):
+        totals = rows(work, set=name, **{"class": "all"})
+        words = sum(len(one.words) for one in read_segments(work / f"data/sets/{name}/test.jsonl.gz"))
+        assert [int(row["words"]) for row in totals] == [words] * count
+    assert float(rows(work, frontend="ihm", **{"class": "all"})[0]["wer"]) < 85, "even five minutes teach something"
+    assert "simulated" in (work / "results/RESULTS.md").read_text()
+
+
+def test_counts_equal_kaldis_and_sclites(work, peer_program):
+    peer_program("compute-wer"), peer_program("sclite")
+    done = subprocess.run(
+        [sys.executable, RECIPE_DIR / "tests/scoring_peers.py", work / "results"], capture_output=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_second_run_does_nothing(work):
+    assert redone(work) == set()
+    assert "Nothing to do" in run(work, "--dry-run")
+
+
+def test_one_job_at_a_time_gives_the_same_table(work):
+    alone = work.with_name("alone")
+    run(alone, "--nj", "1")
+    assert (alone / "results/wer.csv").read_bytes() == (work / "results/wer.csv").read_bytes()
+
+
+def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work):
+    before = rows(work)
+    made = redone(work, "--stage", "3", "--frontend", "ds4")
+    assert {name for name in made if not name.startswith("exp/ds4/")} == {"results"}
+    assert [row for row in rows(work) if row["frontend"] != "ds4"] == before
+    assert {(row["model"], row["adaptation"]) for row in rows(work, frontend="ds4")} == {
+        ("tri", "none"),
+        ("sat", "cmllr"),
+    }
+
+    own = work.with_name("third.yaml")
+    own.write_text("channels: [3]\n")
+    run(work, "--stage", "3", "--frontend", own)
+    assert {row["frontend"] for row in rows(work)} == {"ihm", "sdm", "ds8", "ds4", "third"}
+    own.write_text("channels: [4]\n")
+    assert {name.split("/")[1] for name in redone(work) - {"results"}} == {"third"}
+    own.unlink()
+    assert "is gone" in run(work)
+    assert {row["frontend"] for row in rows(work)} == {"ihm", "sdm", "ds8", "ds4"}
+
+
+def test_force_redoes_only_the_chosen_stage_and_front_end(work):
+    made = redone(work, "--stage", "5", "--stop-stage", "5", "--frontend", "sdm", "--force")
+    assert made == {"exp/sdm/plp/NE.cmvn/mono", "exp/sdm/plp/NE.cmvn/tri"}
+
+
+def test_an_edited_audio_file_redoes_only_what_heard_it(work):
+    run(work)
+    path = next(work.glob("corpus/*/audio/*.Array1-02.wav"))
+    samples, rate = soundfile.read(path, dtype="int16")
+    soundfile.write(path, samples // 2, rate)
+    made = redone(work, "--stop-stage", "4")
+    assert {name for name in made if "/audio/" in name} == {f"exp/ds8/audio/{path.parent.parent.name}"}
+    assert {name.split("/")[1] for name in made} == {"corpus", "ds8"}
+
+
+def test_a_busy_work_folder_is_refused(work):
+    with FileLock(work / ".lock"):
+        assert "another run is working here" in run(work, succeeds=False)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sistems": []}, "did you mean 'systems'"),
+        ({"systems": [{"frontend": "ds88"}]}, "did you mean 'ds8'"),
+        ({"systems": [{"frontend": "sdm", "set": "NR"}]}, "NR, which is not among sets.names"),
+        ({"decode": {"beam": -1}}, "decode.beam"),
+        ({"corpus": {"name": "x"}}, "give --corpus DIR"),
+    ],
+)
+def test_a_wrong_setting_is_refused_before_any_work(tmp_path, changes, message):
+    assert message in run(tmp_path / "work", conf=changed_smoke(tmp_path / "bad.yaml", **changes), succeeds=False)
+    assert not list(tmp_path.glob("work/[!.]*"))
+
+
+def test_the_scripts_work_alone_and_give_the_recipes_result(work, tmp_path):
+    def step(name, *arguments):
+        subprocess.run([sys.executable, RECIPE_DIR / "steps" / name, *arguments], cwd=tmp_path, check=True)
+
+    train, dev, test = (work / f"data/sets/NE/{part}.jsonl.gz" for part in ("train", "dev", "test"))
+    step("make_lang.py", train, dev, "lang")
+    step("enhance.py", "sdm", work / "data/corpus", "audio")
+    for manifest, name in ((train, "train"), (dev, "dev"), (test, "test")):
+        step("make_features.py", manifest, "audio", name)
+    step("train_gmm.py", "train", "lang", "mono")
+    step("train_gmm.py", "--model", "tri", "--after", "mono", "train", "lang", "tri")
+    step("align.py", "dev", "lang", "tri", "aligned")
+    step("make_graph.py", "lang", "tri", "graph")
+    step("decode.py", "--dev", "dev", "test", "lang", "tri", "graph", "decode")
+    step("score.py", test, "decode", "scores")
+    assert read_hypotheses(tmp_path / "decode") == read_hypotheses(work / "exp/sdm/plp/NE.cmvn/tri.decode.NE.none")
+
+
+def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(work, tmp_path):
+    served = Path(shutil.copytree(work.with_name("alone") / "corpus", tmp_path / "served"))
+    lacking = min(path.parent.name for path in served.glob("*/audio"))
+    add_ami_faults(served, lacking)
+    with ami_mirror(served, drops=1) as mirror:
+        conf = changed_smoke(tmp_path / "mirror.yaml", corpus={"name": "ami", "download": {"url": mirror.url}})
+        assert "run with --stage 0 to download it" in run(tmp_path / "work", "--stage", "3", conf=conf, succeeds=False)
+        assert "download into" in run(tmp_path / "work", "--dry-run", conf=conf)
+        assert mirror.requests == []
+        printed = run(tmp_path / "work", conf=conf)
+        assert any(start > 0 for _, start in mirror.requests), "dropped connections are resumed"
+        asked = len(mirror.requests)
+        assert redone(tmp_path / "work", conf=conf) == set()
+        assert len(mirror.requests) == asked
+    assert "404" in printed
+    assert f"dropped meeting {lacking}" in printed
+    totals = rows(tmp_path / "work", set="OE", **{"class": "all"})
+    assert len(totals) == 4
+    assert len({row["words"] for row in totals}) == 1
+    assert {row["simulated"] for row in totals} == {rows(work)[0]["simulated"]}
+
+
+def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, tmp_path):
+    systems = [
+        {"frontend": "concat2", "set": "NE", "model": ["spr", "2m", "lda"]},
+        {"frontend": "sdm", "set": "NE", "model": "tri_ihm", "adaptation": "mllr_supervised"},
+        {"frontend": "gss", "set": "OE", "trained_on": "ds8"},
+    ]
+    conf = changed_smoke(tmp_path / "wider.yaml", systems=systems, start_from={"concat2": "ds2"})
+    made = redone(work.with_name("alone"), conf=conf)
+    assert {name.rpartition("/")[2] for name in made if name.startswith("exp/ds2/plp/NE.cmvn")} == {
+        "mono",
+        "tri",
+        "tri.graph",
+    }
+    assert not any(name.startswith("exp/gss/plp/NE.train") for name in made)
+    found = {(row["frontend"], row["model"]): row["oracle"] for row in rows(work.with_name("alone"))}
+    assert [found["concat2", model] for model in ("spr", "2m", "lda")] == [""] * 3
+    assert found["sdm", "tri_ihm"] == "supervised adaptation"
+    assert found["gss", "tri"] == "reference speaker activity"
+
+
+@pytest.mark.parametrize("conf", [*RECIPE_DIR.glob("conf/experiment/*.yaml"), *RECIPE_DIR.glob("egs/*/conf/*.yaml")])
+def test_every_shipped_experiment_can_be_planned(conf, tmp_path, request):
+    speech = ["--speech", request.getfixturevalue("real_data") / "librispeech"] if "libri" in conf.name else []
+    assert "stage 9" in run(tmp_path / "work", "--dry-run", *speech, conf=conf)
