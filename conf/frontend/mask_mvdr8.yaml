@@ -1,5 +1,4 @@
-# Eight microphones, combined by MVDR from speech and noise masks. Needs no annotation and no geometry.
-channels: [1, 2, 3, 4, 5, 6, 7, 8]  # counted from 1
+# The whole array, combined by MVDR from speech and noise masks. Needs no annotation and no geometry.
 blocks:
   - mask_mvdr:
       block_seconds: 15  # each block has its own mixture model

@@ -18,7 +18,7 @@ SEGMENTS = [
 
 @pytest.fixture
 def direct(tmp_path):
-    signal = np.convolve(babble(np.random.default_rng(0), 6 * RATE), [0.5, 0.5], 'same')
+    signal = np.convolve(babble(np.random.default_rng(0), 6 * RATE), [0.5, 0.5], "same")
     (tmp_path / "audio").mkdir()
     soundfile.write(tmp_path / "audio" / "m.Direct-2.wav", signal, RATE, "FLOAT")
     return signal

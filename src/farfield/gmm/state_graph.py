@@ -92,7 +92,9 @@ def _add_context(phones: PhoneGraph, starts: np.ndarray, hmm: Topology) -> tuple
     nodes, arcs = np.empty(len(starts) + 1, _NODE), np.empty(0, ARC)
     _set_node(nodes, END, 0, 0, JUNCTION, -1)
     pending: list[Any] = [(i + 1, starts[i], np.int64(SILENCE), np.int64(_NOTHING)) for i in range(len(starts))]
-    known: dict[Any, Any] = {np.int64(-1): np.int64(END)}  # junctions under keys from 0, emitting nodes under negative digests
+    known: dict[Any, Any] = {
+        np.int64(-1): np.int64(END)
+    }  # junctions under keys from 0, emitting nodes under negative digests
     node_count, arc_count = len(nodes), 0
 
     while pending:

@@ -74,7 +74,7 @@ def choose_device(device: Literal["auto", "cpu", "cuda"]) -> str | None:
     if not has_nvidia_driver():
         obstacle = "no NVIDIA driver was found"
     elif not find_spec("torch"):
-        obstacle = "torch is not installed (pip install 'farfield[gpu]')"
+        obstacle = "torch is not installed (farfield's gpu extra installs it)"
     else:
         import torch
 
