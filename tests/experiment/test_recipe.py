@@ -20,7 +20,7 @@ SMOKE = RECIPE_DIR / "conf/experiment/smoke.yaml"
 COLUMNS = (
     "corpus,simulated,set,frontend,features,norm,model,adaptation,lm,convention,oracle,class,speakers,words,"
     "failed_segments,sub,del,ins,wer,ci_low,ci_high"
-).split(",")
+)
 
 
 def run(work, *options, conf=SMOKE, succeeds=True):
@@ -63,7 +63,7 @@ def work(tmp_path_factory):
 
 
 def test_every_system_is_scored_on_the_same_words(work):
-    assert set(COLUMNS) <= rows(work)[0].keys()
+    assert set(COLUMNS.split(",")) <= rows(work)[0].keys()
     for name, count in (("NE", 3), ("OE", 4)):
         totals = rows(work, set=name, **{"class": "all"})
         words = sum(len(one.words) for one in read_segments(work / f"data/sets/{name}/test.jsonl.gz"))

@@ -20,6 +20,7 @@ from farfield.jobs.job import Job
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.simulate.planning import estimated_bytes, plan_inputs
+from farfield.simulate.records import TIMELINE_FILE
 from farfield.simulate.render import meeting_inputs
 
 logger = logging.getLogger(__name__)
@@ -116,7 +117,8 @@ class Data:
             for path in plans
         ]
         outputs = sorted(job.output for job in meetings)
-        jobs = [*meetings, add(Job(steps.ANNOTATE, self.corpus_dir / "annotations", (outputs,)))]
+        timelines = dict.fromkeys(outputs, (TIMELINE_FILE,))
+        jobs = [*meetings, add(Job(steps.ANNOTATE, self.corpus_dir / "annotations", (outputs,), only=timelines))]
         if not self._scheduler.dry_run:
             for stale in {stamp.parent for stamp in self.corpus_dir.glob(f"[!.]*/{STAMP}")} - {j.output for j in jobs}:
                 remove_output(stale)
