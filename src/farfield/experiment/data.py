@@ -1,9 +1,11 @@
 """The jobs of stages 0 and 1, which must run before later ones can be planned: they say which meetings there are."""
 
-import logging
+import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+
+from rich.filesize import decimal
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus import ami
@@ -16,14 +18,12 @@ from farfield.experiment import steps
 from farfield.experiment.state import Sources
 from farfield.experiment.systems import Systems
 from farfield.files import read_record
-from farfield.jobs.job import Job
+from farfield.jobs.job import Bulk, Job
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.simulate.planning import estimated_bytes, plan_inputs
 from farfield.simulate.records import TIMELINE_FILE
 from farfield.simulate.render import meeting_inputs
-
-logger = logging.getLogger(__name__)
 
 BYTES_A_SECOND = 2 * SAMPLE_RATE
 ALL_MEETINGS = "<meetings>"  # stands for the meetings in a dry run, before they are known
@@ -111,7 +111,12 @@ class Data:
             output = self.corpus_dir / ALL_MEETINGS
             return [add(Job(steps.RENDER_MEETING, output, (plan.output,), size=self._simulated_bytes))]
         plans = sorted(plan.output.glob("[!.]*.json"), key=lambda path: (-path.stat().st_size, path))
-        size = self._simulated_bytes // len(plans) if self._scheduler.dry_run else 0
+        missing = sum(not (self.corpus_dir / path.stem).exists() for path in plans)
+        size = self._simulated_bytes // len(plans) if missing or self._scheduler.dry_run else 0
+        if not self._scheduler.dry_run and missing * size > (free := shutil.disk_usage(self._work_dir).free):
+            raise InputError(
+                f"{self._work_dir}: has {decimal(free)} free, but simulating needs about {decimal(missing * size)}"
+            )
         meetings = [
             add(Job(steps.RENDER_MEETING, self.corpus_dir / path.stem, (path,), tuple(meeting_inputs(path)), size=size))
             for path in plans
@@ -177,7 +182,7 @@ class Data:
             return {ALL_MEETINGS: Meeting(None, None, [], audio / BYTES_A_SECOND / _FILES_A_MEETING)}
         arrays, headsets = (read_recordings(self.prepared.output / f"{k}.jsonl.gz") for k in ("array", "headset"))
         return {
-            name: Meeting(arrays.get(name), headsets.get(name), own, max(one.end for one in own) / SAMPLE_RATE)
+            name: Meeting(arrays.get(name), headsets.get(name), Bulk(own), max(one.end for one in own) / SAMPLE_RATE)
             for name, own in by_meeting(map(_without_labels, read_segments(self.supervisions))).items()
         }
 

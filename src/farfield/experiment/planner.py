@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from farfield.audio.geometry import load_array
-from farfield.corpus.manifests import Recording, Segment
+from farfield.corpus.manifests import PARTS, Recording, Segment
 from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import BYTES_A_SECOND, Data
 from farfield.experiment.systems import ModelKey, SystemKey, Systems
-from farfield.jobs.job import Job, Step
+from farfield.jobs.job import Bulk, Job, Step
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.folder import LEXICON, SYMBOLS
 
@@ -44,14 +44,15 @@ class Planner:
         output = self.work_dir / "data/lang" / training
         return self._job(steps.MAKE_LANG, output, train, dev, self._experiment.lang, size=_LANG_BYTES)
 
-    def _heard(self, frontend: str) -> set[str]:
-        return {segment.id for part in self.systems.parts_heard(frontend) for segment in self.data.part(*part)}
+    def _heard(self, frontend: str, parts: tuple[str, ...] = PARTS) -> set[str]:
+        chosen = (self.data.part(name, part) for name, part in self.systems.parts_heard(frontend) if part in parts)
+        return {segment.id for segments in chosen for segment in segments}
 
     def _segments(self, frontend: str, meeting: str) -> list[Segment]:
         """All of a meeting's, so that another draw of the sets redoes nothing, unless each one costs enhancing."""
         segments = self.data.meetings[meeting].segments
         per_segment = self.systems.frontends[frontend].per_segment
-        return [one for one in segments if one.id in self._heard(frontend)] if per_segment else segments
+        return Bulk(one for one in segments if one.id in self._heard(frontend)) if per_segment else segments
 
     def _recording(self, frontend: str, meeting: str) -> Recording | None:
         """Only the files that the front-end reads, so that a change to another one does not redo it."""
@@ -152,16 +153,15 @@ class Planner:
         )
 
     def signal_measures(self, key: SystemKey) -> list[Job]:
-        """SDR and STOI of a system's test segments, where a simulator left the true signals."""
-        if not (self._experiment.measure_signals and self.data.is_simulated and self.data.is_known):
+        """SDR and STOI of a system's test segments, where it has one signal and a simulator left the true one."""
+        measurable = self.data.is_known and self.data.is_simulated and self.systems.frontends[key.frontend].streams == 1
+        if not (self._experiment.measure_signals and measurable):
             return []
-        tested = {one.id for name, part in self.systems.parts_heard(key.frontend) if part == "test"
-                  for one in self.data.part(name, part)}  # fmt: skip
-        jobs = []
+        tested, jobs = self._heard(key.frontend, ("test",)), []
         for meeting in self.data.meetings_in(key.set, "test"):
             folder, enhanced = self.data.corpus_dir / meeting, self.enhanced(key.frontend, meeting)
             if truth := sorted(folder.glob("audio/*.Direct-*.wav")):
-                segments = [one for one in self.data.meetings[meeting].segments if one.id in tested]
+                segments = Bulk(one for one in self.data.meetings[meeting].segments if one.id in tested)
                 output = self.folder_of(key.frontend) / "signal" / meeting
                 reads, arguments = (*truth, *enhanced.inputs), (enhanced.output, folder, segments)
                 jobs.append(self._job(steps.MEASURE, output, *arguments, reads=reads, only={folder: ()}))

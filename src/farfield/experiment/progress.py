@@ -104,8 +104,7 @@ class Display:
         elif not ran:
             self.say("Nothing to do: everything is up to date.")
         else:
-            used = (f"{stage.name} {self._cpu_seconds[stage.name]:.0f}" for stage in self._stages.values()
-                    if self._ran[stage.name])  # fmt: skip
+            used = (f"{name} {seconds:.0f}" for name, seconds in self._cpu_seconds.items() if self._ran[name])
             self.say(
                 f"Ran {ran} jobs in {time.monotonic() - self._began:.0f} s (CPU seconds: {', '.join(used)}); "
                 f"{sum(self._settled.values()) - ran} were up to date. Logs: {self._work_dir / 'exp/log'}"

@@ -16,12 +16,14 @@ from farfield.gmm.mixtures import Mixtures, Statistics
 from farfield.gmm.posteriors import Accumulator, Posteriors, certain, posteriors
 from farfield.gmm.settings import AdaptationSettings
 from farfield.gmm.state_graph import topology
-from farfield.gmm.tree import build_tree, contexts, look_up
+from farfield.gmm.tree import STATES, build_tree, contexts, look_up
 from farfield.jobs.threads import ordered_map
 from farfield.lang.folder import Lang
+from farfield.lang.phone_graph import POSITIONS
 
 _CACHE_BYTES = 600_000_000  # frames past this are made again from disk on every pass
-_FRAMES_A_SHARD = 300_000
+# A shard's sums cost as much to add as many frames do, and single precision limits its size from above.
+_LEAST_SHARD_FRAMES, _MOST_SHARD_FRAMES, _ENOUGH_SHARDS = 300_000, 1_000_000, 16
 
 Result = TypeVar("Result")
 
@@ -128,7 +130,8 @@ class TrainingSet:
             assert accumulator
             return Expectation(accumulator.statistics(), log_likelihood)
 
-        count = min(len(self.batches), max(2, self.frame_count // _FRAMES_A_SHARD))
+        few, many = self.frame_count // _MOST_SHARD_FRAMES, self.frame_count // _LEAST_SHARD_FRAMES
+        count = min(len(self.batches), max(2, few, min(many, _ENOUGH_SHARDS)))
         shards = ordered_map(of_shard, np.array_split(np.arange(len(self.batches)), count))
         return reduce(lambda left, right: Expectation(*map(add, left, right)), shards)
 
@@ -147,9 +150,10 @@ class TrainingSet:
     def grow_tree(self, leaves: int) -> np.ndarray:
         """Build a tree on the current alignment, and switch to its pdfs."""
         phones = len(self.lang.phones)
-        seen = reduce(np.union1d, self.each(lambda index: np.unique(self._contexts(index))))
-        seen = seen[seen >= 0]
-        row = np.zeros(seen[-1] + 1, np.int32)
+        row = np.zeros(phones**3 * POSITIONS * STATES, np.int32)
+        for indices in self.each(self._contexts):
+            row[indices[indices >= 0]] = 1
+        seen = np.flatnonzero(row)
         row[seen] = np.arange(len(seen))
         sums = self._sum(len(seen), lambda i: (certain(look_up(row, self._contexts(i))), 0.0, self.aligned_frames(i)))
         tree = build_tree(seen, sums.statistics, phones, leaves)

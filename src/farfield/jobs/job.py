@@ -3,9 +3,11 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import xxhash
 from pydantic import BaseModel
 
 
@@ -16,6 +18,14 @@ class Step:
     function: str  # "module:name", called with the job's arguments and then the output folder
     version: int
     stage: str
+
+
+class Bulk(list[Any]):
+    """A long argument without paths, such as a meeting's segments. It is hashed once for all the jobs that take it."""
+
+    @cached_property
+    def digest(self) -> str:
+        return xxhash.xxh3_128_hexdigest(repr(self).encode())
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +55,8 @@ class Job:
                 return value
             if isinstance(value, Path):
                 return describe_path(value)
+            if isinstance(value, Bulk):
+                return value.digest
             if isinstance(value, BaseModel):
                 return plain(value.model_dump())
             if dataclasses.is_dataclass(value):
