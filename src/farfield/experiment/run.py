@@ -18,9 +18,10 @@ from farfield.experiment.settings import Experiment, load_experiment
 from farfield.experiment.state import FILE_NAME, Sources, State
 from farfield.experiment.study import report_job
 from farfield.experiment.systems import Systems
-from farfield.jobs.backends import Backend, Local, Slurm
+from farfield.jobs.backends import Backend, Local
 from farfield.jobs.job import Job
 from farfield.jobs.scheduler import Scheduler
+from farfield.jobs.slurm import Slurm
 from farfield.score.terminal import print_summary
 from farfield.settings import find_conf
 

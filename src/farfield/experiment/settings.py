@@ -10,7 +10,7 @@ from farfield.corpus.sets import SetName, SetSettings
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
 from farfield.features.pipeline import Norm
-from farfield.jobs.backends import SlurmSettings
+from farfield.jobs.slurm import SlurmSettings
 from farfield.lang.settings import LangSettings
 from farfield.score.study import ScoringSettings
 from farfield.settings import Settings, parse_settings, read_yaml
