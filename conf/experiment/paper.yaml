@@ -5,7 +5,7 @@ corpus:
   name: demo
   simulate:
     meetings: 6
-    speech_minutes: 220
+    speech_minutes: 230
 
 sets:
   names: [NE, OE, NR, OR]
