@@ -56,11 +56,13 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 def read_yaml(path: Path) -> dict[str, Any]:
     if path.is_file() and path.stat().st_size > MAX_YAML_BYTES:
         raise InputError(f"{path}: a settings file may have {MAX_YAML_BYTES:,} bytes at most")
+    text = read_text(path)
     try:
-        content = yaml.load(read_text(path).expandtabs(4), _UniqueKeyLoader) or {}
+        content = yaml.load(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _UniqueKeyLoader) or {}
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}") from None
+        hint = "; the file has tabs, so check that lines are indented alike" if "\t" in text else ""
+        raise InputError(f"{path}{line}: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: {error}") from None
     if not isinstance(content, dict):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 from rich.filesize import decimal
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, corpus_tables, set_tables
 from farfield.experiment import steps
@@ -50,7 +50,8 @@ class Display:
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         live = self._console.is_terminal and not dry_run
         self.bars = Progress(*columns, console=self._console, transient=True, disable=not live)
-        self._tasks: dict[str, TaskID] = {}
+        self._tasks = {stage.name: self.bars.add_task(str(stage), start=False, visible=False) for stage in stages}
+        self._started: set[str] = set()
         self._planned: Counter[str] = Counter()
         self._settled: Counter[str] = Counter()
         self._ran: Counter[str] = Counter()
@@ -74,18 +75,18 @@ class Display:
         self.bars.update(self._tasks[name], total=self._planned[name], completed=self._settled[name])
 
     def started(self, job: Job) -> None:
-        if (stage := self._stages[job.step.stage]).name not in self._tasks:
+        if (stage := self._stages[job.step.stage]).name not in self._started:
             earlier = stage.number < self._first_stage
             self.say(f"{stage}: missing or out of date, so it is made first" if earlier else str(stage))
-            self._tasks[stage.name] = self.bars.add_task(str(stage))
-            self._update(stage.name)
+            self._started.add(stage.name)
+            self.bars.start_task(self._tasks[stage.name])
+            self.bars.update(self._tasks[stage.name], visible=True)
 
     def finished(self, job: Job, outcome: Outcome | None) -> None:
         name, output = job.step.stage, job.output.relative_to(self._work_dir)
         self._settled[name] += 1
         self._ran[name] += outcome is not None
-        if name in self._tasks:
-            self._update(name)
+        self._update(name)
         if outcome is not None and self._dry_run:
             self.would_make(name, str(output), job.size)
         elif outcome is not None:

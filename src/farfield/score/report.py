@@ -59,7 +59,7 @@ def _facts(scored: ScoredSet, row: int) -> dict[str, dict[str, str]]:
             "files": f"systems/{scored.rows[row].id}",
         },
         "System": {key: str(getattr(system, key)) for key in keys if getattr(system, key)},
-        "Seconds by step": {step: f"{seconds:,.1f}" for step, seconds in system.seconds.items()},
+        "CPU seconds by stage": {step: f"{seconds:,.1f}" for step, seconds in system.seconds.items()},
         "Settings": {
             key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
             for key, value in system.settings.items()

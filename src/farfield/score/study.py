@@ -46,7 +46,7 @@ class System(Settings):
     oov_rate: float | None = None  # per cent of the test words
     perplexity: float | None = None  # on dev
     settings: dict[str, Any] = Field(default_factory=dict)  # anything behind the row that JSON can hold
-    seconds: dict[str, float] = Field(default_factory=dict)  # time by step
+    seconds: dict[str, float] = Field(default_factory=dict)  # CPU time by stage
 
 
 class Study(Settings):
