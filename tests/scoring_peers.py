@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import kaldialign
+
 
 class Counts(NamedTuple):
     words: int
@@ -20,6 +22,11 @@ class Counts(NamedTuple):
     @property
     def wer(self):
         return 100 * sum(self[1:]) / max(self.words, 1)
+
+    @property
+    def cost(self):
+        """What sclite minimises, where compute-wer minimises the number of errors."""
+        return 4 * self.substitutions + 3 * (self.deletions + self.insertions)
 
 
 class Comparison(NamedTuple):
@@ -48,6 +55,14 @@ def kaldi_counts(folder, program="compute-wer"):
 def sclite_counts(folder, program="sclite"):
     command = [program, "-r", "ref.stm", "stm", "-h", "hyp.ctm", "ctm", "-e", "utf-8", "-o", "rsum", "stdout"]
     return Counts(*_search(r"\| Sum +\| *\d+ +(\d+) *\| *\d+ +(\d+) +(\d+) +(\d+)", command, folder))
+
+
+def least_sclite_cost(folder):
+    """Of the words that were scored, whatever became of them in the STM and CTM."""
+    said, heard = ((folder / name).read_text(encoding="utf-8").splitlines() for name in ("ref.txt", "hyp.txt"))
+    pairs = ((one.split()[1:], other.split()[1:]) for one, other in zip(said, heard, strict=True))
+    found = (kaldialign.edit_distance(*pair, sclite_mode=True) for pair in pairs)
+    return sum(Counts(0, one["sub"], one["del"], one["ins"]).cost for one in found)
 
 
 def compare_with_peers(results_dir, compute_wer="compute-wer", sclite="sclite"):

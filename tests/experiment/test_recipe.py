@@ -11,6 +11,7 @@ import soundfile
 import yaml
 from ami_mirror import add_ami_faults, ami_mirror
 from filelock import FileLock
+from scoring_peers import compare_with_peers, least_sclite_cost
 
 from farfield.corpus.manifests import read_segments
 from farfield.decode.hypotheses import read_hypotheses
@@ -73,11 +74,13 @@ def test_every_system_is_scored_on_the_same_words(work):
 
 
 def test_counts_equal_kaldis_and_sclites(work, peer_program):
-    peer_program("compute-wer"), peer_program("sclite")
-    done = subprocess.run(
-        [sys.executable, RECIPE_DIR / "tests/scoring_peers.py", work / "results"], capture_output=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    """On a hundred words one error is a whole point, so sclite is held to the cost that it minimises, exactly."""
+    comparisons = compare_with_peers(work / "results", peer_program("compute-wer"), peer_program("sclite"))
+    assert len(comparisons) == 7
+    for system, ours, kaldi, sclite in comparisons:
+        assert ours == kaldi
+        assert sclite.words == ours.words
+        assert sclite.cost == least_sclite_cost(work / "results/systems" / system)
 
 
 def test_a_second_run_does_nothing(work):
