@@ -1,6 +1,7 @@
 # The systems of Marino and Hain (2011), for any corpus. Experiments take them in with `include`.
 start_from: {concat2: ds2, concat4: ds4, concat8: ds8}
 score_earlier_models: false
+measure_signals: false     # SDR and STOI are in none of the tables; set it in your experiment to get them
 
 systems:
   # Table 3: headsets on all four sets
