@@ -28,6 +28,8 @@ from farfield.frontend.block import Context, Device
 from farfield.frontend.gss import Gss
 from farfield.score.signal import MARGIN, MIN_SAMPLES, sdr
 
+PEER_CONTEXT_SECONDS = 15  # its usual setting, which makes its windows about as long as ours
+
 
 def our_gss(
     samples: np.ndarray, segments: Sequence[Segment], wanted: Sequence[Segment], gss: Gss, device: Device = "cpu"
@@ -89,7 +91,7 @@ def word_errors(model: str, wanted: Sequence[Segment], folders: Sequence[Path], 
 
 def meeting(options: argparse.Namespace) -> harness.Row:
     audio, gss, everything = peers.open_array(options.meeting), Gss(), read_meeting(options.meeting)
-    length, context = min(to_samples(options.seconds or 300), audio.num_samples), to_samples(gss.context_seconds)
+    length, context = min(to_samples(options.seconds or 300), audio.num_samples), to_samples(PEER_CONTEXT_SECONDS)
     samples, segments = audio.read(0, length), within(everything, 0, length)
     whole = [segment for segment in everything if segment.end <= length]
     wanted = whole[:: options.every]

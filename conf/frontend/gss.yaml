@@ -3,5 +3,5 @@
 blocks:
   - gss:
       taps: 10  # of its own WPE; 0 turns that off
-      context_seconds: 15
+      context_seconds: 8  # a window is four times this; a longer one blurs talkers who move
       iterations: 10
