@@ -42,13 +42,12 @@ def tune(count_errors: Callable[[Weights], int], settings: DecodeSettings, dimen
 
     def weight_at(step: float) -> float:
         # Likelihoods grow with the dimension, and the weight has to follow.
-        return float(np.round(_USUAL_WEIGHT * dimension / _USUAL_DIMENSION * _WEIGHT_FACTOR**step, 1))
+        usual = _USUAL_WEIGHT * dimension / _USUAL_DIMENSION
+        return settings.lm_weight or float(np.round(usual * _WEIGHT_FACTOR**step, 1))
 
-    penalty, weight = settings.insertion_penalty, settings.lm_weight
-    nearest = weight
-    if weight is None or nearest is None:
-        step = _lowest_point(lambda step: errors(weight_at(step), settings.insertion_penalty or 0.0))
-        weight, nearest = weight_at(step), weight_at(round(step))
+    penalty = settings.insertion_penalty
+    best = 0.0 if settings.lm_weight else _lowest_point(lambda step: errors(weight_at(step), penalty or 0.0))
     if penalty is None:
-        penalty = round(_PENALTY_STEP * _lowest_point(lambda step: errors(nearest, _PENALTY_STEP * step)), 1)
-    return Weights(float(weight), float(penalty))
+        tried = weight_at(round(best))  # its decode without a penalty is known already
+        penalty = round(_PENALTY_STEP * _lowest_point(lambda step: errors(tried, _PENALTY_STEP * step)), 1)
+    return Weights(weight_at(best), float(penalty))
