@@ -1,7 +1,6 @@
 """nara_wpe, pb_bss and desh2608/gss, called with farfield's settings, and the meeting that both sides are given.
 
-pip install --target PEERS nara_wpe scikit-learn cached_property
-git clone https://github.com/fgnt/pb_bss PEERS/pb_bss_repo        # then: --peers PEERS PEERS/pb_bss_repo
+`--peers` names the folders that hold nara_wpe, fgnt/pb_bss and what that imports (scikit-learn, cached_property).
 """
 
 import argparse
