@@ -19,7 +19,7 @@ stage 3 frontends "front-ends"                                # steps/enhance.py
 stage 4 features  "features, with CMN and CVN"                # steps/make_features.py
 stage 5 gmm       "GMM-HMM training"                          # steps/train_gmm.py, steps/align.py
 stage 6 sat       "speaker-adaptive training"                 # steps/train_gmm.py
-# Number 7 is kept for neural models.
+stage 7 neural    "neural models"                             # steps/train_neural.py
 stage 8 decode    "decoding, with test-time adaptation"       # steps/make_graph.py, steps/decode.py
 stage 9 score     "scoring and the report"                    # steps/score.py
 
