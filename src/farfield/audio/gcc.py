@@ -1,5 +1,6 @@
 """Generalised cross-correlation with the phase transform (GCC-PHAT), for every pair of channels."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -15,13 +16,23 @@ def channel_pairs(num_channels: int) -> tuple[np.ndarray, np.ndarray]:
     return first, second
 
 
-def gcc_phat(spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.ndarray | None = None) -> np.ndarray:
+def band_bins(low: float, high: float, rate: int, size: int) -> slice:
+    """The bins from `low` to `high` Hz, both included, of a transform of `size` samples."""
+    return slice(math.ceil(low * size / rate), math.floor(high * size / rate) + 1)
+
+
+def gcc_phat(
+    spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.ndarray | None = None, band: slice = slice(None)
+) -> np.ndarray:
     """[channels, ..., frames, bins] -> float32 [pairs, ..., 2 * max_lag * upsample + 1], averaged over frames.
 
     Index i holds the lag `i / upsample - max_lag`, in samples; a peak at a positive lag means that the pair's second
     channel hears the sound later. A pure delay peaks at 1, or at the mean of `weights` [..., frames, bins] if those
-    are given. A silent channel gives zeros.
+    are given. A silent channel gives zeros. Only the bins in `band` count, and only they have weights.
     """
+    size = 2 * (spectra.shape[-1] - 1)
+    low, high, _ = band.indices(spectra.shape[-1])
+    spectra = spectra[..., low:high]
     channels, *batch, frames, bins = spectra.shape
     scale = np.abs(spectra)
     scale += _TINY
@@ -34,18 +45,20 @@ def gcc_phat(spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.n
         np.multiply(phases[first + 1 :], phases[first].conj(), out=product[:later])
         product[:later].sum(axis=-2, out=cross[done : done + later])
         done += later
-    cross[..., [0, -1]] = 0  # being real, these bins say nothing of delay
-    cross *= np.float32(1 / (frames * (bins - 2)))
+    real_bins = [edge - low for edge in (0, size // 2) if low <= edge < high]  # they say nothing of delay
+    cross[..., real_bins] = 0
+    cross *= np.float32(1 / (frames * (bins - len(real_bins))))
     reach = max_lag * upsample
     if 2 * reach < _MAX_DIRECT_LAGS:
-        correlations = cross.view(np.float32).reshape(-1, 2 * bins) @ _lag_basis(bins, reach, upsample)
+        correlations = cross.view(np.float32).reshape(-1, 2 * bins) @ _lag_basis(size, low, high, reach, upsample)
         return correlations.reshape(*cross.shape[:-1], 2 * reach + 1)
-    circular = scipy.fft.irfft(cross, 2 * (bins - 1) * upsample, norm="forward")
+    from_zero = np.pad(cross, [(0, 0)] * (cross.ndim - 1) + [(low, 0)]) if low else cross
+    circular = scipy.fft.irfft(from_zero, size * upsample, norm="forward")
     return np.concatenate([circular[..., -reach:], circular[..., : reach + 1]], axis=-1) / 2
 
 
 @lru_cache(maxsize=8)
-def _lag_basis(bins: int, reach: int, upsample: int) -> np.ndarray:
+def _lag_basis(size: int, low: int, high: int, reach: int, upsample: int) -> np.ndarray:
     """[2 * bins, lags]: takes interleaved real and imaginary parts to the real part of the inverse transform."""
-    angles = np.outer(np.linspace(0, np.pi, bins), np.arange(-reach, reach + 1) / upsample)
-    return np.stack([np.cos(angles), -np.sin(angles)], axis=1).reshape(2 * bins, -1).astype(np.float32)
+    angles = np.outer(np.linspace(0, np.pi, size // 2 + 1)[low:high], np.arange(-reach, reach + 1) / upsample)
+    return np.stack([np.cos(angles), -np.sin(angles)], axis=1).reshape(2 * (high - low), -1).astype(np.float32)
