@@ -1,9 +1,9 @@
-"""What the benchmarks share: timing a job in turn with its peer, and printing or saving the rows.
+"""What the benchmarks share: their options, timing a job in turn with its peer, and printing or saving the rows.
 
-    parser = harness.parser(__doc__)           # has --repeats, --threads and --json
-    options = parser.parse_args()
-    ours, peer = harness.compare(harness.function(fast), harness.command([program, "x"]), options.repeats)
-    harness.report([harness.Row("job", "peer", ours, peer, {"error_db": -80.0})], options)
+    options = harness.parse(harness.parser(__doc__))
+    peer = harness.command([program, "x"]) if shutil.which(program) else None
+    ours, theirs = harness.compare(harness.function(fast), peer, options.repeats)
+    harness.report([harness.Row("job", "peer", ours, theirs, {"wer": 9.1, "peer_wer": 9.2}, "30 s")], options)
 
 Import this module before numpy: it gives BLAS one thread, as farfield's commands do.
 """
@@ -18,11 +18,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+SIZES = ("tiny", "small", "large")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
 
@@ -102,53 +103,93 @@ def measure(job: Job, repeats: int) -> Timing:
     return _median([job() for _ in range(repeats)])
 
 
-def compare(ours: Job, peer: Job, repeats: int) -> tuple[Timing, Timing]:
+def compare(ours: Job, peer: Job | None, repeats: int) -> tuple[Timing, Timing | None]:
     """The medians of two jobs run in turn, so that a change in the machine's load falls on both."""
+    if peer is None:
+        return measure(ours, repeats), None
     our_runs, peer_runs = zip(*((ours(), peer()) for _ in range(repeats)), strict=True)
     return _median(our_runs), _median(peer_runs)
 
 
 @dataclass(frozen=True)
 class Row:
-    name: str
-    peer_name: str
-    ours: Timing
-    peer: Timing | None
-    accuracies: dict[str, float] = field(default_factory=dict)
+    """A side without a timing is shown as not measured, and `note` then says what was missing."""
 
-    def figures(self) -> dict[str, Any]:
+    name: str
+    peer_name: str  # empty for a job that has no peer
+    ours: Timing | None = None
+    peer: Timing | None = None
+    accuracies: dict[str, float] = field(default_factory=dict)  # the peer's begin with "peer_"
+    note: str = ""  # what the input was
+
+    def figures(self, clock: str) -> dict[str, Any]:
+        both = self.ours and self.peer
         return {
             "name": self.name,
             "peer": self.peer_name,
-            "ratio": self.peer and self.peer.wall_s / self.ours.wall_s,
-            "cpu_ratio": self.peer and self.peer.cpu_s / self.ours.cpu_s,
-            "ours": self.ours.figures(),
+            "ratio": both and getattr(self.peer, f"{clock}_s") / getattr(self.ours, f"{clock}_s"),
+            "ours": self.ours and self.ours.figures(),
             "theirs": self.peer and self.peer.figures(),
             "accuracies": {name: float(value) for name, value in self.accuracies.items()},
+            "note": self.note,
         }
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    """The options that every benchmark has."""
+    """The options that every benchmark has, and that run.py hands on."""
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    options.add_argument("--repeats", type=int, default=3, help="runs of each side; the median is reported")
-    options.add_argument("--threads", type=int, default=1, help="threads for each side")
-    options.add_argument("--json", type=Path, metavar="FILE", help="also write the rows here")
+    add, folder = options.add_argument, {"type": lambda text: Path(text).resolve(), "metavar": "DIR"}
+    add("--json", type=Path, metavar="FILE", help="also write the rows here")
+    add("--size", choices=SIZES, default="small", help="tiny only checks that a benchmark runs (default: small)")
+    add("--repeats", type=int, default=3, help="runs of each side; the median is reported (default: 3)")
+    add("--threads", type=int, default=1, help="threads for each side (default: 1)")
+    add("--clock", choices=["wall", "cpu"], default="wall", help="for the ratio; cpu suits a busy machine")
+    data = os.environ.get("FARFIELD_TEST_DATA") or None
+    add("--data", **folder, default=data, help="has librispeech/ and room_responses/ (default: $FARFIELD_TEST_DATA)")
+    add("--corpus", **folder, help="meetings that run.sh simulated, to be read instead of simulating them again")
+    add("--work-dir", **folder, default="work/benchmarks", help="keeps inputs for the next run (work/benchmarks)")
+    add("--kaldi-egs", **folder, help="Kaldi's egs/wsj/s5; peers' programs are looked for on PATH")
+    add("--peers", **folder, action="append", default=[], help="a folder to import Python peers from; may be repeated")
     return options
 
 
-def report(rows: Sequence[Row], options: argparse.Namespace) -> None:
-    """Print the rows, and save them if `--json` was given."""
+def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The options, with `--peers` made importable and farfield held to `--threads`."""
+    from farfield.jobs.threads import set_threads
+
+    options = parser.parse_args()
+    if min(options.repeats, options.threads) < 1:
+        parser.error("--repeats and --threads must be at least 1")
+    for folder in filter(None, [options.data, options.corpus, options.kaldi_egs, *options.peers]):
+        if not folder.is_dir():
+            parser.error(f"{folder}: no such folder")
+    sys.path += map(str, options.peers)
+    set_threads(options.threads)
+    return options
+
+
+def save(rows: Sequence[dict[str, Any]], options: argparse.Namespace) -> None:
+    if options.json:
+        run = {name: getattr(options, name) for name in ("size", "threads", "repeats", "clock")}
+        options.json.write_text(
+            json.dumps({"version": 2, "machine": platform.machine(), **run, "rows": rows}, indent=1)
+        )
+
+
+def report(rows: Iterable[Row], options: argparse.Namespace) -> None:
+    """Print each row as it comes, and save those so far if `--json` was given."""
+    done = []
     for row in rows:
-        figures = row.figures()
-        ratio = f": {figures['ratio']:.1f}x ({figures['cpu_ratio']:.1f}x in CPU time)" if row.peer else ""
-        print(f"{row.name}{ratio}")
+        done.append(row.figures(options.clock))
+        ratio = f": {done[-1]['ratio']:.1f}x in {options.clock} time" if done[-1]["ratio"] else ""
+        print(f"{row.name}{ratio}" + (f" ({row.note})" if row.note else ""))
         for side, timing in (("farfield", row.ours), (row.peer_name, row.peer)):
             if timing:
                 memory = f" {timing.peak_mb:7.0f} MB" if timing.peak_mb else ""
-                print(f"  {side:<28} {timing.wall_s:9.3f} s wall {timing.cpu_s:9.3f} s CPU{memory}")
+                print(f"  {side:<36} {timing.wall_s:9.3f} s wall {timing.cpu_s:9.3f} s CPU{memory}")
+            elif side:
+                print(f"  {side:<36} not measured")
         for name, value in row.accuracies.items():
-            print(f"  {name:<28} {value:9.4g}")
-    if options.json:
-        run = {"machine": platform.machine(), "threads": options.threads, "repeats": options.repeats}
-        options.json.write_text(json.dumps({"version": 1, **run, "rows": [row.figures() for row in rows]}, indent=1))
+            print(f"  {name:<36} {value:9.4g}")
+        sys.stdout.flush()
+        save(done, options)
