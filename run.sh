@@ -23,4 +23,4 @@ stage 7 neural    "neural models"                             # steps/train_neur
 stage 8 decode    "decoding, with test-time adaptation"       # steps/make_graph.py, steps/decode.py
 stage 9 score     "scoring and the report"                    # steps/score.py
 
-run_stages "$@"
+run_stages farfield.cli.recipe "$@"

@@ -1,48 +1,39 @@
 """Running the stages that `run.sh` asks for."""
 
 import shlex
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from filelock import FileLock, Timeout
-
+from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, corpus_tables, set_tables
 from farfield.errors import InputError
+from farfield.experiment import steps
 from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
-from farfield.experiment.progress import Display, Stage
-from farfield.experiment.settings import Experiment, load_experiment
+from farfield.experiment.settings import load_experiment
 from farfield.experiment.state import FILE_NAME, Sources, State
 from farfield.experiment.study import report_job
 from farfield.experiment.systems import Systems
-from farfield.jobs.backends import Backend, Local
+from farfield.files import read_record
 from farfield.jobs.job import Job
+from farfield.jobs.progress import Display
 from farfield.jobs.scheduler import Scheduler
-from farfield.jobs.slurm import Slurm
+from farfield.jobs.stages import Request, open_run
+from farfield.lang import folder as lang_folder
 from farfield.score.terminal import print_summary
 from farfield.settings import find_conf
 
-_LOCK_PATIENCE = 2.0  # seconds for a run that was just killed to let go
 
-
-@dataclass(frozen=True)
-class Request:
-    """The command line."""
-
-    stages: list[Stage]
-    first: int
-    last: int
-    conf: str
-    frontend: str | None
-    work_dir: Path | None
-    nj: int
-    cmd: Literal["local", "slurm"]
-    force: bool
-    dry_run: bool
-    sources: Sources
+def _findings(job: Job) -> str | None:
+    if job.step in (steps.PREPARE, steps.MAKE_SETS):
+        tables = corpus_tables if job.step == steps.PREPARE else set_tables
+        return tables(read_record(job.output / SUMMARY, SUMMARY_VERSION)) + "\n"
+    if job.step == steps.MAKE_LANG:
+        lang = read_record(job.output / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)
+        return (
+            f"Language model {job.output.name}: {lang['vocabulary']:,} words; on dev, perplexity "
+            f"{lang['dev_perplexity'] or float('nan'):.0f} and {lang['dev_oov_rate']:.1%} out of vocabulary"
+        )
+    return None
 
 
 def _targets(stage: str, planner: Planner, scheduler: Scheduler, frontend: str | None, command: str) -> list[Job]:
@@ -69,56 +60,35 @@ def _remembered_frontends(state: State, display: Display) -> Iterator[str]:
             display.say(f"The file of front-end {name} is gone, so its rows are left out")
 
 
-def _backend(request: Request, experiment: Experiment, work_dir: Path) -> Backend:
-    return Local(request.nj) if request.cmd == "local" else Slurm(request.nj, experiment.slurm, work_dir / "exp/slurm")
-
-
-def _lock(work_dir: Path, stack: ExitStack) -> None:
-    work_dir.mkdir(parents=True, exist_ok=True)
-    try:
-        stack.enter_context(FileLock(work_dir / ".lock", timeout=_LOCK_PATIENCE))
-    except Timeout:
-        raise InputError(f"{work_dir}: another run is working here; wait for it, or give another --work-dir") from None
-
-
-def run_stages(request: Request) -> None:
-    chosen = [stage.name for stage in request.stages if request.first <= stage.number <= request.last]
-    if not chosen:
-        numbers = f"{request.stages[0].number} to {request.stages[-1].number}"
-        raise InputError(f"no stage lies between {request.first} and {request.last}; the stages are {numbers}")
-    conf = find_conf("experiment", request.conf)
+def run_stages(request: Request, added: str | None, sources: Sources) -> None:
+    """`added` is the name or file that `--frontend` gave."""
+    chosen, conf = request.chosen, find_conf("experiment", request.conf)
     experiment = load_experiment(conf)
-    work_dir = (request.work_dir or Path("work") / conf.stem).resolve()
-    display = Display(request.stages, request.first, work_dir, request.dry_run)
-
-    with ExitStack() as stack:
-        if not request.dry_run:
-            _lock(work_dir, stack)
-        state = State.load(work_dir).with_sources(request.sources)
+    with open_run(request, experiment.slurm, read_only=[path for _, path in sources if path]) as run:
+        work_dir, scheduler, display = run.work_dir, run.scheduler, run.display
+        display.findings = _findings
+        state = State.load(work_dir).with_sources(sources)
         state = state.model_copy(update={"added_frontends": tuple(_remembered_frontends(state, display))})
         wider = state
-        if added := request.frontend:
+        if added:
             path = find_conf("frontend", added)
             wider = state.with_frontend(added if path.stem == added else str(path.resolve()))
         systems = Systems(experiment, wider.added_frontends)
         frontend = Path(added).stem if added else None
 
-        backend = None if request.dry_run else stack.enter_context(closing(_backend(request, experiment, work_dir)))
-        scheduler = Scheduler(work_dir, backend, display)
         data = Data(systems, state.sources, work_dir, scheduler)
         planner = Planner(systems, data, work_dir, scheduler)
-        scope = planner.folder_of(frontend) if frontend else work_dir
-        scheduler.forced = lambda job: request.force and job.step.stage in chosen and job.output.is_relative_to(scope)
+        if frontend:
+            run.force_within = planner.folder_of(frontend)
         if size := data.download(request.dry_run, allowed="corpus" in chosen):
             display.would_make("corpus", f"download into {data.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
-        with display.bars:
+        with run.showing_progress():
             jobs = [job for stage in chosen for job in _targets(stage, planner, scheduler, frontend, command)]
             if not request.dry_run:
                 state.save(work_dir)
             scheduler.run(jobs)
-        display.conclude(shutil.disk_usage(next(p for p in (work_dir, *work_dir.parents) if p.exists())).free)
         if "score" in chosen and not request.dry_run:
             # Only now, so that a front-end that fails does not fail every later run too.
             wider.save(work_dir)

@@ -18,6 +18,7 @@ class Step:
     function: str  # "module:name", called with the job's arguments and then the output folder
     version: int
     stage: str
+    gpu: bool = False  # uses a GPU where there is one
 
 
 class Bulk(list[Any]):

@@ -1,10 +1,18 @@
-"""Output folders that appear whole or not at all, each with a stamp that lists its files."""
+"""Output folders that appear whole or not at all, each with a stamp that lists its files.
 
+While NAME is being made, `.tmp-NAME` holds its files, `.resume-NAME` its checkpoints, and `.lock-NAME` keeps other
+processes from making it too.
+"""
+
+import fcntl
 import logging
+import os
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +23,11 @@ logger = logging.getLogger(__name__)
 
 STAMP = ".stamp.json"
 FORMAT_VERSION = 1
+_LOCK_PATIENCE = 5.0  # seconds for a process that was just killed to let go
+
+
+def _beside(path: Path, kind: str) -> Path:
+    return path.with_name(f".{kind}-{path.name}")
 
 
 def read_stamp(folder: Path) -> dict[str, Any]:
@@ -30,23 +43,103 @@ def _files_in(folder: Path) -> list[str]:
     return sorted(name for name in names if name != STAMP)
 
 
-def remove_output(path: Path) -> None:
-    """Delete an output folder, but keep beside it any file that someone else put there.
-
-    The folder is renamed first, so a kill cannot leave half of it under its own name.
-    """
-    discarded = path.with_name(f".old-{path.name}")
+def _discard(folder: Path, output: Path) -> None:
+    """The folder is renamed first, so a kill cannot leave half of it under its own name."""
+    discarded = _beside(output, "old")
     shutil.rmtree(discarded, ignore_errors=True)
-    if not path.exists():
-        return
+    if folder.exists():
+        folder.rename(discarded)
+        shutil.rmtree(discarded, ignore_errors=True)
+
+
+def remove_output(path: Path) -> None:
+    """Delete an output folder, but keep beside it any file that someone else put there."""
     if foreign := set(_files_in(path)) - set(read_stamp(path).get("files", ())):
         kept = Path(tempfile.mkdtemp(prefix=f"{path.name}.kept-", dir=path.parent))
         for name in foreign:
             (kept / name).parent.mkdir(parents=True, exist_ok=True)
             (path / name).rename(kept / name)
         logger.warning("%s is made anew; the files that were added to it are now in %s", path, kept)
-    path.rename(discarded)
-    shutil.rmtree(discarded)
+    _discard(path, path)
+
+
+@contextmanager
+def locked(lock: Path, busy: str, patience: float = _LOCK_PATIENCE) -> Iterator[None]:
+    """Hold a lock that the system frees when its holder dies, or raise `busy`. Only a kill leaves its file behind."""
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    deadline = time.monotonic() + patience
+    while True:
+        with lock.open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                held = os.path.samestat(os.fstat(file.fileno()), lock.stat())  # the last holder may have removed it
+            except (BlockingIOError, FileNotFoundError):
+                held = False
+            if held:
+                try:
+                    yield
+                finally:
+                    lock.unlink(missing_ok=True)
+                return
+        if time.monotonic() >= deadline:
+            raise InputError(busy)
+        time.sleep(0.05)
+
+
+def resume_dir(out_dir: Path) -> Path:
+    """A folder for checkpoints, given the temporary folder that a job or script writes into, or a folder in that.
+
+    It survives a kill or a failure, is emptied when the job's inputs or settings change, and is removed on success.
+    """
+    out_dir = out_dir.resolve()
+    temporary = next((one for one in (out_dir, *out_dir.parents) if one.name.startswith(".tmp-")), out_dir)
+    output = temporary.with_name(temporary.name.removeprefix(".tmp-"))
+    folder = _beside(output, "resume") / "checkpoints" / out_dir.relative_to(temporary)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def forget_progress(path: Path) -> None:
+    """Make the next attempt at an output start afresh."""
+    _discard(_beside(path, "resume"), path)
+
+
+def _command_key() -> str:
+    """What a script's output depends on, as far as can be known without a plan: its arguments, and their times."""
+    times = []
+    for word in sys.argv[1:]:
+        with suppress(OSError):
+            path = Path(word.rpartition("=")[2] if word.startswith("--") else word)
+            times.append((path / STAMP if path.is_dir() else path).stat().st_mtime_ns)
+    return repr((Path.cwd(), sys.argv, times))
+
+
+def _claim_progress(path: Path, key: str) -> None:
+    owner = _beside(path, "resume") / "key"
+    if not (owner.exists() and owner.read_bytes() == key.encode()):
+        forget_progress(path)
+        owner.parent.mkdir()
+        owner.write_bytes(key.encode())
+
+
+def _tidy(path: Path) -> None:
+    for kind in ("tmp", "old"):
+        shutil.rmtree(_beside(path, kind), ignore_errors=True)
+    if not (_beside(path, "resume") / "checkpoints").exists():
+        shutil.rmtree(_beside(path, "resume"), ignore_errors=True)
+
+
+def tidy_after_kill(path: Path) -> None:
+    """Free the disk that an attempt at an output took, except for its checkpoints."""
+    with suppress(InputError, OSError), locked(_beside(path, "lock"), "it is being made", patience=0):
+        _tidy(path)
+
+
+def killed_outputs(work_dir: Path) -> Iterator[Path]:
+    """The outputs whose making was begun and not ended."""
+    for parent, folders, files in os.walk(work_dir):
+        folders[:] = [name for name in folders if name[0] != "." and not Path(parent, name, STAMP).exists()]
+        yield from (Path(parent, name.removeprefix(".lock-")) for name in files if name.startswith(".lock-"))
 
 
 @contextmanager
@@ -58,13 +151,16 @@ def atomic_dir(path: Path, stamp: Mapping[str, Any] | None = None) -> Iterator[P
     path = path.resolve()
     if path.exists() and not (path / STAMP).exists() and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path}: exists and was not made by farfield; name a new or empty folder")
-    temporary = path.with_name(f".tmp-{path.name}")
-    shutil.rmtree(temporary, ignore_errors=True)
-    temporary.mkdir(parents=True)
-    try:
-        yield temporary
-        write_record(temporary / STAMP, FORMAT_VERSION, {**(stamp or {}), "files": _files_in(temporary)})
-        remove_output(path)
-        temporary.rename(path)
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+    temporary = _beside(path, "tmp")
+    with locked(_beside(path, "lock"), f"{path}: another process is making this folder"):
+        try:
+            _tidy(path)
+            _claim_progress(path, (stamp or {}).get("key") or _command_key())
+            temporary.mkdir()
+            yield temporary
+            write_record(temporary / STAMP, FORMAT_VERSION, {**(stamp or {}), "files": _files_in(temporary)})
+            remove_output(path)
+            temporary.rename(path)
+            forget_progress(path)
+        finally:
+            _tidy(path)

@@ -8,7 +8,7 @@ from typing import Protocol
 from farfield.errors import InputError
 from farfield.jobs.backends import Backend
 from farfield.jobs.job import Job, makers
-from farfield.jobs.outputs import STAMP, remove_output
+from farfield.jobs.outputs import STAMP, forget_progress, remove_output
 from farfield.jobs.stamps import Hasher, is_current
 from farfield.jobs.worker import Assignment, Outcome
 
@@ -99,6 +99,8 @@ class Scheduler:
                 self._observer.started(job)
                 if (job.output / STAMP).exists():
                     remove_output(job.output)  # so that a stamp cannot outlive a failure
+                if self.forced(job):
+                    forget_progress(job.output)
             if starting:
                 assignments = [Assignment(job, ready.pop(job), self.log_of(job), threads) for job in starting]
                 running |= zip(self._backend.start(assignments), starting, strict=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,9 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, corpus_tables, set_tables
-from farfield.experiment import steps
-from farfield.files import read_record
 from farfield.jobs.job import Job
 from farfield.jobs.outputs import read_stamp
 from farfield.jobs.worker import Outcome
-from farfield.lang import folder as lang_folder
 
 
 class Stage(NamedTuple):
@@ -25,19 +22,6 @@ class Stage(NamedTuple):
 
     def __str__(self) -> str:
         return f"Stage {self.number}, {self.title}"
-
-
-def _findings(job: Job) -> str | None:
-    if job.step in (steps.PREPARE, steps.MAKE_SETS):
-        tables = corpus_tables if job.step == steps.PREPARE else set_tables
-        return tables(read_record(job.output / SUMMARY, SUMMARY_VERSION)) + "\n"
-    if job.step == steps.MAKE_LANG:
-        lang = read_record(job.output / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)
-        return (
-            f"Language model {job.output.name}: {lang['vocabulary']:,} words; on dev, perplexity "
-            f"{lang['dev_perplexity'] or float('nan'):.0f} and {lang['dev_oov_rate']:.1%} out of vocabulary"
-        )
-    return None
 
 
 class Display:
@@ -58,6 +42,7 @@ class Display:
         self._cpu_seconds: dict[str, float] = dict.fromkeys(self._stages, 0.0)
         self._began = time.monotonic()
         self._bytes = 0
+        self.findings: Callable[[Job], str | None] = lambda job: None  # what to say of a job that has just run
 
     def say(self, line: str) -> None:
         self._console.print(line)
@@ -93,7 +78,7 @@ class Display:
             self._cpu_seconds[name] += read_stamp(job.output)["cpu_seconds"]
             for warning in outcome.warnings:
                 self.say(f"warning ({output}): {warning}")
-            if findings := _findings(job):
+            if findings := self.findings(job):
                 self.say(findings)
 
     def conclude(self, free_bytes: int) -> None:
