@@ -10,7 +10,7 @@ from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import tune
 from farfield.gmm.align import align, compile_transcripts, word_spans
-from farfield.gmm.likelihood import observe
+from farfield.gmm.likelihood import observe, segment_scores
 from farfield.gmm.state_graph import expand, topology
 from farfield.gmm.tree import contexts, look_up, monophone_tree
 from farfield.lang.phone_graph import EPSILON, POSITIONS, mark_positions
@@ -66,7 +66,14 @@ def test_the_search_finds_the_best_of_all_paths(lang, seed, bypass):
         total = cost + weights.insertion_penalty * len(words)
         cheapest[marked] = min(cheapest.get(marked, (np.inf,)), (total, list(words)))
 
-    found = search(graph, mixtures.packed, observe(frames), offsets, weights, 1000.0, 10**6)
+    scores, wide = (
+        segment_scores(mixtures.packed, observe(frames), offsets),
+        DecodeSettings(beam=1000, max_active=10**6),
+    )
+    _, found = search(graph, scores, mixtures.transitions, [Weights(3.0, 2.0), weights], wide)
+    whole = np.split(plain_scores(mixtures, frames), offsets[1:-1])
+    in_pieces = (np.array_split(one, 20) for one in whole)
+    assert search(graph, in_pieces, mixtures.transitions, [weights], wide) == [found]
 
     for words, own in zip(found, np.split(frames, offsets[1:-1]), strict=True):
         scores = plain_scores(mixtures, own)
@@ -104,16 +111,15 @@ def test_segments_too_short_for_any_word_decode_to_little(lang):
     tree, mixtures = random_model(rng, lang)
     graph = expand(phones, np.array([phones.start]), topology(tree), 6)
     frames = rng.normal(size=(6, 4)).astype(np.float32)
-    found = search(graph, mixtures.packed, observe(frames), np.array([0, 1, 3, 6]), Weights(10.0, 0.0), 12.0, 3000)
+    scores = segment_scores(mixtures.packed, observe(frames), np.array([0, 1, 3, 6]))
+    (found,) = search(graph, scores, mixtures.transitions, [Weights(10.0, 0.0)], DecodeSettings())
     assert [len(words) <= 1 for words in found] == [True] * 3
 
 
 @pytest.mark.parametrize(("weight", "penalty"), [(9.0, 0.0), (13.0, -1.0), (22.0, 2.0)])
 def test_tuning_finds_the_bottom_of_a_known_error_surface(weight, penalty):
-    def errors(weights):
-        return round(
-            1000 + 900 * np.log(weights.lm_weight / weight) ** 2 + 20 * (weights.insertion_penalty - penalty) ** 2
-        )
+    def errors(trials):
+        return [round(1000 + 900 * np.log(lm / weight) ** 2 + 20 * (each - penalty) ** 2) for lm, each in trials]
 
-    assert tune(errors, DecodeSettings(), 39) == pytest.approx((weight, penalty), abs=0.3)
-    assert tune(errors, DecodeSettings(lm_weight=5), 39) == pytest.approx((5, penalty), abs=0.3)
+    assert tune(errors, DecodeSettings(), 13.0) == pytest.approx((weight, penalty), abs=0.3)
+    assert tune(errors, DecodeSettings(lm_weight=5), 13.0) == pytest.approx((5, penalty), abs=0.3)

@@ -1,17 +1,17 @@
-"""Viterbi beam search through a state graph.
+"""Viterbi beam search through a state graph, on the scores of any acoustic model.
 
 A path costs its graph weights, a penalty for each word, and its acoustic and transition costs over the LM weight.
 Whether a token lives is too random to predict, so the loops do not branch on it: they write every token and advance
 their count only past those that live.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from farfield.gmm.likelihood import BLOCK, Observations, load_block, new_block, score_pdfs
-from farfield.gmm.mixtures import Packed
+from farfield.decode.settings import DecodeSettings
 from farfield.gmm.state_graph import END, JUNCTION, StateGraph
 
 # `trace` leads back through the words so far; `word` is one just passed, which gets a trace if the token survives.
@@ -151,60 +151,117 @@ def _take_level(junctions: np.ndarray, node_pdf: np.ndarray, level: int, taken: 
     return count, left
 
 
+class _Memory(NamedTuple):
+    """Sized for the worst case, but only the pages in use take memory."""
+
+    successors: np.ndarray
+    junctions: np.ndarray
+    tokens: np.ndarray
+    forks: np.ndarray
+    cheapest: np.ndarray
+
+
+class _Progress(NamedTuple):
+    """How far one search has come in one segment."""
+
+    alive: np.ndarray  # the tokens that enter the next frame
+    least: np.float32
+    traces: np.ndarray  # rows of (word, the trace before it)
+    trace_count: int
+    best: int  # the trace of the best path, once no token is left
+
+
 @njit(cache=True, nogil=True)
-def search(
+def _advance(
     graph: StateGraph,
-    model: Packed,
-    observations: Observations,
-    offsets: np.ndarray,
+    memory: _Memory,
+    progress: _Progress,
+    scores: np.ndarray,
+    transitions: np.ndarray,
     weights: Weights,
     beam: float,
     max_active: int,
-) -> list[list[Any]]:
-    """The best words of each segment that `offsets` bound; the best unfinished path's where none ends."""
-    nodes, pdfs = len(graph.pdf), len(model.log_stay)
-    # Sized for the worst case, but only the pages in use take memory.
-    room = nodes + len(graph.arcs) + 1
-    successors, junctions, tokens = np.empty(room, _TOKEN), np.empty(room, _TOKEN), np.empty(room, _TOKEN)
-    forks, traces = np.empty(nodes + 1, np.uint32), np.empty((4 * nodes, 2), np.int32)
-    cheapest, costs = np.full(nodes, _NEVER), np.full((pdfs + 1, 2), _NEVER)
-    block, scale = new_block(model, observations.speech.shape[1]), np.float32(-1 / weights.lm_weight)
-    results = []
-    for segment in range(len(offsets) - 1):
-        begin, end = offsets[segment], offsets[segment + 1]
-        _put(successors, 0, graph.starts[0], 0.0, -1, 0)
-        frontier, trace_count, trace = _Frontier(1, 0, np.float32(0)), 0, -1
-        for t in range(end - begin + 1):
-            last, least = t == end - begin, frontier.least  # one more step, through junctions only, reaches the end
-            if t % BLOCK == 0 and not last:
-                load_block(observations, begin + t, end, block)
-                score_pdfs(model, 0, pdfs, observations.silence_bonus, block)
-            for pdf in range(pdfs):
-                # Taking off the best cost keeps all of them small enough for float32.
-                score = -_NEVER if last else block.scores[np.uint64(pdf * BLOCK + t % BLOCK)]
-                costs[pdf + 1, 0] = scale * (score + model.log_stay[pdf]) - least
-                costs[pdf + 1, 1] = scale * (score + model.log_leave[pdf]) - least
-            if trace_count + nodes >= len(traces):
-                traces = np.concatenate((traces, traces))
+) -> _Progress:
+    """Go through the frames of `scores`. Without any, take the last step, through junctions only, to the end."""
+    successors, junctions, tokens, forks, cheapest = memory
+    alive, least, traces, trace_count, best = progress
+    for index in range(len(alive)):
+        _put(successors, index, alive[index].node, alive[index].cost, alive[index].trace, alive[index].word)
+    frontier, last = _Frontier(len(alive), 0, least), len(scores) == 0
+    costs, scale = np.full((len(transitions) + 1, 2), _NEVER), np.float32(-1 / weights.lm_weight)
+    for t in range(len(scores) + last):
+        least = frontier.least
+        for pdf in range(0 if last else len(transitions)):
+            # Taking off the best cost keeps all of them small enough for float32.
+            costs[pdf + 1, 0] = scale * (scores[t, pdf] + transitions[pdf, 0]) - least
+            costs[pdf + 1, 1] = scale * (scores[t, pdf] + transitions[pdf, 1]) - least
+        while trace_count + len(cheapest) >= len(traces):
+            grown = np.empty((2 * len(traces), 2), np.int32)
+            for index in range(trace_count):
+                grown[index, 0], grown[index, 1] = traces[index, 0], traces[index, 1]
+            traces = grown
 
-            narrowed = _narrow(successors[: frontier.successors], least, beam, max_active)
-            cutoff = _NEVER if last or t == 0 else np.float32(least + narrowed)
-            limits = np.float32(weights.insertion_penalty), cutoff, np.float32(min(beam, narrowed + _BEAM_SLACK))
-            arrived, frontier, level = successors[: frontier.successors], _Frontier(0, 0, _NEVER), 0
-            while True:
-                count, trace_count = _merge(arrived, cutoff, cheapest, traces, trace_count, tokens)
-                frontier = _expand(graph, tokens[:count], costs, limits, forks, successors, junctions, frontier)
-                for token in tokens[: count if frontier.successors == 0 else 0]:
-                    if token.node == END or (level == 0 and token.cost == least):
-                        trace = token.trace
-                if frontier.junctions == 0:
-                    break
-                level += JUNCTION
-                count, left = _take_level(junctions[: frontier.junctions], graph.pdf, level, tokens)
-                arrived, frontier = tokens[:count], _Frontier(frontier.successors, left, frontier.least)
-        words = [np.int64(0)][:0]
-        while trace >= 0:
-            words.append(np.int64(traces[trace, 0]))
-            trace = traces[trace, 1]
-        results.append(words[::-1])
-    return results
+        narrowed = _narrow(successors[: frontier.successors], least, beam, max_active)
+        starting = frontier.successors == 1 and successors[0].node == graph.starts[0]
+        cutoff = _NEVER if last or starting else np.float32(least + narrowed)
+        limits = np.float32(weights.insertion_penalty), cutoff, np.float32(min(beam, narrowed + _BEAM_SLACK))
+        arrived, frontier, level = successors[: frontier.successors], _Frontier(0, 0, _NEVER), 0
+        while True:
+            count, trace_count = _merge(arrived, cutoff, cheapest, traces, trace_count, tokens)
+            frontier = _expand(graph, tokens[:count], costs, limits, forks, successors, junctions, frontier)
+            for token in tokens[: count if frontier.successors == 0 else 0]:
+                if token.node == END or (level == 0 and token.cost == least):
+                    best = token.trace
+            if frontier.junctions == 0:
+                break
+            level += JUNCTION
+            count, left = _take_level(junctions[: frontier.junctions], graph.pdf, level, tokens)
+            arrived, frontier = tokens[:count], _Frontier(frontier.successors, left, frontier.least)
+    return _Progress(successors[: frontier.successors].copy(), frontier.least, traces, trace_count, best)
+
+
+def _words_of(progress: _Progress) -> list[int]:
+    words, trace = [], progress.best
+    while trace >= 0:
+        word, trace = progress.traces[trace].tolist()
+        words.append(word)
+    return words[::-1]
+
+
+def search(
+    graph: StateGraph,
+    segments: Iterable[Iterable[np.ndarray]],
+    transitions: np.ndarray,
+    trials: Sequence[Weights],
+    settings: DecodeSettings,
+) -> list[list[list[int]]]:
+    """For each of `trials`, the best words of each segment; the best unfinished path's where none ends.
+
+    A segment is its log-scores [frames, pdfs] in pieces of any length, so `[matrix]` will do. All trials share them.
+    `transitions` [pdfs, 2] are the log-probabilities of staying in a pdf and of leaving it: zeros for CTC.
+    """
+    nodes, transitions = len(graph.pdf), np.ascontiguousarray(transitions, np.float32)
+    room = nodes + len(graph.arcs) + 1
+    successors, junctions, tokens = (np.empty(room, _TOKEN) for _ in range(3))
+    memory = _Memory(successors, junctions, tokens, np.empty(nodes + 1, np.uint32), np.full(nodes, _NEVER))
+    start = np.array([(graph.starts[0], 0.0, -1, 0)], _TOKEN)
+    each = [_Progress(start, np.float32(0), np.empty((2 * nodes, 2), np.int32), 0, -1) for _ in trials]
+    found: list[list[list[int]]] = [[] for _ in trials]
+
+    def advance(scores: np.ndarray) -> None:
+        scores = np.require(scores, np.float32, "CW")
+        if scores.shape[1] != len(transitions):
+            raise ValueError(f"scores of {scores.shape[1]} pdfs, but transitions of {len(transitions)}")
+        for index, trial in enumerate(trials):
+            weights, progress = Weights(*map(float, trial)), each[index]._replace(least=np.float32(each[index].least))
+            limits = settings.beam, settings.max_active
+            each[index] = _advance(graph, memory, progress, scores, transitions, weights, *limits)
+
+    for pieces in segments:
+        for scores in filter(len, pieces):
+            advance(scores)
+        advance(np.empty((0, len(transitions))))
+        for index, progress in enumerate(each):
+            found[index].append(_words_of(progress))
+            each[index] = _Progress(start, np.float32(0), progress.traces, 0, -1)
+    return found

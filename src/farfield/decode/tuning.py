@@ -1,28 +1,28 @@
 """Choosing the LM weight and the insertion penalty by their errors on dev."""
 
 import logging
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
 
+import kaldialign
 import numpy as np
 
 from farfield.decode.search import Weights
 from farfield.decode.settings import DecodeSettings
+from farfield.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_USUAL_WEIGHT, _USUAL_DIMENSION = 13.0, 39
 _WEIGHT_FACTOR, _PENALTY_STEP, _MOST_STEPS = 1.35, 1.5, 3
 
 
-def _lowest_point(errors_at: Callable[[int], int]) -> float:
+def _lowest_point(errors_at: Callable[[Sequence[int]], list[int]]) -> float:
     """Walk downhill from 0 in whole steps, then take the bottom of the parabola through the best step's neighbours.
 
     Errors on a small dev part are rough at fine steps; wide steps and a parabola need few decodes and ignore that.
     """
     best = 0
     while True:
-        below, here, above = (errors_at(best + step) for step in (-1, 0, 1))
+        below, here, above = errors_at([best - 1, best, best + 1])
         if here <= min(below, above):
             curvature = below - 2 * here + above
             return best + (below - above) / (2 * curvature) if curvature else best
@@ -31,23 +31,37 @@ def _lowest_point(errors_at: Callable[[int], int]) -> float:
             return best
 
 
-def tune(count_errors: Callable[[Weights], int], settings: DecodeSettings, dimension: int) -> Weights:
-    """First the weight, then the penalty. What `settings` fix is kept."""
+def count_word_errors(references: Iterable[list[str]], heard: Iterable[list[str]]) -> int:
+    pairs = zip(references, heard, strict=True)
+    return sum(kaldialign.edit_distance(said, words)["total"] for said, words in pairs if said)
 
-    @cache
-    def errors(lm_weight: float, penalty: float) -> int:
-        count = count_errors(Weights(lm_weight, penalty))
-        logger.info("LM weight %.1f, insertion penalty %.1f: %d errors on dev", lm_weight, penalty, count)
-        return count
+
+def tune(
+    count_errors: Callable[[list[Weights]], Sequence[int]] | None, settings: DecodeSettings, usual_weight: float
+) -> Weights:
+    """First the weight, from `usual_weight`, then the penalty. What `settings` fix is kept.
+
+    `count_errors` decodes dev with several weights at once, so that they share the acoustic scores; None if no dev.
+    """
+    known: dict[Weights, int] = {}
+
+    def errors(trials: list[Weights]) -> list[int]:
+        if not count_errors:
+            raise InputError("give dev data to tune on, or both the LM weight and the insertion penalty")
+        if new := [trial for trial in trials if trial not in known]:
+            for trial, count in zip(new, count_errors(new), strict=True):
+                known[trial] = count
+                logger.info("LM weight %.3g, insertion penalty %.1f: %d errors on dev", *trial, count)
+        return [known[trial] for trial in trials]
 
     def weight_at(step: float) -> float:
-        # Likelihoods grow with the dimension, and the weight has to follow.
-        usual = _USUAL_WEIGHT * dimension / _USUAL_DIMENSION
-        return settings.lm_weight or float(np.round(usual * _WEIGHT_FACTOR**step, 1))
+        return settings.lm_weight or float(np.round(usual_weight * _WEIGHT_FACTOR**step, 1 + (usual_weight < 5)))
 
-    penalty = settings.insertion_penalty
-    best = 0.0 if settings.lm_weight else _lowest_point(lambda step: errors(weight_at(step), penalty or 0.0))
+    best, penalty = 0.0, settings.insertion_penalty
+    if not settings.lm_weight:
+        best = _lowest_point(lambda steps: errors([Weights(weight_at(step), penalty or 0.0) for step in steps]))
     if penalty is None:
         tried = weight_at(round(best))  # its decode without a penalty is known already
-        penalty = round(_PENALTY_STEP * _lowest_point(lambda step: errors(tried, _PENALTY_STEP * step)), 1)
+        lowest = _lowest_point(lambda steps: errors([Weights(tried, _PENALTY_STEP * step) for step in steps]))
+        penalty = round(_PENALTY_STEP * lowest, 1)
     return Weights(weight_at(best), float(penalty))

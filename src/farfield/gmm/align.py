@@ -130,7 +130,9 @@ def _viterbi(
         low, high, best = high, size, np.float32(-np.inf)
         for token in range(low, high):
             pdf = node_pdf[tokens[token, 0]]
-            if scored[pdf] != t // BLOCK + 1:
+            if len(observations.given):
+                scores[pdf * BLOCK + t % BLOCK] = observations.given[begin + t, pdf]
+            elif scored[pdf] != t // BLOCK + 1:
                 scored[pdf] = t // BLOCK + 1
                 score_pdfs(model, pdf, pdf + 1, observations.silence_bonus, block)
             score[token - low] = next_score[token - low] + scores[pdf * BLOCK + t % BLOCK]

@@ -1,5 +1,7 @@
 """Log-likelihoods of pdfs for a block of frames at a time, shared by alignment and decoding."""
 
+from collections.abc import Iterator
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from farfield.gmm.mixtures import GAUSSIANS_AT_ONCE, Packed
 from farfield.gmm.tree import SILENCE_PDFS
 
 BLOCK = 2 * WIDTH  # frames
+_PIECE = 4 * BLOCK  # frames whose scores stay in the second-level cache until they are searched
 _PDFS_AT_ONCE = 16  # their Gaussians' scores stay in the first-level cache
 
 
@@ -19,6 +22,7 @@ class Observations(NamedTuple):
     speech: np.ndarray  # [frames, dimension], float32
     silence: np.ndarray
     silence_bonus: float  # the silence transform's log-determinant less the speech transform's
+    given: np.ndarray = np.empty((0, 0), np.float32)  # [frames, pdfs]: a network's scores, in place of the mixtures'
 
     def along(self, pdfs: np.ndarray) -> np.ndarray:
         """Each frame as its aligned pdf sees it."""
@@ -31,6 +35,12 @@ class Observations(NamedTuple):
 
 def observe(frames: np.ndarray) -> Observations:
     return Observations(frames, frames, 0.0)
+
+
+def scored(scores: np.ndarray) -> Observations:
+    """Frames of which only the scores [frames, pdfs] are known."""
+    nothing = np.empty((len(scores), 0), np.float32)
+    return Observations(nothing, nothing, 0.0, np.ascontiguousarray(scores, np.float32))
 
 
 class Block(NamedTuple):
@@ -121,3 +131,30 @@ def score_pdfs(model: Packed, begin: int, end: int, silence_bonus: float, block:
             for lane in range(0, BLOCK, WIDTH):
                 store(block.scores, pdf * BLOCK + lane, _log_sum(block.gaussians, low + lane, high) + bonus)
         begin = stop
+
+
+@njit(cache=True, nogil=True)
+def _score_frames(model: Packed, observations: Observations, begin: int, end: int, block: Block) -> np.ndarray:
+    pdfs = len(model.log_stay)
+    scores = np.empty((end - begin, pdfs), np.float32)
+    for start in range(begin, end, BLOCK):
+        load_block(observations, start, end, block)
+        score_pdfs(model, 0, pdfs, observations.silence_bonus, block)
+        for low in range(0, pdfs, _PDFS_AT_ONCE * 8):
+            for t in range(min(BLOCK, end - start)):
+                row = scores[start - begin + t]
+                for pdf in range(low, min(low + _PDFS_AT_ONCE * 8, pdfs)):
+                    row[np.uint64(pdf)] = block.scores[np.uint64(pdf * BLOCK + t)]
+    return scores
+
+
+def segment_scores(model: Packed, observations: Observations, offsets: np.ndarray) -> Iterator[Iterator[np.ndarray]]:
+    """For each segment that `offsets` bound, its log-likelihoods [frames, pdfs], a few frames at a time."""
+    block, given = new_block(model, observations.speech.shape[1]), observations.given
+
+    def pieces(begin: int, end: int) -> Iterator[np.ndarray]:
+        for low in range(begin, end, _PIECE):
+            high = min(low + _PIECE, end)
+            yield given[low:high] if len(given) else _score_frames(model, observations, low, high, block)
+
+    return starmap(pieces, pairwise(offsets.tolist()))

@@ -76,6 +76,11 @@ class Mixtures:
         return np.repeat(np.arange(self.pdfs), np.diff(self.first))
 
     @cached_property
+    def transitions(self) -> np.ndarray:
+        """[pdfs, 2]: the log-probabilities of staying and of leaving."""
+        return np.log(np.column_stack([self.stay, 1 - self.stay])).astype(np.float32)
+
+    @cached_property
     def packed(self) -> Packed:
         count, dimension = self.means.shape
         linear = np.zeros((count + GAUSSIANS_AT_ONCE, moment_width(dimension)), np.float32)
@@ -85,8 +90,7 @@ class Mixtures:
         linear[:count, dimension : 2 * dimension] = -0.5 / self.variances
         spread = np.log((2 * np.pi * self.variances).astype(np.float32)).sum(1, dtype=np.float64)
         constant[:count] = np.log(self.weights) - 0.5 * (spread + np.einsum("gd,gd->g", scaled, self.means))
-        transitions = np.log([self.stay, 1 - self.stay]).astype(np.float32)
-        return Packed(self.first.astype(np.int64), linear, constant, *transitions)
+        return Packed(self.first.astype(np.int64), linear, constant, *self.transitions.T.copy())
 
 
 def _first_of(owner: np.ndarray, pdfs: int) -> np.ndarray:

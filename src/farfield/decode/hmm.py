@@ -1,0 +1,71 @@
+"""Timed words from an HMM whose states are scored by any model: a GMM or a hybrid's network."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from farfield.decode.hypotheses import Hypotheses, Word
+from farfield.decode.search import Weights, search
+from farfield.decode.settings import DecodeSettings
+from farfield.decode.tuning import count_word_errors, tune
+from farfield.features.mel import FRAME_SHIFT
+from farfield.features.store import Batch, FeatureSet
+from farfield.gmm.align import align, compile_transcripts, word_spans
+from farfield.gmm.likelihood import Observations, segment_scores
+from farfield.gmm.mixtures import Mixtures
+from farfield.gmm.state_graph import StateGraph, Topology
+from farfield.jobs.threads import ordered_map
+from farfield.lang.folder import Lang
+
+# A batch as a model hears it. A hybrid's observations hold its scores, and its GMM gives the transitions.
+Heard = tuple[Mixtures, Observations]
+
+
+@dataclass(frozen=True)
+class HmmDecoder:
+    lang: Lang
+    hmm: Topology
+    graph: StateGraph
+    settings: DecodeSettings
+
+    def _words(self, batch: Batch, heard: Heard, trials: list[Weights]) -> list[list[list[str]]]:
+        mixtures, observations = heard
+        scores = segment_scores(mixtures.packed, observations, batch.offsets)
+        found = search(self.graph, scores, mixtures.transitions, trials, self.settings)
+        return [[[self.lang.words[word] for word in words] for words in segments] for segments in found]
+
+    def tune(self, dev: FeatureSet | None, hear: Callable[[FeatureSet, Batch], Heard], usual_weight: float) -> Weights:
+        def count_errors(features: FeatureSet, trials: list[Weights]) -> list[int]:
+            def errors_in(batch: Batch) -> list[int]:
+                said = [segment.words for segment in batch.segments]
+                return [count_word_errors(said, words) for words in self._words(batch, hear(features, batch), trials)]
+
+            return list(map(sum, zip(*ordered_map(errors_in, features.batches()), strict=True)))
+
+        return tune(partial(count_errors, dev) if dev else None, self.settings, usual_weight)
+
+    def _timed_words(self, batch: Batch, heard: Heard, weights: Weights) -> Iterable[tuple[str, list[Word]]]:
+        """The graph emits words early or late, so their times come from aligning them."""
+        (found,) = self._words(batch, heard, [weights])
+        mixtures, observations = heard
+        labels = align(compile_transcripts(found, self.lang), batch.offsets, observations, mixtures, self.hmm)
+        timed = []
+        for segment, words, own in zip(batch.segments, found, batch.split(labels), strict=True):
+            # A path that was cut off in mid-word may not fit; its words then share the time equally.
+            edges = np.linspace(0, len(own), len(words) + 1).astype(int).tolist()
+            spans = word_spans(own) if own[0] >= 0 else list(pairwise(edges))
+            times = ((segment.start + FRAME_SHIFT * begin, segment.start + FRAME_SHIFT * end) for begin, end in spans)
+            timed.append((segment.id, [Word(word, *span) for word, span in zip(words, times, strict=True)]))
+        return timed
+
+    def recognise(
+        self, features: FeatureSet, hear: Callable[[FeatureSet, Batch], Heard], weights: Weights
+    ) -> Hypotheses:
+        """A segment without features is marked as failed."""
+        hypotheses: dict[str, list[Word] | None] = dict.fromkeys(segment.id for segment in features.segments)
+        for timed in ordered_map(lambda one: self._timed_words(one, hear(features, one), weights), features.batches()):
+            hypotheses.update(timed)
+        return hypotheses
