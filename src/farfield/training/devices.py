@@ -1,0 +1,33 @@
+"""Where a network runs, and in which precision."""
+
+import os
+
+import torch
+
+from farfield.errors import InputError
+from farfield.training.settings import Device
+
+
+def choose_device(name: Device) -> torch.device:
+    """Also limits torch to one thread, as the order of its sums would follow their number. Use `ordered_map`."""
+    torch.set_num_threads(1)
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise InputError(f"GPU {index} is asked for, but torch sees {torch.cuda.device_count()} GPU(s)")
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device, precision: str = "auto") -> torch.autocast:
+    """A context for the calling thread, in which matrix products are in bfloat16."""
+    wanted = has_bfloat16(device) if precision == "auto" else precision == "bfloat16"
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted)
