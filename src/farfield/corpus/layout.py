@@ -10,6 +10,7 @@ from pathlib import Path
 from farfield.corpus.archive import SIMULATION, Archive
 from farfield.errors import InputError
 
+ARRAY_FILE = "array.yaml"
 _AUDIO_ROOTS = ("", "amicorpus", "wav_db", "AMICorpusMirror/amicorpus")
 _AUDIO_NAME = re.compile(r"([^.]+)\.(?:Array1-0([1-8])|Headset-(\d+))\.(?:wav|flac)", re.IGNORECASE)
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from farfield.audio import SAMPLE_RATE
+from farfield.audio.geometry import ArrayGeometry, load_array
 from farfield.corpus import ami
-from farfield.corpus.layout import corpus_files
+from farfield.corpus.layout import ARRAY_FILE, corpus_files, find_audio
 from farfield.corpus.manifests import Recording, Segment, by_meeting, read_recordings, read_segments
 from farfield.corpus.prepare import PrepareSettings
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
@@ -71,6 +72,27 @@ class Data:
             raise InputError(f"'{name}' is simulated from recorded speech; give --speech DIR")
         if self._channels and self._channels[-1] >= ami.ARRAY_SIZE:
             raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {ami.ARRAY_SIZE}")
+
+    @cached_property
+    def has_headsets(self) -> bool:
+        return not self.sources.corpus or any(files.headset for files in find_audio(self.corpus_dir).values())
+
+    @property
+    def has_classes(self) -> bool:
+        return True
+
+    @property
+    def array_size(self) -> int | None:
+        """The most channels that a recording has; None if there are only headsets."""
+        return ami.ARRAY_SIZE
+
+    @cached_property
+    def array(self) -> ArrayGeometry | None:
+        """The geometry that the experiment names, or else the one in the corpus folder."""
+        name = self._corpus.array
+        if "array" not in self._corpus.model_fields_set and (self.corpus_dir / ARRAY_FILE).is_file():
+            name = str(self.corpus_dir / ARRAY_FILE)
+        return load_array(name) if name else None
 
     def download(self, dry_run: bool, allowed: bool) -> int:
         """Complete the download, if this corpus is one. Returns the bytes that a dry run leaves to fetch."""

@@ -34,7 +34,7 @@ class CorpusSettings(Settings):
     simulate: SimulationSettings | None = None
     needs_speech: bool = False  # simulate from `--speech` only
     download: DownloadSettings | None = None
-    array: str | None = "ami"  # the geometry, for front-ends that use it
+    array: str | None = "ami"  # the geometry; unset, it is the corpus's array.yaml, or AMI's for AMI's layout
     strict_head_gestures: bool = False
     paper_meetings: bool = True
 

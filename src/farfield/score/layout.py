@@ -35,11 +35,11 @@ TABLE_6 = {
 
 
 def find(scored: ScoredSet, recipe: Recipe) -> int | None:
-    """The row for `recipe`. All rows found in a set share their features (PLP if it has any) and their LM.
+    """The row for `recipe`. All rows found in a set share the features (PLP if it has any) and LM of a `tri` row.
 
     A row with a model of its own comes before one that borrows another front-end's.
     """
-    base = min((row.system for row in scored.rows), key=lambda system: system.features != "plp")
+    base = min((row.system for row in scored.rows), key=lambda one: (one.model != "tri", one.features != "plp"))
     rows = [
         i
         for i, row in enumerate(scored.rows)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from farfield.corpus.manifests import read_segments
 from farfield.files import write_record
 from farfield.score import sections, spreadsheets, terminal
 from farfield.score.breakdowns import break_down
@@ -16,7 +15,7 @@ from farfield.score.error_report import Confusions, write_error_report
 from farfield.score.nist import write_nist
 from farfield.score.quality import quality_records, quality_section
 from farfield.score.report import render_report
-from farfield.score.scored import ALL, ScoredSet, class_columns, load_sets
+from farfield.score.scored import ALL, ScoredSet, class_columns, load_sets, read_shown_segments
 from farfield.score.spreadsheets import write_csv
 from farfield.score.study import Study
 
@@ -70,7 +69,7 @@ def _write_markdown(study: Study, sets: Sequence[ScoredSet], parts: Sequence[Sec
 def write_results(study: Study, out_dir: Path) -> None:
     """Score every system and fill `out_dir`; docs/scoring.md lists the files."""
     sets = load_sets(study)
-    corpus = read_segments(study.supervisions) if study.supervisions else []
+    corpus = read_shown_segments(study, study.supervisions) if study.supervisions else []
     every_convention = sets + [
         replace(scored, convention=convention) for convention in study.scoring.conventions[1:] for scored in sets
     ]

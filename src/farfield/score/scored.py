@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from farfield.score.statistics import Estimate, Rate, estimate
 from farfield.score.study import Convention, ScoringSettings, Study, System
 
 ALL = "all"
+RAW = "raw"
 # Below either figure, a cell is flagged as too thin to judge.
 THIN_WORDS = 500
 THIN_UNITS = 4
+_ABSENT = ("", "none")  # the features or the LM of a model that has none
 
 
 def order_classes(names: Iterable[str]) -> list[str]:
@@ -170,9 +173,19 @@ class ScoredSet:
         return Estimate(-other.value, -other.high, -other.low, other.p, other.detectable)
 
 
-def _read_test_set(name: str, systems: Sequence[System]) -> list[Segment]:
+def read_shown_segments(study: Study, manifest: Path) -> list[Segment]:
+    """An estimated class says so in its name, and so in every table, plot and file."""
+    segments = read_segments(manifest)
+    if not study.estimated_classes:
+        return segments
+    return [
+        one if one.movement == UNLABELLED else replace(one, movement=f"{one.movement} (estimated)") for one in segments
+    ]
+
+
+def _read_test_set(study: Study, name: str, systems: Sequence[System]) -> list[Segment]:
     first, *others = dict.fromkeys(system.test for system in systems)
-    segments = sorted(read_segments(first), key=lambda segment: segment.id)
+    segments = sorted(read_shown_segments(study, first), key=lambda segment: segment.id)
     if not segments:
         raise InputError(f"{first}: no segments to score")
     segment_id, times = Counter(segment.id for segment in segments).most_common(1)[0]
@@ -181,7 +194,7 @@ def _read_test_set(name: str, systems: Sequence[System]) -> list[Segment]:
     if any(segment.movement == ALL for segment in segments):
         raise InputError(f"{first}: the class name '{ALL}' is kept for the total; rename that class")
     for other in others:
-        if set(read_segments(other)) != set(segments):
+        if set(read_shown_segments(study, other)) != set(segments):
             raise InputError(f"{other}: differs from {first}, but every system on set {name} needs the same reference")
     return segments
 
@@ -194,15 +207,28 @@ def _read_heard(system: System, segments: Sequence[Segment]) -> list[str | None]
     return [None if words is None else " ".join(word.text for word in words) for words in heard]
 
 
+def _norm_name(system: System) -> str:
+    if system.norm != "none":
+        return system.norm
+    return "" if system.features in _ABSENT else RAW
+
+
+def _where_varied(key: str, system: System, peers: Sequence[System]) -> str:
+    """A system's features or LM, if its peers have several, or if its model is also run without any."""
+    used = {getattr(peer, key) for peer in peers}.difference(_ABSENT)
+    without = any(peer.model == system.model and getattr(peer, key) in _ABSENT for peer in peers)
+    return own if (own := getattr(system, key)) in used and (len(used) > 1 or without) else ""
+
+
 def _name_parts(system: System, peers: Sequence[System]) -> list[str]:
-    """What tells a system from its peers; features and LM are named only where they vary."""
+    """What tells a system from its peers."""
     parts = [
         system.frontend,
-        system.features if len({peer.features for peer in peers}) > 1 else "",
-        "raw" if system.norm == "none" else system.norm,
+        _where_varied("features", system, peers),
+        _norm_name(system),
         system.model,
         "" if system.adaptation == "none" else system.adaptation,
-        system.lm if len({peer.lm for peer in peers}) > 1 else "",
+        _where_varied("lm", system, peers),
         "" if system.trained_on in ("", system.frontend) else f"({system.trained_on} model)",
     ]
     return [part for part in parts if part]
@@ -214,7 +240,7 @@ def load_sets(study: Study) -> list[ScoredSet]:
     ids: Counter[str] = Counter()
     for name in dict.fromkeys(system.set for system in study.systems):
         systems = [system for system in study.systems if system.set == name]
-        segments = _read_test_set(name, systems)
+        segments = _read_test_set(study, name, systems)
         labels: Counter[str] = Counter()
         rows = []
         for system in systems:

@@ -26,7 +26,7 @@ from farfield.score.document import (
 )
 from farfield.score.figures import frontend_lines, plot_microphones
 from farfield.score.paper_tables import paper_blocks, site_table
-from farfield.score.scored import ALL, THIN_UNITS, THIN_WORDS, Group, ScoredSet, class_columns
+from farfield.score.scored import ALL, RAW, THIN_UNITS, THIN_WORDS, Group, ScoredSet, class_columns
 from farfield.score.study import Study
 
 SIMULATED = "The audio is simulated. These figures compare methods; they do not predict the WER in a real room."
@@ -46,12 +46,14 @@ def legend(study: Study, sets: Sequence[ScoredSet]) -> list[str]:
     """What the marks beside rows mean, for those that occur."""
     rows = [row for scored in sets for row in scored.rows]
     lines = [f"{THIN} too thin to judge: under {THIN_WORDS} words or {THIN_UNITS} {study.scoring.unit}s."]
-    if any(row.system.norm == "none" for row in rows):
-        lines.append("raw: no CMN/CVN.")
+    if any(RAW in row.label.split() for row in rows):
+        lines.append(f"{RAW}: no CMN/CVN.")
     if oracles := sorted({row.system.oracle for row in rows} - {""}):
         lines.append(f"{ORACLE} uses oracle knowledge ({', '.join(oracles)}) and is never counted best.")
     if any(row.borrowed for row in rows):
         lines.append(f"{BORROWED} decoded with a model trained on another front-end.")
+    if study.estimated_classes:
+        lines.append("Classes are estimated from localisation tracks; nobody annotated them.")
     return lines
 
 

@@ -53,6 +53,7 @@ class Study(Settings):
     corpus: str
     simulated: bool
     real_ami: bool = False  # only then are the paper's figures shown
+    estimated_classes: bool = False  # from localisation tracks, and not annotated
     command: str = ""
     scoring: ScoringSettings = Field(default_factory=ScoringSettings)
     supervisions: Path | None = None  # the whole prepared corpus
