@@ -1,7 +1,9 @@
 """Reading users' text files, and writing ours whole and with a version."""
 
+import errno
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,12 +30,26 @@ def read_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 @contextmanager
+def naming_full_disk(folder: Path) -> Iterator[None]:
+    """Libraries report a full disk as a system error, a failed assertion or a short write, and without the place."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or shutil.disk_usage(folder).free < 2**16:
+            raise InputError(f"{folder}: the disk or its quota is full; free some space and run again") from error
+        raise
+
+
+@contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a temporary name with the same ending, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".tmp-{os.getpid()}-{path.name}")
     try:
-        yield temporary
+        with naming_full_disk(path.parent):
+            yield temporary
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -51,6 +67,6 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
         content: dict[str, Any] = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: damaged JSON ({error})") from None
-    if (found := content.pop("version", None)) != version:
+    if (found := content.pop("version", None) if isinstance(content, dict) else None) != version:
         raise InputError(f"{path}: format version {found}, but this farfield reads version {version}")
     return content

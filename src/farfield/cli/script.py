@@ -2,12 +2,18 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 import typer
 
 from farfield.errors import InputError
+
+
+class _Stopped(BaseException):
+    pass
 
 
 def new_app() -> typer.Typer:
@@ -20,16 +26,34 @@ def new_app() -> typer.Typer:
     )
 
 
+def _stop(number: int, _: object) -> None:
+    """Unwind, so that jobs are stopped and temporary files removed."""
+    raise _Stopped(number)
+
+
 def run_app(app: typer.Typer, name: str | None = None) -> None:
     # Work is spread over jobs and threads of our own; a threaded BLAS would fight them and vary the order of sums.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
     logging.basicConfig(format="%(message)s")
     logging.getLogger("farfield").setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
     try:
         app(prog_name=name)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except MemoryError as error:
+        sys.exit(f"error: out of memory. {error}")
+    except _Stopped as stopped:
+        number = signal.Signals(stopped.args[0])
+        with suppress(OSError):  # the terminal may be gone
+            print(f"stopped by {number.name}; only unfinished work is lost", file=sys.stderr)
+            sys.stdout.flush()
+        # Dying of the signal, unlike exiting, also ends a shell's loop around this command.
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
 
 
 def run_script(main: Callable[..., None]) -> None:

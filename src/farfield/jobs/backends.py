@@ -1,62 +1,131 @@
-"""What runs jobs, and the backend for this machine's cores."""
+"""What runs jobs, and the backend for this machine's cores and GPUs."""
 
+import itertools
 import multiprocessing
 import os
+import shutil
 import signal
-import threading
-from concurrent.futures import Future, ProcessPoolExecutor
+import subprocess
+import sys
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from typing import Protocol
 
-from farfield.jobs.worker import Assignment, Outcome, execute
+from farfield.jobs.worker import Assignment, Outcome
+
+_CAUSES = {
+    signal.SIGKILL: "killed (signal 9), which is how the system ends a job that runs out of memory",
+    signal.SIGBUS: "a bus error (signal 7), which a full disk causes under a mapped file",
+}
 
 
 class Backend(Protocol):
     slots: int  # jobs at once
+
+    @property
+    def gpu_slots(self) -> int:
+        """How many of them may be jobs that use a GPU."""
 
     def threads(self, jobs_at_once: int) -> int: ...
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]: ...
 
     def close(self) -> None:
-        """Stop whatever still runs."""
+        """Stop whatever still runs, and wait until it has stopped."""
 
 
-def _follow_parent() -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it even after `kill -9`."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+class Worker:
+    """A process that runs one job after another. Neither it nor anything that a job starts outlives this process."""
 
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+    def __init__(self, memory_advice: str, environment: Mapping[str, str] = {}) -> None:
+        self._memory_advice = memory_advice
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-P", "-m", "farfield.jobs.keeper", str(theirs.fileno()), str(os.getpgrp())],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+                env={**os.environ, **environment},
+            )
+            self._connection.send(sys.path)
 
-    threading.Thread(target=wait, daemon=True).start()
+    @property
+    def is_alive(self) -> bool:
+        return self._keeper.poll() is None
+
+    def run(self, assignment: Assignment) -> Outcome:
+        try:
+            self._connection.send(assignment)
+            outcome: Outcome = self._connection.recv()
+        except (EOFError, OSError):
+            outcome = self._cause_of_death()
+        if outcome.out_of_memory:
+            return outcome._replace(error=f"{outcome.error}; {self._memory_advice}")
+        return outcome
+
+    def _cause_of_death(self) -> Outcome:
+        code = self._keeper.wait()
+        if (number := -code if code < 0 else code - 128) not in signal.valid_signals():
+            return Outcome(f"the job died: exit status {code}")
+        cause = _CAUSES.get(signal.Signals(number), f"{signal.strsignal(number)} (signal {number})")
+        return Outcome(f"the job died: {cause}", out_of_memory=number == signal.SIGKILL)
+
+    def stop(self) -> None:
+        assert self._keeper.stdin
+        self._keeper.stdin.close()
+        self._keeper.wait()
+
+
+def visible_gpus() -> list[str]:
+    """Their names for CUDA_VISIBLE_DEVICES, found without importing torch."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return list(itertools.takewhile(lambda name: name and not name.startswith("-"), named.split(",")))
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout
+    return [str(index) for index in range(sum(line.startswith("GPU ") for line in listed.splitlines()))]
 
 
 class Local:
     """Workers stay alive between jobs, as loading compiled kernels takes longer than many jobs do.
 
-    Each has an executor to itself: a shared one would fail every running job when one worker is killed.
+    Each GPU has one worker, which sees that GPU as its first, so no other holds memory on it between jobs.
     """
 
     def __init__(self, slots: int) -> None:
         self.slots = slots
-        self._last_task: dict[ProcessPoolExecutor, Future[Outcome]] = {}
+        self._waiters = ThreadPoolExecutor(slots)
+        self._workers: dict[int | str, Worker] = {}  # by number, or by GPU
+        self._last_job: dict[int | str, Future[Outcome]] = {}
+
+    @cached_property
+    def _gpus(self) -> list[str]:
+        return visible_gpus()
+
+    @property
+    def gpu_slots(self) -> int:
+        return len(self._gpus) or self.slots
 
     def threads(self, jobs_at_once: int) -> int:
         return -(-self.slots // jobs_at_once)
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
-        futures = []
-        for assignment in assignments:
-            idle = (worker for worker, task in self._last_task.items() if task.done() and not task.exception())
-            worker = next(idle, None) or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
-            self._last_task[worker] = worker.submit(execute, assignment)
-            futures.append(self._last_task[worker])
-        return futures
+        return [self._start(assignment) for assignment in assignments]
+
+    def _start(self, assignment: Assignment) -> Future[Outcome]:
+        gpus = self._gpus if assignment.job.step.gpu else []
+        places: list[int | str] = [*(gpus or range(self.slots))]
+        place = next(one for one in places if one not in self._last_job or self._last_job[one].done())
+        if place not in self._workers or not self._workers[place].is_alive:
+            order = ",".join(sorted(gpus, key=lambda gpu: gpu != place))
+            environment = {"CUDA_VISIBLE_DEVICES": order} if gpus else {}
+            self._workers[place] = Worker("a lower --nj leaves each job more", environment)
+        self._last_job[place] = self._waiters.submit(self._workers[place].run, assignment)
+        return self._last_job[place]
 
     def close(self) -> None:
-        for child in multiprocessing.active_children():
-            child.kill()
-        for worker in self._last_task:
-            worker.shutdown()
+        for worker in self._workers.values():
+            worker.stop()
+        self._waiters.shutdown()

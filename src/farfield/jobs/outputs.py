@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from farfield.errors import InputError
-from farfield.files import read_record, write_record
+from farfield.files import naming_full_disk, read_record, write_record
 
 logger = logging.getLogger(__name__)
 
@@ -155,9 +155,10 @@ def atomic_dir(path: Path, stamp: Mapping[str, Any] | None = None) -> Iterator[P
     with locked(_beside(path, "lock"), f"{path}: another process is making this folder"):
         try:
             _tidy(path)
-            _claim_progress(path, (stamp or {}).get("key") or _command_key())
-            temporary.mkdir()
-            yield temporary
+            with naming_full_disk(path.parent):
+                _claim_progress(path, (stamp or {}).get("key") or _command_key())
+                temporary.mkdir()
+                yield temporary
             write_record(temporary / STAMP, FORMAT_VERSION, {**(stamp or {}), "files": _files_in(temporary)})
             remove_output(path)
             temporary.rename(path)

@@ -1,5 +1,7 @@
 """Bringing jobs up to date: each after those that make its inputs, and only if its stamp no longer fits."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
@@ -11,6 +13,10 @@ from farfield.jobs.job import Job, makers
 from farfield.jobs.outputs import STAMP, forget_progress, remove_output
 from farfield.jobs.stamps import Hasher, is_current
 from farfield.jobs.worker import Assignment, Outcome
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPTS = 4  # at a job that the cluster keeps ending
 
 
 class Observer(Protocol):
@@ -31,6 +37,7 @@ class Scheduler:
         self._hasher = Hasher(work_dir)
         self._by_output: dict[Path, Job] = {}
         self._settled: set[Job] = set()
+        self._attempts: Counter[Job] = Counter()
         self.forced: Callable[[Job], bool] = lambda job: False
         self.would_run: set[Job] = set()
 
@@ -82,6 +89,28 @@ class Scheduler:
                     self._settle(job, Outcome())
         return ready
 
+    def _start(self, ready: dict[Job, str], order: list[Job], running: Collection[Job]) -> dict[Future[Outcome], Job]:
+        """Start as many jobs as there is room for, in the given order."""
+        assert self._backend
+        starting: list[Job] = []
+        on_gpus = sum(job.step.gpu for job in running)
+        for job in order:
+            if len(running) + len(starting) == self._backend.slots:
+                break
+            if not job.step.gpu or on_gpus < self._backend.gpu_slots:
+                starting.append(job)
+                on_gpus += job.step.gpu
+        for job in starting:
+            self._observer.started(job)
+            if (job.output / STAMP).exists():
+                remove_output(job.output)  # so that a stamp cannot outlive a failure
+            if self.forced(job) and not self._attempts[job]:
+                forget_progress(job.output)
+            self._attempts[job] += 1
+        threads = self._backend.threads(len(running) + len(starting))
+        assignments = [Assignment(job, ready.pop(job), self.log_of(job), threads) for job in starting]
+        return dict(zip(self._backend.start(assignments), starting, strict=True))
+
     def run(self, jobs: Iterable[Job]) -> None:
         """After a failure nothing new starts, but running jobs finish, so that their work is kept."""
         waiting = self.lineage(jobs, without=self._settled)
@@ -91,23 +120,14 @@ class Scheduler:
         running: dict[Future[Outcome], Job] = {}
         failures: list[str] = []
         while (ready := {} if failures else ready | self._take_ready(waiting)) or running:
-            assert self._backend
             self._hasher.save()
-            starting = sorted(ready, key=rank.__getitem__)[: self._backend.slots - len(running)]
-            threads = self._backend.threads(len(running) + len(starting))
-            for job in starting:
-                self._observer.started(job)
-                if (job.output / STAMP).exists():
-                    remove_output(job.output)  # so that a stamp cannot outlive a failure
-                if self.forced(job):
-                    forget_progress(job.output)
-            if starting:
-                assignments = [Assignment(job, ready.pop(job), self.log_of(job), threads) for job in starting]
-                running |= zip(self._backend.start(assignments), starting, strict=True)
+            running |= self._start(ready, sorted(ready, key=rank.__getitem__), running.values())
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                job, crash = running.pop(future), future.exception()
-                outcome = Outcome(f"the job died, perhaps out of memory ({crash})") if crash else future.result()
-                if outcome.error:
+                job, outcome = running.pop(future), future.result()
+                if outcome.retry and self._attempts[job] < _ATTEMPTS:
+                    logger.warning("%s\n  trying %s again", outcome.error, job.output)
+                    ready[job] = self._hasher.key(job)
+                elif outcome.error:
                     failures.append(f"{outcome.error}\n  while making {job.output}\n  see {self.log_of(job)}")
                 else:
                     self._settle(job, outcome)

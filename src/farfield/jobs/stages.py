@@ -1,8 +1,4 @@
-"""What every `run.sh` does around its own plan: choosing stages, locking the work folder, and running the jobs.
-
-with open_run(request, settings.slurm) as run, run.showing_progress():
-    run.scheduler.run(job for stage in request.chosen for job in jobs_of(stage))
-"""
+"""What every `run.sh` does around its own plan: choosing stages, locking the work folder, and running the jobs."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -17,7 +13,7 @@ from farfield.jobs.job import Job
 from farfield.jobs.outputs import killed_outputs, locked, tidy_after_kill
 from farfield.jobs.progress import Display, Stage
 from farfield.jobs.scheduler import Scheduler
-from farfield.jobs.slurm import Slurm, SlurmSettings
+from farfield.jobs.slurm import Slurm, SlurmSettings, cancel_jobs
 
 
 @dataclass(frozen=True)
@@ -66,22 +62,31 @@ class Run:
         self.display.conclude(shutil.disk_usage(existing).free)
 
 
+def _tidy(work_dir: Path) -> None:
+    for output in killed_outputs(work_dir):
+        tidy_after_kill(output)
+    for record in work_dir.glob(".tmp-[0-9]*-*.json"):
+        record.unlink()
+
+
 @contextmanager
 def open_run(request: Request, slurm: SlurmSettings, read_only: Iterable[Path] = ()) -> Iterator[Run]:
-    """Take the work folder, which may not lie in any of `read_only`. No job outlives the block."""
+    """Take the work folder, which may not write into any of `read_only`. No job outlives the block."""
     work_dir = (request.work_dir or Path("work") / Path(request.conf).stem).resolve()
     for source in read_only:
-        if work_dir.is_relative_to(source.resolve()):
-            raise InputError(
-                f"the work folder {work_dir} lies in {source}, which is only read; give another --work-dir"
-            )
+        for written in (work_dir / name for name in ("", "data", "exp", "results")):
+            if written.resolve().is_relative_to(source.resolve()):
+                raise InputError(
+                    f"{source} is only read, but the run would write to {written}; give another --work-dir"
+                )
     with ExitStack() as stack:
         backend: Backend | None = None
         if not request.dry_run:
             busy = f"{work_dir}: another run is working here; wait for it, or give another --work-dir"
             stack.enter_context(locked(work_dir / ".lock", busy))
-            for output in killed_outputs(work_dir):
-                tidy_after_kill(output)
-            backend = Local(request.nj) if request.cmd == "local" else Slurm(request.nj, slurm, work_dir / "exp/slurm")
+            cancel_jobs(work_dir)
+            _tidy(work_dir)
+            stack.callback(_tidy, work_dir)
+            backend = Local(request.nj) if request.cmd == "local" else Slurm(request.nj, slurm, work_dir)
             stack.enter_context(closing(backend))
         yield Run(request, work_dir, backend)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,9 @@ class Hasher:
 
     def save(self) -> None:
         if self._changed:
-            write_record(self._store, FORMAT_VERSION, {"files": self._known})
-            self._changed = False
+            with suppress(InputError, OSError):  # it only saves time, and the jobs will report a full disk
+                write_record(self._store, FORMAT_VERSION, {"files": self._known})
+                self._changed = False
 
     def _name(self, path: Path) -> str:
         """Relative inside the work folder, so that the folder can be moved."""

@@ -3,14 +3,18 @@
 import logging
 import os
 import pkgutil
+import re
+import resource
 import sys
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from farfield.errors import InputError
 from farfield.jobs.job import Job
+from farfield.jobs.kernel_cache import guard_kernel_cache
 from farfield.jobs.outputs import atomic_dir
 from farfield.jobs.threads import set_threads
 
@@ -25,6 +29,8 @@ class Assignment(NamedTuple):
 class Outcome(NamedTuple):
     error: str | None = None
     warnings: tuple[str, ...] = ()
+    out_of_memory: bool = False
+    retry: bool = False  # the cluster ended the job, through no fault of its own
 
 
 class _Warnings(logging.Handler):
@@ -41,8 +47,42 @@ def _send_output_to(log: Path) -> None:
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as file:
         for stream in (sys.stdout, sys.stderr):
-            stream.flush()
+            with suppress(OSError):  # the last job's log may lie on a full disk
+                stream.flush()
             os.dup2(file.fileno(), stream.fileno())
+
+
+class _Meter:
+    """What a job uses, with the processes that it starts, in a worker that has run other jobs before."""
+
+    def __init__(self) -> None:
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
+        self._began = time.perf_counter(), time.process_time(), resource.getrusage(resource.RUSAGE_CHILDREN)
+
+    def read(self) -> dict[str, float]:
+        (began, began_cpu, before), children = self._began, resource.getrusage(resource.RUSAGE_CHILDREN)
+        children_cpu = children.ru_utime + children.ru_stime - before.ru_utime - before.ru_stime
+        if sys.platform == "linux":
+            own = int(re.findall(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())[0])
+            peak = 1024 * max(own, children.ru_maxrss if children.ru_maxrss > before.ru_maxrss else 0)
+        else:
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return {
+            "seconds": time.perf_counter() - began,
+            "cpu_seconds": time.process_time() - began_cpu + children_cpu,
+            "peak_mb": round(peak / 1e6),
+        }
+
+
+def _failure(error: Exception) -> Outcome:
+    expected = isinstance(error, InputError | OSError)
+    with suppress(OSError):
+        print(error if expected else traceback.format_exc(), file=sys.stderr)
+    # Torch's allocator raises a plain RuntimeError.
+    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+        return Outcome(f"the job ran out of memory ({str(error) or 'MemoryError'})", out_of_memory=True)
+    return Outcome(str(error) if expected else f"{type(error).__name__}: {error}")
 
 
 def execute(assignment: Assignment) -> Outcome:
@@ -55,16 +95,15 @@ def execute(assignment: Assignment) -> Outcome:
     try:
         _send_output_to(log)
         logger.info("%s makes %s on %d thread(s)", job.step.function, job.output, threads)
-        began, began_cpu = time.perf_counter(), time.process_time()
+        guard_kernel_cache()
+        meter = _Meter()
         stamp: dict[str, Any] = {"key": key}
         with atomic_dir(job.output, stamp) as temporary:
             pkgutil.resolve_name(job.step.function)(*job.arguments, temporary)
-            stamp |= {"seconds": time.perf_counter() - began, "cpu_seconds": time.process_time() - began_cpu}
-        logger.info("Done in %(seconds).1f s (%(cpu_seconds).1f CPU s)", stamp)
+            stamp |= meter.read()
+        logger.info("Done in %(seconds).1f s (%(cpu_seconds).1f CPU s, %(peak_mb)d MB at most)", stamp)
         return Outcome(warnings=tuple(warnings.messages))
     except Exception as error:
-        expected = isinstance(error, InputError | OSError)
-        print(error if expected else traceback.format_exc(), file=sys.stderr)
-        return Outcome(str(error) if expected else f"{type(error).__name__}: {error}", tuple(warnings.messages))
+        return _failure(error)
     finally:
         logger.removeHandler(warnings)
