@@ -64,6 +64,7 @@ class SystemKey:
 class Systems:
     def __init__(self, experiment: Experiment, added_frontends: Iterable[str]) -> None:
         self.experiment = experiment
+        self.wants_headsets = False  # whether some model would use headsets, where a corpus has them
         self.frontends = Confs("frontend", load_frontend)
         self.features = Confs("features", load_features)
         self.models = Confs("model", load_model_settings)
@@ -147,3 +148,8 @@ class Systems:
         tested = [(key.set, part) for key in self.rows if key.frontend == frontend for part in ("dev", "test")]
         trained = [(key.training, "train") for key in self.all_models if key.frontend == frontend]
         return sorted(set(tested + trained))
+
+    def parts_used(self) -> list[tuple[str, str]]:
+        """The (set, part) pairs whose audio or words some system needs."""
+        heard = {pair for frontend in self.frontend_names() for pair in self.parts_heard(frontend)}
+        return sorted(heard | {(key.model.training, part) for key in self.rows for part in ("train", "dev")})
