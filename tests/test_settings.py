@@ -33,8 +33,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         (CLEAN + "include: own.yaml\n", "includes itself"),
         (CLEAN + "include: absent.yaml\n", "absent.yaml: No such file"),
         (CLEAN + "#" * 1_000_000, "1,000,000 bytes at most"),
+        (CLEAN + "device: cuad\n", "own.yaml: device: unknown value 'cuad'; did you mean 'cuda'"),
+        (CLEAN + "    norm: CMVN\n", "systems.0.norm.0: unknown value 'CMVN'; did you mean 'cmvn'"),
+        (CLEAN + "device: 7\n", "choose from auto, cpu, cuda"),
+        (CLEAN + "device: 2024-13-45\n", "own.yaml: month"),
+        ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "100,000 values"),
+        ("a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(12)), "values"),
+        ("a: &a [*a]\n", "nested 32 deep"),
+        ("a: " + "[" * 2000, "nested 32 deep"),
     ],
-    ids=range(6),
+    ids=range(14),
 )
 def test_a_faulty_file_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):

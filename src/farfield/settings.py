@@ -1,6 +1,7 @@
 """YAML settings files, checked against pydantic models before any work starts."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,9 @@ from farfield.errors import InputError
 from farfield.files import read_text
 
 MAX_YAML_BYTES = 1_000_000
+MAX_YAML_VALUES = 100_000  # counting every use of an alias in full
+MAX_YAML_DEPTH = 32
+_TOO_LARGE = f"a settings file may hold {MAX_YAML_VALUES:,} values at most, nested {MAX_YAML_DEPTH} deep"
 _PACKAGE = Path(__file__).parent
 # A wheel carries the recipe's files inside the package; a checkout has them at its root.
 RECIPE_DIR = _PACKAGE / "recipe" if (_PACKAGE / "recipe").is_dir() else _PACKAGE.parents[1]
@@ -41,10 +45,23 @@ class Settings(BaseModel):
         return given
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which would drop a setting in silence."""
+class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        """A few lines of aliases can stand for billions of values, or for themselves."""
+        pending, count = [(node, 1)], 1
+        while pending:
+            one, depth = pending.pop()
+            if isinstance(one, yaml.CollectionNode):
+                parts = (
+                    [part for pair in one.value for part in pair] if isinstance(one, yaml.MappingNode) else one.value
+                )
+                if (count := count + len(parts)) > MAX_YAML_VALUES or depth > MAX_YAML_DEPTH:
+                    raise yaml.YAMLError(_TOO_LARGE)
+                pending += [(part, depth + 1) for part in parts]
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML keeps the last of two equal keys, which would drop a setting in silence."""
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -58,13 +75,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: a settings file may have {MAX_YAML_BYTES:,} bytes at most")
     text = read_text(path)
     try:
-        content = yaml.load(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _UniqueKeyLoader) or {}
+        content = yaml.load(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _Loader) or {}
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; the file has tabs, so check that lines are indented alike" if "\t" in text else ""
         raise InputError(f"{path}{line}: {error.problem}{hint}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # the latter for a date that does not exist
         raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: {_TOO_LARGE}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of the form 'key: value'")
     return content
@@ -82,7 +101,9 @@ def parse_settings(model: type[Model], content: Any, origin: Path | str) -> Mode
         for problem in error.errors():
             key = ".".join(map(str, problem["loc"]))
             message = problem["msg"].removeprefix("Value error, ")
-            if isinstance(problem["input"], str | int | float):
+            if problem["type"] == "literal_error" and (names := re.findall("'(.*?)'", problem["ctx"]["expected"])):
+                message = f"unknown value {problem['input']!r}; {suggest(str(problem['input']), names)}"
+            elif isinstance(problem["input"], str | int | float):
                 message += f" (got {problem['input']!r})"
             problems.append(f"{origin}: {key}: {message}" if key else f"{origin}: {message}")
         raise InputError("\n".join(problems)) from None
