@@ -1,26 +1,65 @@
 # shellcheck shell=bash
-# Source this to use the recipe's scripts: it makes .venv on first use and sets PATH.
-# PYTHON chooses the interpreter, and FARFIELD_EXTRAS adds extras such as "gpu".
+# Source this to use the recipe's scripts: it sets PATH, and in a checkout it makes .venv on first use.
+# PYTHON chooses the interpreter, and FARFIELD_EXTRAS adds extras such as "test". See docs/install.md.
 
-FARFIELD_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" && pwd)
+FARFIELD_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" >/dev/null && pwd)
+export FARFIELD_ROOT
 
-farfield_install() {
-  local venv=$FARFIELD_ROOT/.venv extras=${FARFIELD_EXTRAS:-} python=${PYTHON:-python3}
-  # The mark is written last and names what was installed, so a broken or outdated installation is done again.
-  local mark=$venv/.installed-$extras wanted
-  wanted="$FARFIELD_ROOT $(cksum <"$FARFIELD_ROOT/pyproject.toml")"
-  if [[ -f $mark && $(<"$mark") == "$wanted" ]]; then
-    return
+# The mark is written last and names what was installed, so a broken or outdated installation is done again.
+farfield_mark() {
+  echo "$FARFIELD_ROOT $(cksum <"$FARFIELD_ROOT/pyproject.toml")"
+}
+
+farfield_is_installed() {
+  local venv=$FARFIELD_ROOT/.venv
+  [[ -x $venv/bin/python && $(cat "$venv/.installed-${FARFIELD_EXTRAS:-}" 2>/dev/null) == "$(farfield_mark)" ]]
+}
+
+# Keeps a .venv that works, as it may hold the user's own packages, unless PYTHON is changed after a failed first try.
+farfield_make_venv() {
+  if ! .venv/bin/python -c 'import sys; sys.exit(sys.prefix == sys.base_prefix)' 2>/dev/null ||
+    [[ -n ${PYTHON:-} && ! -e .venv/.installed- && $("$1" -V) != "$(.venv/bin/python -V)" ]]; then
+    "$1" -m venv --clear --without-pip .venv || return
   fi
-  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+  # Pip writes INSTALLER last, and would take a package that lacks it for complete.
+  find .venv/lib/*/site-packages -maxdepth 1 -name '*.dist-info' ! -exec test -e '{}/INSTALLER' ';' -exec rm -r '{}' +
+  [[ -n $(find .venv/lib/*/site-packages -maxdepth 1 -name 'pip-*.dist-info') ]] || .venv/bin/python -m ensurepip >/dev/null
+}
+
+farfield_install() (
+  local extras=${FARFIELD_EXTRAS:-} python offline=()
+  if ! python=$("${PYTHON:-python3}" -c 'import sys; sys.version_info < (3, 11) and sys.exit(1); print(sys.executable)'); then
     echo "error: farfield needs Python 3.11 or newer; set PYTHON to one" >&2
     return 1
   fi
-  echo "Installing farfield into $venv: about 1 GB, and 5.5 GB more where an extra (gpu, test) needs torch" >&2
-  "$python" -m venv "$venv" &&
-    (cd "$FARFIELD_ROOT" && "$venv/bin/python" -m pip install --quiet --editable ".${extras:+[$extras]}") &&
-    echo "$wanted" | tee "$mark" >"$venv/.installed-"
-}
+  cd "$FARFIELD_ROOT" || return
+  exec 9>>.venv.lock
+  if ! "$python" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX | fcntl.LOCK_NB)' 2>/dev/null; then
+    echo "Waiting for another installation into $PWD/.venv" >&2
+    "$python" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)' || return
+  fi
+  farfield_is_installed && return
 
-farfield_install &&
-  export PATH=$FARFIELD_ROOT/.venv/bin:$PATH
+  echo "Installing farfield into $PWD/.venv: about 6.5 GB in all, most of it torch" >&2
+  if ! farfield_make_venv "$python"; then
+    echo "error: $python could not make .venv; on Debian and Ubuntu it needs the package python3-venv" >&2
+    return 1
+  fi
+  [[ -d wheels ]] && offline=(--no-index --find-links wheels)
+  if ! .venv/bin/python -m pip install --quiet ${offline[@]+"${offline[@]}"} --editable ".${extras:+[$extras]}"; then
+    cat >&2 <<END
+error: the installation failed for the reason above. Run the same command again to complete it.
+Without a network it needs the wheel of each package in pyproject.toml, in the folder $PWD/wheels
+To make that folder, run this in a checkout on a machine with a network, the same system and $(.venv/bin/python -V):
+  python3 -m pip wheel --wheel-dir wheels '.${extras:+[$extras]}' hatchling editables
+END
+    return 1
+  fi
+  farfield_mark | tee ".venv/.installed-$extras" >.venv/.installed-
+)
+
+if [[ -d $FARFIELD_ROOT/.farfield/bin ]]; then # written by `farfield init`, and leads to the installed package
+  export PATH=$FARFIELD_ROOT/.farfield/bin:$PATH
+else
+  { farfield_is_installed || farfield_install; } && export PATH=$FARFIELD_ROOT/.venv/bin:$PATH
+fi

@@ -1,6 +1,7 @@
 """YAML settings files, checked against pydantic models before any work starts."""
 
 import difflib
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -114,12 +115,13 @@ def load_settings(model: type[Model], path: Path) -> Model:
 
 
 def find_conf(kind: str, name: str) -> Path:
-    """The file that `name` means: a YAML path, else `conf/<kind>/<name>.yaml` here or among the package's own."""
+    """The file that `name` means: a YAML path, else `conf/<kind>/<name>.yaml` here, beside `run.sh` or in the package."""
     if name.lower().endswith((".yaml", ".yml")):
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
         return Path(name)
-    known = {path.stem: path for root in (RECIPE_DIR, Path()) for path in (root / "conf" / kind).glob("*.yaml")}
+    roots = (RECIPE_DIR, Path(os.environ.get("FARFIELD_ROOT", RECIPE_DIR)), Path())
+    known = {path.stem: path for root in roots for path in (root / "conf" / kind).glob("*.yaml")}
     if name not in known:
         raise InputError(f"no {kind} named '{name}' in conf/{kind}; {suggest(name, known)}")
     return known[name]

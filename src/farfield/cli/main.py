@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from farfield.cli.enhance import enhance
+from farfield.cli.init import init
 from farfield.cli.score import score
 from farfield.cli.script import new_app, run_app
 
 app = new_app()
-for command in (enhance, score):
+for command in (init, enhance, score):
     app.command()(command)
 
 
@@ -30,4 +31,8 @@ def _options(
 
 
 def main() -> None:
-    run_app(app)
+    run_app(app, "farfield")
+
+
+if __name__ == "__main__":
+    main()
