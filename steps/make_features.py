@@ -12,6 +12,7 @@ def main(
     enhanced_dir: Path,
     out_dir: Path,
     features: Annotated[str, Option(help="a name in conf/features, or a YAML file")] = "plp",
+    speed: Annotated[float, Option(min=0.5, max=2, help="for speed perturbation: play the audio so much faster")] = 1.0,
 ) -> None:
     """Compute features and speakers' CMN/CVN statistics for MANIFEST's segments, from what steps/enhance.py wrote."""
     from farfield.experiment.extract import make_features
@@ -19,7 +20,7 @@ def main(
     from farfield.jobs.outputs import atomic_dir
 
     with atomic_dir(out_dir) as temporary:
-        make_features(manifest, enhanced_dir, load_features(features), temporary)
+        make_features(manifest, enhanced_dir, load_features(features), temporary, speed)
 
 
 if __name__ == "__main__":

@@ -67,11 +67,14 @@ class StoredFeatures:
 
     def read(self, segments: list[Segment]) -> np.ndarray:
         """The segments' frames end to end, in an array of the caller's own."""
-        frames, row = np.empty((sum(map(self.length, segments)), self.streams * self.dimension), "<f4"), 0
+        return self._read_spans([self.spans[segment.id] for segment in segments])
+
+    def _read_spans(self, spans: list[tuple[int, int]]) -> np.ndarray:
+        frames, row = np.empty((sum(end - begin for begin, end in spans), self.streams * self.dimension), "<f4"), 0
         with (self.directory / _FRAMES).open("rb", buffering=0) as file:
-            for segment in segments:
-                file.seek(self.spans[segment.id][0] * frames.strides[0])
-                piece = frames[row : row + self.length(segment)]
+            for begin, end in spans:
+                file.seek(begin * frames.strides[0])
+                piece = frames[row : row + end - begin]
                 if file.readinto(piece.data) != piece.nbytes:
                     raise InputError(f"{file.name}: is cut short; make the features again")
                 row += len(piece)
@@ -137,7 +140,8 @@ class FeatureSet(StoredFeatures):
 
     def __init__(self, directory: Path) -> None:
         super().__init__(directory)
-        self.segments = read_segments(directory / _MANIFEST)
+        self.manifest = directory / _MANIFEST
+        self.segments = read_segments(self.manifest)
         self.usable = [segment for segment in self.segments if segment.id in self.spans]
         self._cmvn = dict(zip(sorted(set(map(speaker_of, self.usable))), np.load(directory / _CMVN), strict=True))
 
@@ -152,9 +156,18 @@ class FeatureSet(StoredFeatures):
                 batches.append(Batch(group[begin:end], bounds[begin : end + 1] - bounds[begin]))
         return batches
 
+    def _normalise(self, frames: np.ndarray, speaker: Speaker, norm: Norm) -> np.ndarray:
+        mean, deviation = self._cmvn[speaker]
+        return normalise(frames, mean, np.maximum(deviation, _LEAST_DEVIATION), norm)
+
     def normalised(self, batch: Batch, norm: Norm) -> np.ndarray:
-        mean, deviation = self._cmvn[batch.speaker]
-        return normalise(self.read(batch.segments), mean, np.maximum(deviation, _LEAST_DEVIATION), norm)
+        return self._normalise(self.read(batch.segments), batch.speaker, norm)
+
+    def by_stream(self, segment: Segment, norm: Norm, part: slice = slice(None)) -> np.ndarray:
+        """A segment's normalised frames, or a part of them: [frames, streams, dimension]."""
+        rows = range(*self.spans[segment.id])[part]
+        frames = self._normalise(self._read_spans([(rows.start, rows.stop)]), speaker_of(segment), norm)
+        return frames.reshape(-1, self.streams, self.dimension)
 
 
 def by_speaker(batches: list[Batch]) -> list[list[int]]:
