@@ -1,0 +1,55 @@
+"""Decoding a front-end's output with Whisper."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from farfield.corpus.manifests import Segment, read_segments
+from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
+from farfield.decode.windows import joined, windows
+from farfield.jobs.threads import ordered_map
+from farfield.neural.pretrained.audio import SegmentAudio
+from farfield.neural.pretrained.checkpoint import locate
+from farfield.neural.pretrained.settings import PretrainedSettings
+from farfield.neural.pretrained.spoken import spoken_words
+from farfield.neural.pretrained.whisper import Whisper
+from farfield.training.settings import Device
+
+logger = logging.getLogger(__name__)
+
+
+def _spoken(written: Iterable[tuple[str, int, int]], segment: Segment) -> list[Word]:
+    """The words that one written word stands for share its time."""
+    words = []
+    for text, start, end in written:
+        parts = spoken_words(text)
+        edges = np.linspace(start, end, len(parts) + 1, dtype=int) + segment.start
+        spans = pairwise(np.minimum(edges, segment.end).tolist())
+        words += [Word(part, *span) for part, span in zip(parts, spans, strict=True)]
+    return words
+
+
+def decode_whisper(
+    manifest: Path,
+    enhanced: Mapping[str, Path],
+    settings: PretrainedSettings,
+    tuned_dir: Path | None,
+    device: Device,
+    out_dir: Path,
+) -> None:
+    """Write hypotheses in the form of the references. A segment without audio is marked as failed."""
+    segments, audio = read_segments(manifest), SegmentAudio(enhanced)
+    model = Whisper(locate(str(tuned_dir or settings.checkpoint), "whisper"), settings.precision, device)
+
+    def recognise(utterance: tuple[Segment, np.ndarray]) -> tuple[str, list[Word] | None]:
+        segment, samples = utterance
+        pieces = ((one, samples[one.start - segment.start : one.end - segment.start]) for one in windows(segment))
+        return segment.id, joined(segment, {one.id: _spoken(model.words(own), one) for one, own in pieces})
+
+    heard = dict((ordered_map if model.device.type == "cpu" else map)(recognise, audio.usable(segments)))
+    write_hypotheses(out_dir, {segment.id: heard.get(segment.id) for segment in segments})
+    write_summary(out_dir, {"precision": model.precision})
+    logger.info("Decoded %d of %d segments with %s", len(heard), len(segments), settings.checkpoint)

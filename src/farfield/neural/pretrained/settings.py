@@ -1,0 +1,47 @@
+"""Which checkpoint recognises, and how. This module imports no torch."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from farfield.neural.pretrained.checkpoint import Kind, files_in, kind_of
+from farfield.settings import Settings
+from farfield.training.settings import TrainingSettings
+
+Precision = Literal["auto", "float32", "bfloat16", "int8"]
+
+
+class FineTuneSettings(TrainingSettings):
+    epochs: int = Field(default=3, ge=1, le=100_000)
+    learning_rate: float = Field(default=2e-5, gt=0)
+    batch_seconds: float = Field(default=60, gt=0)  # padding included
+    top_layers: int | None = Field(default=None, ge=0)  # of the encoder, which learn with the output layer; None: all
+
+
+class PretrainedSettings(Settings):
+    method: Literal["pretrained"] = "pretrained"
+    checkpoint: str = Field(default="nvidia/parakeet-ctc-0.6b", min_length=1)  # a Hugging Face name, or a folder
+    kind: Kind = "ctc"  # if not given, it follows from a folder's config.json or from the name
+    decoder: Literal["greedy", "hlg", "k2"] = "greedy"
+    fine_tune: FineTuneSettings | None = None
+    precision: Precision = "auto"  # of inference
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_kind(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(name := given.get("checkpoint"), str)):
+            return given
+        if (Path(name) / "config.json").is_file():
+            return {"kind": kind_of(Path(name))} | given
+        return {"kind": "whisper" if "whisper" in name.lower() else "ctc"} | given
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.kind == "whisper" and (self.fine_tune or self.decoder != "greedy"):
+            raise ValueError("'fine_tune' and the decoders hlg and k2 are for CTC models; Whisper decodes as it comes")
+        return self
+
+    def input_files(self) -> list[Path]:
+        """A folder's files, so that a change to them redoes what rests on them; none for a hub name."""
+        return files_in(Path(self.checkpoint))

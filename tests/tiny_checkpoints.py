@@ -1,0 +1,49 @@
+"""Small CTC checkpoints with random weights, in Hugging Face's layout."""
+
+import json
+import string
+
+LETTERS = [*string.ascii_lowercase, "'"]
+
+
+def tiny_parakeet(folder, **changes):
+    import tokenizers
+    import torch
+    import transformers
+
+    pieces = ["<unk>", "▁", "▁a", *LETTERS, "<pad>"]
+    backend = tokenizers.Tokenizer(
+        tokenizers.models.BPE({piece: i for i, piece in enumerate(pieces)}, [("▁", "a")], unk_token="<unk>")
+    )
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2, "num_hidden_layers": 2}
+    encoder = sizes | {"subsampling_conv_channels": 8, "initializer_range": 0.1} | changes
+    config = transformers.ParakeetCTCConfig(
+        vocab_size=len(pieces), pad_token_id=len(pieces) - 1, encoder_config=encoder
+    )
+    torch.manual_seed(0)
+    network = transformers.ParakeetForCTC(config)
+    for tensor in network.state_dict().values():  # biases and statistics start as zeros and ones, which hide faults
+        if tensor.ndim == 1:
+            tensor += 0.1 * torch.randn_like(tensor)
+    network.save_pretrained(folder)
+    transformers.ParakeetTokenizer(tokenizer_object=backend, unk_token="<unk>", pad_token="<pad>").save_pretrained(
+        folder
+    )
+    transformers.ParakeetFeatureExtractor().save_pretrained(folder)
+    return folder
+
+
+def tiny_wav2vec2(folder):
+    import torch
+    import transformers
+
+    pieces = ["<pad>", "<s>", "</s>", "<unk>", "|", *map(str.upper, LETTERS)]
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2}
+    torch.manual_seed(0)
+    config = transformers.Wav2Vec2Config(vocab_size=len(pieces), conv_dim=[8] * 7, num_conv_pos_embeddings=16, **sizes)
+    transformers.Wav2Vec2ForCTC(config).save_pretrained(folder)
+    (folder / "vocab.json").write_text(json.dumps({piece: i for i, piece in enumerate(pieces)}))
+    transformers.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return folder
