@@ -14,6 +14,7 @@ from farfield.lang.ngram import ABSENT, START, STOP, Ids, NgramModel
 from farfield.lang.phone_graph import EPSILON, POSITIONS, SILENCE, PhoneGraph, mark_positions
 
 SILENCE_PROBABILITY = 0.5
+_START, _BETWEEN, _PAUSE, _FIXED_STATES = range(4)
 
 # OpenFst's records in a file of type "const", which ends with all states and then all arcs.
 _STATE = np.dtype([("final", "f4"), ("first", "i4"), ("arcs", "i4"), ("epsilons", "i4", 2)])
@@ -21,34 +22,28 @@ _ARC = np.dtype([("input", "i4"), ("output", "i4"), ("cost", "f4"), ("target", "
 
 
 def _lexicon_fst(
-    pronunciations: Mapping[int, Sequence[Sequence[int]]], backoff_input: int, backoff_output: int
+    entries: Sequence[tuple[int, Sequence[int]]], frame: list[str], endings: Mapping[int, float], backoff_input: int
 ) -> kaldifst.StdVectorFst:
-    """Inputs are phone labels plus one, then the back-off symbol, then symbols that tell homophones apart."""
-    start, between, pause = range(3)
-    with_pause, without_pause = -math.log(SILENCE_PROBABILITY), -math.log(1 - SILENCE_PROBABILITY)
-    lines = [
-        f"{start} {between} 0 0 {without_pause}",
-        f"{start} {pause} 0 0 {with_pause}",
-        f"{pause} {between} {mark_positions([SILENCE])[0] + 1} 0",
-        f"{between} {between} {backoff_input} {backoff_output}",
-        f"{between}",
-    ]
-    # Position marks already keep a word apart from the longer words that it begins.
-    sharing = Counter(variant for variants in pronunciations.values() for variant in variants)
-    seen: Counter[Sequence[int]] = Counter()
-    states = 3
-    for word, variants in pronunciations.items():
-        for variant in variants:
-            inputs = [label + 1 for label in mark_positions(variant)]
-            if sharing[variant] > 1:
-                seen[variant] += 1
-                inputs.append(backoff_input + seen[variant])
-            outputs = [word] + [0] * (len(inputs) - 1)
-            path = [between, *range(states, states + len(inputs) - 1)]
-            states += len(inputs) - 1
-            lines += [f"{here} {there} {inputs[i]} {outputs[i]}" for i, (here, there) in enumerate(pairwise(path))]
-            lines.append(f"{path[-1]} {between} {inputs[-1]} {outputs[-1]} {without_pause}")
-            lines.append(f"{path[-1]} {pause} {inputs[-1]} {outputs[-1]} {with_pause}")
+    """Each entry's labels lead from _BETWEEN to the states in `endings`, at their costs. `frame` has all other arcs.
+
+    Inputs are labels plus one, then the back-off symbol, then symbols that tell apart the entries which are equal to
+    another or begin it.
+    """
+    sharing = Counter(tuple(labels) for _, labels in entries)
+    ambiguous = {one for one, after in pairwise(sorted(sharing)) if after[: len(one)] == one}
+    ambiguous |= {labels for labels, count in sharing.items() if count > 1}
+    seen: Counter[tuple[int, ...]] = Counter()
+    lines, states = list(frame), _FIXED_STATES
+    for word, labels in entries:
+        inputs = [label + 1 for label in labels]
+        if (key := tuple(labels)) in ambiguous:
+            seen[key] += 1
+            inputs.append(backoff_input + seen[key])
+        outputs = [word] + [0] * (len(inputs) - 1)
+        path = [_BETWEEN, *range(states, states + len(inputs) - 1)]
+        states += len(inputs) - 1
+        lines += [f"{here} {there} {inputs[i]} {outputs[i]}" for i, (here, there) in enumerate(pairwise(path))]
+        lines += [f"{path[-1]} {state} {inputs[-1]} {outputs[-1]} {cost}" for state, cost in endings.items()]
     fst = kaldifst.compile("\n".join(lines))
     kaldifst.arcsort(fst, sort_type="olabel")
     return fst
@@ -135,14 +130,40 @@ def push_weights(graph: PhoneGraph) -> PhoneGraph:
     )
 
 
-def compose_graph(
-    model: NgramModel, symbol: Ids, pronunciations: Mapping[int, Sequence[Sequence[int]]], phone_count: int
+def _compose(
+    model: NgramModel,
+    symbol: Ids,
+    entries: Sequence[tuple[int, Sequence[int]]],
+    frame: list[str],
+    endings: Mapping[int, float],
+    label_count: int,
 ) -> PhoneGraph:
-    """`symbol` gives each word of `model` its number in the graph, or 0; `pronunciations` is keyed by those numbers."""
-    backoff_input, backoff_output = POSITIONS * phone_count + 1, int(symbol.max()) + 1
+    backoff_input, backoff_output = label_count + 1, int(symbol.max()) + 1
+    frame = [*frame, f"{_BETWEEN} {_BETWEEN} {backoff_input} {backoff_output}", f"{_BETWEEN}"]
     fst = kaldifst.compose(
-        _lexicon_fst(pronunciations, backoff_input, backoff_output), _grammar_fst(model, symbol, backoff_output)
+        _lexicon_fst(entries, frame, endings, backoff_input), _grammar_fst(model, symbol, backoff_output)
     )
     kaldifst.determinize_star(fst, use_log=True)
     kaldifst.minimize_encoded(fst)
     return push_weights(_flatten(fst, backoff_input))
+
+
+def compose_graph(
+    model: NgramModel, symbol: Ids, pronunciations: Mapping[int, Sequence[Sequence[int]]], phone_count: int
+) -> PhoneGraph:
+    """`symbol` gives each word of `model` its number in the graph, or 0; `pronunciations` is keyed by those numbers."""
+    endings = {_BETWEEN: -math.log(1 - SILENCE_PROBABILITY), _PAUSE: -math.log(SILENCE_PROBABILITY)}
+    frame = [f"{_START} {state} 0 0 {cost}" for state, cost in endings.items()]
+    frame.append(f"{_PAUSE} {_BETWEEN} {mark_positions([SILENCE])[0] + 1} 0")
+    entries = [(word, mark_positions(variant)) for word, variants in pronunciations.items() for variant in variants]
+    return _compose(model, symbol, entries, frame, endings, POSITIONS * phone_count)
+
+
+def compose_spellings(
+    model: NgramModel, symbol: Ids, spellings: Mapping[int, Sequence[int]], unit_count: int, filler: int | None
+) -> PhoneGraph:
+    """The same for a CTC model, with units as labels. `filler` may stand any number of times between words."""
+    frame = [f"{_START} {_BETWEEN} 0 0"]
+    if filler is not None:
+        frame.append(f"{_BETWEEN} {_BETWEEN} {filler + 1} 0")
+    return _compose(model, symbol, list(spellings.items()), frame, {_BETWEEN: 0.0}, unit_count)

@@ -4,6 +4,7 @@ A folder holds `emissions.f16` (little-endian float16 log-probabilities, [frames
 `emissions.json` (the frame shift, and where each segment lies), the units and the manifest.
 """
 
+import itertools
 import logging
 import shutil
 from collections.abc import Iterable
@@ -61,6 +62,12 @@ class Emissions:
     def length(self, segment: Segment) -> int:
         begin, end = self.spans[segment.id]
         return end - begin
+
+    def batches(self, frames: int) -> list[list[Segment]]:
+        """The usable segments in order, in groups that begin about `frames` apart."""
+        starts = itertools.accumulate(map(self.length, self.usable), initial=0)
+        groups = itertools.groupby(zip(self.usable, starts, strict=False), lambda pair: pair[1] // frames)
+        return [[segment for segment, _ in group] for _, group in groups]
 
     def read(self, segment: Segment) -> np.ndarray:
         """Float32 log-probabilities: [frames, units]."""
