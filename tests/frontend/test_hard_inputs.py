@@ -6,6 +6,7 @@ import soundfile
 from array_scenes import DELAYS, RATE, delayed, talker, with_noise, write_channels
 from scipy.signal import correlate, resample
 
+from farfield.audio.geometry import ArrayGeometry, load_array
 from farfield.corpus.manifests import Recording, Segment, Source
 from farfield.errors import InputError
 from farfield.frontend.chain import BLOCKS, block_name, load_frontend
@@ -26,11 +27,16 @@ def frontend(request):
     return load_frontend(request.param)
 
 
+def geometry(frontend, more=()):
+    """DELAYS are roughly those of a wave that crosses AMI's circle along -x."""
+    return ArrayGeometry(positions=(*load_array("ami").positions, *more)) if frontend.needs_geometry else None
+
+
 def enhance(frontend, paths, segments=(TURN,)):
     out = paths[0].parent / f"out{len(list(paths[0].parent.iterdir()))}"
     out.mkdir()
     recording = Recording("m", tuple(Source(path, (row,)) for row, path in enumerate(paths)), RATE, LENGTH)
-    enhance_meeting(frontend, recording, segments, segments, None, "cpu", out)
+    enhance_meeting(frontend, recording, segments, segments, geometry(frontend), "cpu", out)
     return [EnhancedAudio(out).read(segment) for segment in segments]
 
 
@@ -181,7 +187,8 @@ def test_ch1_ch10_ch2_equals_one_file_in_the_right_order(name, tmp_path):
     samples = with_noise(delayed(SPEECH, [*DELAYS, 4, 2]), 25)
     soundfile.write(tmp_path / "all.wav", samples.T, RATE)
     (tmp_path / "rttm").write_text("SPEAKER m 1 0.125 0.625 <NA> <NA> A <NA> <NA>\n")
+    array = geometry(frontend := load_frontend(name), [(0, 0, 0), (0.05, 0, 0)])
     for out, paths in {"one": [tmp_path / "all.wav"], "many": sorted(write_channels(tmp_path, samples))}.items():
-        enhance_files(load_frontend(name), paths, tmp_path / out, tmp_path / "rttm", device="cpu")
+        enhance_files(frontend, paths, tmp_path / out, tmp_path / "rttm", array, "cpu")
     one, many = (tmp_path / out / "A-00000125-00000750.wav" for out in ("one", "many"))
     assert one.read_bytes() == many.read_bytes()

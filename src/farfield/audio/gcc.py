@@ -21,6 +21,17 @@ def band_bins(low: float, high: float, rate: int, size: int) -> slice:
     return slice(math.ceil(low * size / rate), math.floor(high * size / rate) + 1)
 
 
+def onset_share(power: np.ndarray, audible: np.ndarray | float) -> np.ndarray:
+    """[1 + frames, bins] -> [frames, bins]: the share of the power that is neither echo nor below `audible` [bins].
+
+    As weights, these favour the starts of sounds, where the direct path has arrived and its echoes have not.
+    """
+    # Above a recording's bandwidth there is no noise, but only leakage from below, whose phases mislead.
+    leakage = 1e-6 * power[1:].max(axis=1, keepdims=True)
+    novel = power[1:] - np.maximum(2 * power[:-1], audible + leakage)
+    return np.maximum(novel, 0) / (power[1:] + 1e-30)
+
+
 def gcc_phat(
     spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.ndarray | None = None, band: slice = slice(None)
 ) -> np.ndarray:

@@ -1,8 +1,11 @@
 """Where an array's microphones are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import Field
 
+from farfield.errors import InputError
 from farfield.settings import Settings, find_conf, load_settings
 
 SPEED_OF_SOUND = 343.0  # m/s
@@ -12,6 +15,17 @@ class ArrayGeometry(Settings):
     """An array file: [x, y, z] in metres for each channel, in order."""
 
     positions: tuple[tuple[float, float, float], ...] = Field(min_length=1)
+
+    def check_channels(self, count: int, name: str) -> None:
+        """Refuse the recording `name` unless it has a channel for each position."""
+        if len(self.positions) != count:
+            raise InputError(f"{name}: has {count} channel(s), but the array has {len(self.positions)} positions")
+
+    def positions_of(self, channels: Sequence[int], name: str) -> np.ndarray:
+        """[channels, 3], for some channels of the recording `name`, counted from 0."""
+        if (needed := max(channels) + 1) > len(self.positions):
+            raise InputError(f"{name}: has a channel {needed}, but the array has {len(self.positions)} positions")
+        return np.array(self.positions)[list(channels)]
 
 
 def load_array(name_or_file: str) -> ArrayGeometry:

@@ -7,11 +7,12 @@ import typer
 
 from farfield.cli.enhance import enhance
 from farfield.cli.init import init
+from farfield.cli.localize import localize
 from farfield.cli.score import score
 from farfield.cli.script import new_app, run_app
 
 app = new_app()
-for command in (init, enhance, score):
+for command in (init, enhance, localize, score):
     app.command()(command)
 
 

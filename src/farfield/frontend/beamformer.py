@@ -14,7 +14,7 @@ from farfield.audio.stft import hann
 from farfield.errors import InputError
 from farfield.frontend.block import Block, Context
 from farfield.frontend.calibration import Calibration, calibrate
-from farfield.frontend.delays import STEP, Track, track_delays
+from farfield.frontend.delays import STEP, Track, step_times, track_delays
 from farfield.frontend.enhanced import DELAYS, FORMAT_VERSION
 from farfield.frontend.wiener import WienerFiltered
 from farfield.jobs.threads import ordered_map
@@ -90,6 +90,18 @@ def filter_and_sum(audio: Signal, filters: Filters, size: int) -> Iterator[np.nd
         yield tail[: audio.num_samples - position]
 
 
+def save_delays(context: Context, delays: np.ndarray, calibration: Calibration) -> None:
+    """Keep `delays` [steps, channels] for `read_delays`."""
+    context.save(
+        DELAYS,
+        version=np.array(FORMAT_VERSION),
+        times=step_times(len(delays)),
+        delays=delays,
+        reference=np.array(calibration.order[0]),
+        gains=calibration.gains,
+    )
+
+
 class SteeredBeamformer(Block):
     """A beamformer that follows the dominant talker. Its output is in step with the reference channel."""
 
@@ -107,14 +119,7 @@ class SteeredBeamformer(Block):
         calibration = calibrate(audio, context.positions, context.name)
         # The phase transform would undo the Wiener filter's gains, so the delays come from the audio as it is.
         track = track_delays(audio, calibration, self.n_best, self.switch_cost)
-        context.save(
-            DELAYS,
-            version=np.array(FORMAT_VERSION),
-            times=track.times,
-            delays=track.delays,
-            reference=np.array(calibration.order[0]),
-            gains=calibration.gains,
-        )
+        save_delays(context, track.delays, calibration)
         filters = self.filters(audio, calibration, track, context)
         source = WienerFiltered(audio, calibration.noise) if self.wiener else audio
         return filter_and_sum(source, filters, frame_size(calibration.max_lag))

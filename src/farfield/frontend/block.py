@@ -39,6 +39,7 @@ class Block(Settings):
     """
 
     gives: ClassVar[Literal["signal", "streams", "segments"]] = "signal"
+    uses_gpu: ClassVar[bool] = False  # True if it runs on `context.device`; only then does its job get a GPU
     copies_audio: ClassVar[bool] = True  # False if `process` only ever returns `audio.select(...)`
 
     @property

@@ -17,6 +17,7 @@ BLOCKS = {
     "pick": "farfield.frontend.pick:Pick",
     "delay_and_sum": "farfield.frontend.delay_and_sum:DelayAndSum",
     "mvdr": "farfield.frontend.mvdr:Mvdr",
+    "steered_mvdr": "farfield.frontend.steered:SteeredMvdr",
     "wpe": "farfield.frontend.wpe:Wpe",
     "mask_mvdr": "farfield.frontend.mask_mvdr:MaskMvdr",
     "gss": "farfield.frontend.gss:Gss",
@@ -66,8 +67,13 @@ class Frontend(Settings):
 
     name: str
     source: Literal["array", "headsets"] = "array"
-    channels: ChannelList | None = None  # the array's, counted from 1; None is all
+    channels: ChannelList | None = None  # the array's, counted from 1; None, written `all`, is all
     blocks: tuple[Block, ...] = ()
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _parse_all(cls, given: Any) -> Any:
+        return None if isinstance(given, str) and given.lower() == "all" else given
 
     @field_validator("blocks", mode="before")
     @classmethod

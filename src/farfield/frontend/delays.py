@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.gcc import channel_pairs, gcc_phat
+from farfield.audio.gcc import channel_pairs, gcc_phat, onset_share
 from farfield.audio.signal import Signal
 from farfield.audio.stft import frame_spectra
 from farfield.frontend.calibration import NOISE_FRAME, Calibration
@@ -33,8 +33,18 @@ class Track:
 
     @property
     def times(self) -> np.ndarray:
-        """The middle of each step, in seconds."""
-        return (np.arange(len(self.delays)) + 0.5) * STEP / SAMPLE_RATE
+        return step_times(len(self.delays))
+
+
+def step_times(steps: int) -> np.ndarray:
+    """The middle of each step, in seconds."""
+    return (np.arange(steps) + 0.5) * STEP / SAMPLE_RATE
+
+
+def live_steps(samples: np.ndarray) -> np.ndarray:
+    """[channels, samples] -> [steps, channels]: False in digital silence."""
+    steps = [samples[:, start : start + STEP] for start in range(0, samples.shape[1], STEP)]
+    return np.array([(step != step[:, :1]).any(axis=1) for step in steps])
 
 
 class _Correlator:
@@ -53,13 +63,10 @@ class _Correlator:
         self._emphasis = np.sqrt(2 * frequencies, dtype=np.float32)  # low frequencies hardly tell directions apart
 
     def _weights(self, spectra: np.ndarray) -> np.ndarray:
-        """[channels, 1 + frames, bins] -> [frames, bins]: the share of the power that is neither noise nor echo."""
+        """[channels, 1 + frames, bins] -> [frames, bins]."""
         squares = self._power_gains @ np.square(spectra.view(np.float32)).reshape(len(spectra), -1)
         power = (squares[::2] + squares[1::2]).reshape(spectra.shape[1:])
-        # Above a recording's bandwidth there is no noise, but only leakage from below, whose phases mislead.
-        leakage = 1e-6 * power[1:].max(axis=1, keepdims=True)
-        novel = power[1:] - np.maximum(2 * power[:-1], self._audible + leakage)
-        return np.maximum(novel, 0) / (power[1:] + 1e-30) * self._emphasis + _LEAST_WEIGHT
+        return onset_share(power, self._audible) * self._emphasis + _LEAST_WEIGHT
 
     def __call__(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """For steps `first` up to `last`: correlations [steps, pairs, lags], and which channels are live."""
@@ -73,8 +80,7 @@ class _Correlator:
             shape = (-1, STEP // hop, spectra.shape[-1])
             by_step, weights = spectra[:, 1:].reshape(len(samples), *shape), self._weights(spectra).reshape(shape)
             correlations.append(gcc_phat(by_step, self._max_lag, _UPSAMPLE, weights).swapaxes(0, 1))
-        steps = samples[:, lead : lead + length].reshape(len(samples), -1, STEP)
-        return np.concatenate(correlations), (steps != steps[..., :1]).any(axis=-1).T
+        return np.concatenate(correlations), live_steps(samples[:, lead : lead + length])
 
 
 def _by_channel(correlations: np.ndarray, num_channels: int) -> np.ndarray:

@@ -22,6 +22,13 @@ from farfield.jobs.outputs import atomic_dir
 log = logging.getLogger(__name__)
 
 
+def channel_locations(recording: Recording) -> dict[int, tuple[Path, int]]:
+    """Each channel's file and column, for `open_columns`."""
+    return {
+        channel: (source.path, column) for source in recording.sources for column, channel in enumerate(source.channels)
+    }
+
+
 def enhance_meeting(
     frontend: Frontend,
     recording: Recording,
@@ -32,9 +39,7 @@ def enhance_meeting(
     out_dir: Path,
 ) -> None:
     """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
-    locations = {
-        channel: (source.path, column) for source in recording.sources for column, channel in enumerate(source.channels)
-    }
+    locations = channel_locations(recording)
     check_channels(frontend, locations, recording.id)
     audio = open_columns({channel: locations[channel] for channel in frontend.array_channels or locations})
     run = Run(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)
@@ -47,17 +52,22 @@ def enhance_meeting(
             store_reference(out_dir, audio, picked.channels, frontend.uses_headsets)
 
 
+def meeting_folder(data_dir: Path, meeting: str, out_dir: Path) -> Path:
+    """Make `out_dir/<meeting>`, for a meeting of the corpus in `data_dir`."""
+    if Path(meeting).name != meeting or meeting == "..":
+        raise InputError(f"{data_dir}: the recording id '{meeting}' cannot name a folder")
+    (out_dir / meeting).mkdir()
+    return out_dir / meeting
+
+
 def enhance_corpus(frontend: Frontend, data_dir: Path, array: ArrayGeometry | None, device: str, out_dir: Path) -> None:
     """Every meeting of a prepared corpus, each into `out_dir/<meeting>`."""
     recordings = read_recordings(data_dir / ("headset.jsonl.gz" if frontend.uses_headsets else "array.jsonl.gz"))
     segments = by_meeting(read_segments(data_dir / "supervisions.jsonl.gz"))
     for meeting, recording in recordings.items():
-        if Path(meeting).name != meeting or meeting == "..":
-            raise InputError(f"{data_dir}: the recording id '{meeting}' cannot name a folder")
         log.info("%s: %s", frontend.name, meeting)
-        (out_dir / meeting).mkdir()
         turns = segments.get(meeting, [])
-        enhance_meeting(frontend, recording, turns, turns, array, device, out_dir / meeting)
+        enhance_meeting(frontend, recording, turns, turns, array, device, meeting_folder(data_dir, meeting, out_dir))
 
 
 def _check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: ArrayGeometry | None, name: str) -> None:
@@ -66,8 +76,8 @@ def _check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: Ar
         raise InputError(f"front-end {frontend.name} needs to know who speaks when; give an RTTM file (--rttm)")
     if frontend.uses_headsets and num_channels > 1:
         raise InputError(f"{name}: only a corpus says whose headset is which; give {frontend.name} a single channel")
-    if array is not None and len(array.positions) != num_channels:
-        raise InputError(f"{name}: has {num_channels} channel(s), but the array has {len(array.positions)} positions")
+    if array is not None:
+        array.check_channels(num_channels, name)
 
 
 def _protect_inputs(out: Path, audio_paths: Sequence[Path], rttm: Path | None) -> None:

@@ -1,5 +1,6 @@
 """Minimum-variance distortionless response (MVDR) beamforming toward the dominant talker."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -11,7 +12,7 @@ from farfield.audio.geometry import SPEED_OF_SOUND, distances
 from farfield.audio.signal import Signal
 from farfield.audio.stft import frame_spectra
 from farfield.frontend.beamformer import Filters, SteeredBeamformer, advances, channel_weights, frame_size
-from farfield.frontend.block import Context
+from farfield.frontend.block import Block, Context
 from farfield.frontend.calibration import EXCERPT, NOISE_FRAME, Calibration, excerpt_starts
 from farfield.frontend.delays import Track
 
@@ -70,40 +71,64 @@ def plane_wave_delays(delays: np.ndarray, positions: np.ndarray, used: np.ndarra
     return centre + directions @ offsets.T
 
 
-class Mvdr(SteeredBeamformer):
+def mvdr_filters(coherence: np.ndarray, gains: np.ndarray, delays: np.ndarray, used: np.ndarray) -> Filters:
+    """From the noise's `coherence` [bins, channels, channels], the talker's `delays` and the channels `used`.
+
+    The last two are [steps, channels].
+    """
+    bins = len(coherence)
+
+    @lru_cache(maxsize=2)
+    def inverse(channels: tuple[int, ...]) -> np.ndarray:
+        return np.linalg.inv(coherence[:, channels][:, :, channels]).astype(np.complex64)
+
+    def respond(beams: np.ndarray) -> np.ndarray:
+        responses = np.zeros((len(beams), len(gains), bins), np.complex64)
+        for alike, chosen in _by_channels(beams[:, 1] > 0):
+            channels = np.flatnonzero(chosen)
+            steering = np.ascontiguousarray(advances(-beams[alike, 0][:, chosen], 2 * (bins - 1)).T)
+            weights = mvdr_weights(inverse(tuple(channels)), steering)
+            responses[np.ix_(alike, channels)] = weights.T.conj() * gains[chosen, None]
+        return responses
+
+    return Filters(np.stack([delays, used], axis=1), respond)
+
+
+def _by_channels(used: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """[steps, channels] -> the steps that use each set of channels, and that set."""
+    for chosen in np.unique(used[used.any(axis=1)], axis=0):
+        yield np.flatnonzero((used == chosen).all(axis=1)), chosen
+
+
+class MvdrNoise(Block):
+    """The settings that say what an MVDR beamformer suppresses."""
+
+    noise: Literal["pauses", "diffuse"] = "pauses"
+    diagonal_loading: float = Field(0.05, ge=1e-4)
+
+    def coherence(self, audio: Signal, calibration: Calibration, context: Context) -> np.ndarray:
+        """[bins, channels, channels], loaded."""
+        bins = frame_size(calibration.max_lag) // 2 + 1
+        if self.noise == "diffuse":
+            coherence = diffuse_coherence(np.asarray(context.positions), bins)
+        else:
+            coherence = pause_coherence(audio, calibration.gains, bins)
+        return coherence + self.diagonal_loading * np.eye(audio.num_channels)
+
+
+class Mvdr(MvdrNoise, SteeredBeamformer):
     """Passes the talker unchanged and, given that, as little as possible of the noise."""
 
     steering: Literal["delays", "geometry"] = "delays"
-    noise: Literal["pauses", "diffuse"] = "pauses"
-    diagonal_loading: float = Field(0.05, ge=1e-4)
 
     @property
     def needs_geometry(self) -> bool:
         return self.steering == "geometry" or self.noise == "diffuse"
 
     def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:
-        size, positions = frame_size(calibration.max_lag), np.asarray(context.positions)
-        if self.noise == "diffuse":
-            coherence = diffuse_coherence(positions, size // 2 + 1)
-        else:
-            coherence = pause_coherence(audio, calibration.gains, size // 2 + 1)
-        coherence += self.diagonal_loading * np.eye(audio.num_channels)
-        trusted = channel_weights(track) > _LEAST_WEIGHT
-
-        @lru_cache(maxsize=2)
-        def inverse(channels: tuple[int, ...]) -> np.ndarray:
-            return np.linalg.inv(coherence[:, channels][:, :, channels]).astype(np.complex64)
-
-        def respond(beams: np.ndarray) -> np.ndarray:
-            responses = np.zeros((len(beams), audio.num_channels, size // 2 + 1), np.complex64)
-            for used in np.unique(beams[beams[:, 1].any(axis=1), 1] > 0, axis=0):
-                alike, channels = np.flatnonzero((beams[:, 1] == used).all(axis=1)), np.flatnonzero(used)
-                delays = beams[alike, 0]
-                if self.steering == "geometry":
-                    delays = plane_wave_delays(delays, positions, used)
-                steering = np.ascontiguousarray(advances(-delays[:, used], size).T)
-                weights = mvdr_weights(inverse(tuple(channels)), steering)
-                responses[np.ix_(alike, channels)] = weights.T.conj() * calibration.gains[used, None]
-            return responses
-
-        return Filters(np.stack([track.delays, trusted], axis=1), respond)
+        delays, trusted = track.delays, channel_weights(track) > _LEAST_WEIGHT
+        if self.steering == "geometry":
+            delays = delays.astype(float)
+            for alike, used in _by_channels(trusted):
+                delays[alike] = plane_wave_delays(track.delays[alike], np.asarray(context.positions), used)
+        return mvdr_filters(self.coherence(audio, calibration, context), calibration.gains, delays, trusted)

@@ -1,13 +1,12 @@
 """Who speaks when, from an RTTM file."""
 
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from farfield.audio import SAMPLE_RATE, to_samples
-from farfield.audio.reader import MAX_HOURS
 from farfield.corpus.manifests import Segment, by_meeting
+from farfield.corpus.tables import parse_seconds
 from farfield.errors import InputError
 from farfield.files import read_fields
 
@@ -15,18 +14,6 @@ from farfield.files import read_fields
 _OTHER_TYPES = re.compile(
     r"SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|(NON-)?LEX(EME)?|NON-SPEECH|FILLER|EDIT|IP|CB|A/P|SU"
 )
-
-
-def _seconds(text: str, what: str, where: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds <= MAX_HOURS * 3600:
-        raise InputError(
-            f"{where}: the {what} is '{text}'; expected seconds, such as 1.5, from 0 to {MAX_HOURS * 3600}"
-        )
-    return seconds
 
 
 def read_rttm(path: Path) -> dict[str, list[Segment]]:
@@ -40,8 +27,8 @@ def read_rttm(path: Path) -> dict[str, list[Segment]]:
             raise InputError(f"{where}: expected 'SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>'")
         if len(fields) > 8 and not re.fullmatch(r"<NA>|[\d.]+", fields[8], re.IGNORECASE):
             raise InputError(f"{where}: '{fields[8]}' follows the speaker's name, which may hold no spaces")
-        start = to_samples(_seconds(fields[3], "start", where))
-        turns.add((fields[1], start, start + to_samples(_seconds(fields[4], "duration", where)), fields[7]))
+        start = to_samples(parse_seconds(fields[3], "start", where))
+        turns.add((fields[1], start, start + to_samples(parse_seconds(fields[4], "duration", where)), fields[7]))
     if not turns:
         raise InputError(f"{path}: has no SPEAKER lines")
     segments, taken = [], set()

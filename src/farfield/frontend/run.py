@@ -61,9 +61,7 @@ class Run:
             _warn_of_silence(audio, name)
         positions = None
         if array is not None and not frontend.uses_headsets:
-            if (needed := max(audio.channels) + 1) > len(array.positions):
-                raise InputError(f"{name}: has a channel {needed}, but the array has {len(array.positions)} positions")
-            positions = np.array(array.positions)[list(audio.channels)]
+            positions = array.positions_of(audio.channels, name)
         self._frontend, self._audio, self._scratch_dir = frontend, audio, scratch_dir
         self._context = Context(name, self._within(activity), (), positions, device, side_dir)  # type: ignore[arg-type]
 

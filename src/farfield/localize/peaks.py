@@ -9,7 +9,7 @@ def wrap(degrees: np.ndarray | float) -> np.ndarray:
 
 
 def strongest_sources(maps: np.ndarray, count: int, separation: float = 0.0) -> np.ndarray:
-    """[..., azimuths] -> int [..., count]: the indices of the highest local maxima, highest first; -1 when none is left.
+    """[..., azimuths] -> int [..., count]: indices of the highest local maxima, highest first; -1 when none is left.
 
     A peak within `separation` degrees of a higher one that was chosen is passed over. A flat map has no peak.
     """

@@ -12,7 +12,7 @@ from farfield.audio.stft import frame_spectra
 
 SPEECH_BAND = (300.0, 7000.0)  # Hz
 _LAGS_PER_PERIOD = 8  # of the band's highest frequency, at which cubic interpolation is then good to 1 %
-_FRAMES_AT_ONCE = 64  # so that their spectra stay in the cache
+_CACHED_VALUES = 2**18  # of the cross-spectra that are held at once
 
 
 def plane_wave_delays(positions: np.ndarray, azimuths: np.ndarray, elevations: np.ndarray | float = 0.0) -> np.ndarray:
@@ -39,6 +39,7 @@ class SrpPhat:
         lags = (delays[..., second] - delays[..., first]).reshape(-1, len(first)) * rate
         top = min(band[1], rate / 2)
         self.band = band_bins(band[0], top, rate, size)
+        self.frames_at_once = max(_CACHED_VALUES // (len(first) * (self.band.stop - self.band.start)), 1)
         self._upsample = math.ceil(_LAGS_PER_PERIOD * top / rate)
         self._max_lag = math.ceil(np.abs(lags).max() + 2.5 / self._upsample)
         self._read_lags = _interpolator((lags + self._max_lag) * self._upsample, 2 * self._max_lag * self._upsample + 1)
@@ -80,7 +81,7 @@ def srp_map(
     """
     srp = SrpPhat(delays, size, rate, band)
     out = np.empty((max((samples.shape[1] - size) // hop + 1, 0), *delays.shape[:-1]), np.float32)
-    for first in range(0, len(out), _FRAMES_AT_ONCE):
-        piece = samples[:, first * hop : (first + _FRAMES_AT_ONCE - 1) * hop + size]
-        out[first : first + _FRAMES_AT_ONCE] = srp(frame_spectra(piece, size, hop)[:, :, None])
+    for first in range(0, len(out), srp.frames_at_once):
+        piece = samples[:, first * hop : (first + srp.frames_at_once - 1) * hop + size]
+        out[first : first + srp.frames_at_once] = srp(frame_spectra(piece, size, hop)[:, :, None])
     return out

@@ -1,0 +1,27 @@
+"""`farfield localize`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farfield.cli.enhance import ArrayOption, ThreadsOption
+
+
+def localize(
+    inputs: Annotated[list[Path], typer.Argument(metavar="IN...", help="One multi-channel file, or one a channel.")],
+    out: Annotated[Path, typer.Option("-o", "--out", metavar="OUT.csv", help="The picture goes to OUT.png.")],
+    array: ArrayOption = None,
+    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A trained network.  [default: SRP-PHAT]")] = None,
+    sources: Annotated[int | None, typer.Option(min=1, help="Keep at most this many sources at each time.")] = None,
+    tracks: Annotated[bool, typer.Option("--tracks", help="Add a column with each row's track number.")] = False,
+    nj: ThreadsOption = None,
+) -> None:
+    """Find where the talkers are: a row of time,azimuth_deg,probability for each active source, every 0.1 s."""
+    from farfield.audio.geometry import load_array
+    from farfield.jobs.threads import set_threads
+    from farfield.localize.locate import localize_files
+
+    if nj:
+        set_threads(nj)
+    localize_files(inputs, out, load_array(array) if array else None, model, sources, tracks)

@@ -1,0 +1,118 @@
+"""A recording's map over azimuth and time from SRP-PHAT, for any array.
+
+Each frame in which a sound starts votes for the peak of its own SRP-PHAT. Two talkers seldom start a sound in the same
+frame, so the votes tell apart sources whose lobes merge in a mean of maps, and side lobes get none.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from farfield.audio.gcc import onset_share
+from farfield.audio.geometry import distances
+from farfield.audio.signal import Signal
+from farfield.audio.stft import frame_spectra
+from farfield.errors import InputError
+from farfield.jobs.threads import ordered_map
+from farfield.localize.peaks import wrap
+from farfield.localize.srp import SPEECH_BAND, SrpPhat, plane_wave_delays
+from farfield.localize.tracks import STEP, Evidence, pieces_of
+
+MIN_WIDTH, MAX_WIDTH = 0.005, 4.0  # metres between the farthest microphones
+_HOP = STEP // 4
+_GRID, _MAP_SIZE = 4, 180  # degrees between the directions searched; azimuths in the map
+_UPWARD = (20, 30, 40, 50, 60, 70)  # elevations; nearer the horizon, a flat array's delays hardly change
+_FULL_BAND_WIDTH = 0.3  # metres; a wider array uses a lower band, or its peaks would fall between the directions
+_LEAST_BINS = 3  # that must rise for a frame to vote
+_CHANCE = 3.0  # standard deviations that the highest of the directions reaches in noise
+_SURE = 0.5  # the contrast that earns a whole vote
+_STEADY = 0.25  # the contrast that a sound which never changes must pass: a fan across the room does not
+
+
+def _dimensions(positions: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many axes the microphones spread along by more than a millimetre or 1 %, and the longest of them."""
+    _, spreads, axes = np.linalg.svd(positions - positions.mean(axis=0), full_matrices=False)
+    return int((spreads > max(1e-3, 0.01 * spreads[0])).sum()), axes[0]
+
+
+def mirror_line(positions: np.ndarray) -> float | None:
+    """The azimuth, over -90 and up to 90, of the line that the microphones form from above; None if they form none."""
+    count, axis = _dimensions(positions[:, :2])
+    return 90 - (90 - round(float(np.degrees(np.arctan2(axis[1], axis[0]))), 3)) % 180 if count == 1 else None
+
+
+def _elevations(positions: np.ndarray) -> np.ndarray:
+    """Those that the array can tell apart."""
+    if _dimensions(positions)[0] == 1:
+        return np.zeros(1)
+    return np.arange(-60.0, 71, 10) if np.ptp(positions[:, 2]) > MIN_WIDTH else np.array([0.0, *_UPWARD])
+
+
+class _Scanner:
+    def __init__(self, audio: Signal, positions: np.ndarray) -> None:
+        width = distances(positions).max()
+        self._audio, self._size = audio, 512 if width < 1 else 1024
+        self._line, self._elevations = mirror_line(positions), _elevations(positions)
+        self._azimuths = np.arange(0, 360, _GRID) + (self._line or 0)
+        delays = plane_wave_delays(positions, self._azimuths, self._elevations[:, None])
+        top = np.clip(SPEECH_BAND[1] * _FULL_BAND_WIDTH / width, 1000, SPEECH_BAND[1])
+        self._srp = SrpPhat(delays, self._size, band=(SPEECH_BAND[0], top))
+
+    def _weights(self, power: np.ndarray) -> tuple[np.ndarray, float]:
+        """[channels, 1 + frames, bins] -> weights [frames, bins of the band], and the contrast that a vote needs."""
+        band = self._srp.band
+        power = np.tensordot(1 / (power[..., band].mean(axis=(1, 2)) + 1e-30), power, 1)
+        levels = power[:, band].sum(axis=1)
+        noise = power[levels <= np.quantile(levels, 0.1)].mean(axis=0)
+        weights = onset_share(power, 5 * noise)[:, band]
+        if (weights.sum(axis=1) > 2 * _LEAST_BINS).sum() > 2:
+            return weights, 0.0
+        return onset_share(power, 0.0)[:, band], _STEADY
+
+    def _votes(self, spectra: np.ndarray, weights: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """[channels, frames, bins] -> [3, frames]: each peak's azimuth, elevation and contrast (1 at most)."""
+        maps = self._srp(spectra[:, :, None], weights[:, None])
+        frames = np.arange(len(maps))
+        ring, best = np.unravel_index(maps.reshape(len(maps), -1).argmax(axis=1), maps.shape[1:])
+        ideal = weights.mean(axis=1) * pairs / (len(spectra) * (len(spectra) - 1) / 2)
+        rings = maps[frames, ring] / ideal[:, None]
+        before, peak, after = (rings[frames, (best + offset) % len(self._azimuths)] for offset in (-1, 0, 1))
+        azimuths = self._azimuths[best] + _GRID * (after - before) / (2 * (2 * peak - before - after) + 1e-9)
+        if self._line is not None:
+            azimuths = self._line + np.abs(wrap(azimuths - self._line))
+        # Sound from all sides lifts the whole of a small array's map, so a peak counts from its ring's mean.
+        floor = rings.mean(axis=1)
+        chance = _CHANCE * np.linalg.norm(weights, axis=1) / weights.sum(axis=1) / np.sqrt(2 * pairs)
+        return np.stack([azimuths, self._elevations[ring], (peak - floor - chance) / np.maximum(1 - floor, 0.05)])
+
+    def __call__(self, steps: tuple[int, int]) -> Evidence:
+        first, last = steps
+        margin = (self._size - _HOP) // 2
+        samples = self._audio.read(first * STEP - _HOP - margin, last * STEP + margin)
+        spectra = frame_spectra(samples, self._size, _HOP)
+        power = np.square(np.abs(spectra))
+        weights, least = self._weights(power)
+        live = power[:, 1:].any(axis=-1).sum(axis=0)
+        voters = np.flatnonzero((weights.sum(axis=1) > _LEAST_BINS) & (live > 1))
+        mass, lift = np.zeros((2, last - first, _MAP_SIZE), np.float32)
+        for start in range(0, len(voters), self._srp.frames_at_once):
+            frames = voters[start : start + self._srp.frames_at_once]
+            pairs = live[frames] * (live[frames] - 1) / 2
+            azimuths, elevations, contrast = self._votes(spectra[:, frames + 1], weights[frames], pairs)
+            votes = np.clip((contrast - least) / _SURE, 0, 1)
+            below, share = np.divmod(azimuths * _MAP_SIZE / 360, 1)
+            for column, part in ((below, 1 - share), (below + 1, share)):
+                cells = frames * _HOP // STEP, column.astype(int) % _MAP_SIZE
+                np.add.at(mass, cells, votes * part)
+                np.add.at(lift, cells, votes * part * elevations)
+        return Evidence(mass, lift / (mass + 1e-30))
+
+
+def scan(audio: Signal, positions: np.ndarray, name: str) -> Iterator[Evidence]:
+    """The map of a whole recording, in consecutive pieces. `name` is the recording's, for messages."""
+    if (width := distances(positions[:, :2]).max()) < MIN_WIDTH or distances(positions).max() > MAX_WIDTH:
+        raise InputError(
+            f"{name}: finding a direction needs microphones {MIN_WIDTH:g} to {MAX_WIDTH:g} m apart, and seen from "
+            f"above the array is {width:.3g} m wide; its positions are [x, y, z] in metres"
+        )
+    return ordered_map(_Scanner(audio, positions), pieces_of(audio.num_samples))
