@@ -15,3 +15,4 @@ score_earlier_models: false
 systems:
   - frontend: [ihm, sdm, ds8]
   - {frontend: ds8, set: OE, model: sat, adaptation: cmllr}
+  - {frontend: ds8, set: OE, model: tdnn_tiny}

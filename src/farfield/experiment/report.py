@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from farfield.corpus.manifests import read_segments
 from farfield.corpus.summary import SUMMARY_VERSION
@@ -16,8 +16,8 @@ from farfield.score.study import Study, System
 class Origin(NamedTuple):
     """Where a system came from."""
 
-    lang: Path
-    model: Path
+    lang: Path | None
+    model: Path | None  # None for one that the recipe did not train
     outputs: dict[str, list[str]]  # by stage, under the work folder
 
 
@@ -34,13 +34,14 @@ def write_report(study: Study, origins: list[Origin], sets_summary: Path, work_d
         return float(read_stamp(work_dir / output).get("cpu_seconds", 0.0))
 
     def completed(system: System, origin: Origin) -> System:
-        found = {"training": read_training_summary(origin.model), "decoding": read_summary(system.decode)}
-        update = {
-            "oov_rate": oov_rate(origin.lang, system.test),
-            "perplexity": read_record(origin.lang / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)["dev_perplexity"],
-            "settings": found | system.settings,
+        training = read_training_summary(origin.model) if origin.model else {}
+        update: dict[str, Any] = {
+            "settings": {"training": training, "decoding": read_summary(system.decode)} | system.settings,
             "seconds": {stage: sum(map(cpu_seconds, outputs)) for stage, outputs in origin.outputs.items()},
         }
+        if origin.lang:
+            summary = read_record(origin.lang / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)
+            update |= {"oov_rate": oov_rate(origin.lang, system.test), "perplexity": summary["dev_perplexity"]}
         return system.model_copy(update=update)
 
     sets = read_record(sets_summary, SUMMARY_VERSION)["sets"]

@@ -9,6 +9,7 @@ from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
+from farfield.experiment.recognisers import Recognisers
 from farfield.experiment.settings import load_experiment
 from farfield.experiment.state import FILE_NAME, Sources, State
 from farfield.experiment.study import report_job
@@ -36,8 +37,11 @@ def _findings(job: Job) -> str | None:
     return None
 
 
-def _targets(stage: str, planner: Planner, scheduler: Scheduler, frontend: str | None, command: str) -> list[Job]:
+def _targets(
+    stage: str, recognisers: Recognisers, scheduler: Scheduler, frontend: str | None, command: str
+) -> list[Job]:
     """A stage's jobs; with `frontend`, only those behind its rows. Scoring always covers every row."""
+    planner = recognisers.planner
     data, rows = planner.data, [key for key in planner.systems.rows if frontend in (None, key.frontend)]
     match stage:
         case "corpus":
@@ -45,10 +49,10 @@ def _targets(stage: str, planner: Planner, scheduler: Scheduler, frontend: str |
         case "sets":
             return [data.sets]
         case "lang":
-            return [planner.lang(key.model.training) for key in rows]
+            return [planner.lang(key.model.training) for key in rows if key.uses_lm]
         case "score":
-            return [report_job(planner, scheduler, command)]
-    return [job for job in scheduler.lineage(map(planner.decode, rows)) if job.step.stage == stage]
+            return [report_job(recognisers, scheduler, command)]
+    return [job for job in scheduler.lineage(map(recognisers.decode, rows)) if job.step.stage == stage]
 
 
 def _remembered_frontends(state: State, display: Display) -> Iterator[str]:
@@ -77,7 +81,13 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
         frontend = Path(added).stem if added else None
 
         data = Data(systems, state.sources, work_dir, scheduler)
+        systems.has_headsets = data.has_headsets
         planner = Planner(systems, data, work_dir, scheduler)
+        recognisers = Recognisers(planner)
+        if "decode" in chosen and any(key.decoder == "k2" for key in systems.rows) and request.cmd == "local":
+            from farfield.decode.k2_search import check_k2
+
+            check_k2(experiment.k2)  # now, and not after hours of training
         if frontend:
             run.force_within = planner.folder_of(frontend)
         if size := data.download(request.dry_run, allowed="corpus" in chosen):
@@ -85,7 +95,7 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
         with run.showing_progress():
-            jobs = [job for stage in chosen for job in _targets(stage, planner, scheduler, frontend, command)]
+            jobs = [job for stage in chosen for job in _targets(stage, recognisers, scheduler, frontend, command)]
             if not request.dry_run:
                 state.save(work_dir)
             scheduler.run(jobs)

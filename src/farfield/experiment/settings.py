@@ -6,7 +6,10 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 
 from farfield.corpus import ami
+from farfield.corpus.own.importer import TextForm
+from farfield.corpus.own.split import Split
 from farfield.corpus.sets import SetName, SetSettings
+from farfield.decode.k2_settings import Decoder, K2Settings
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
 from farfield.features.pipeline import Norm
@@ -28,13 +31,15 @@ class DownloadSettings(Settings):
 
 
 class CorpusSettings(Settings):
-    """Simulated, downloaded, or neither: then `--corpus` names a copy."""
+    """Simulated, downloaded, or neither: then `--corpus` names it."""
 
     name: str
     simulate: SimulationSettings | None = None
     needs_speech: bool = False  # simulate from `--speech` only
     download: DownloadSettings | None = None
     array: str | None = "ami"  # the geometry; unset, it is the corpus's array.yaml, or AMI's for AMI's layout
+    split: Split = "auto"  # how dev and test are held out of a Kaldi, Lhotse or STM corpus that lacks them
+    text: TextForm = "words"  # how such a corpus's transcripts are tidied
     strict_head_gestures: bool = False
     paper_meetings: bool = True
 
@@ -50,10 +55,11 @@ class SystemGrid(Settings):
 
     frontend: OneOrMore[str]
     set: OneOrMore[SetName] | None = None  # None: all of the experiment's
-    features: OneOrMore[str] = ("plp",)
+    features: OneOrMore[str] | None = None  # None: plp for a GMM, and a network's own
     norm: OneOrMore[Norm] = ("cmvn",)
     model: OneOrMore[str] = ("tri",)
     adaptation: OneOrMore[str] = ("none",)
+    decoder: OneOrMore[Decoder] | None = None  # for CTC models; None: the model's own
     trained_on: str | None = None  # decode with this front-end's model, and train none
 
 
@@ -66,6 +72,8 @@ class Experiment(Settings):
     score_earlier_models: bool = True  # a row for each training stage
     measure_signals: bool = True  # SDR and STOI, where the corpus is simulated
     decode: DecodeSettings = Field(default_factory=DecodeSettings)
+    k2: K2Settings = Field(default_factory=K2Settings)
+    classes: Literal["auto", "given", "estimated"] = "auto"  # auto: estimated, given a geometry and no classes
     scoring: ScoringSettings = Field(default_factory=ScoringSettings)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     slurm: SlurmSettings = Field(default_factory=SlurmSettings)

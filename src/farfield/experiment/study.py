@@ -1,54 +1,67 @@
 """The job that scores an experiment: what the scorer is told about each system."""
 
-from farfield.corpus import ami
 from farfield.corpus.summary import SUMMARY
 from farfield.experiment import steps
-from farfield.experiment.planner import Planner
+from farfield.experiment.models import CtcSettings
+from farfield.experiment.recognisers import Recognisers
 from farfield.experiment.report import Origin
+from farfield.experiment.settings import Experiment
 from farfield.experiment.systems import SystemKey
 from farfield.jobs.job import Job
 from farfield.jobs.scheduler import Scheduler
+from farfield.lang.settings import LangSettings
 from farfield.score.study import Study, System
 
 
-def _system(planner: Planner, key: SystemKey) -> System:
-    systems, model = planner.systems, key.model
+def _lm_label(experiment: Experiment, key: SystemKey) -> str:
+    if not key.uses_lm:
+        return "none"
+    arpa, first = experiment.k2.rescoring_arpa, experiment.lang
+    larger = LangSettings(arpa=arpa) if arpa else experiment.k2.rescoring_lang(first)
+    return f"{first.label}, rescored by {larger.label}" if larger and key.decoder == "k2" else first.label
+
+
+def _system(recognisers: Recognisers, key: SystemKey) -> System:
+    planner, model = recognisers.planner, key.model
+    systems, settings = planner.systems, planner.systems.models[model.name]
+    # One model with several decoders makes several rows, which need names of their own.
+    renamed = isinstance(settings, CtcSettings) and key.decoder != settings.decoder
     frontend, adaptation = systems.frontends[key.frontend], systems.adaptations[key.adaptation]
     oracles = {
         "supervised adaptation": adaptation.supervised,
         "reference postures": adaptation.by_posture,
         "reference speaker activity": frontend.needs_activity,
     }
-    meetings = planner.data.meetings_in(key.set, "test")
     return System(
         set=key.set,
         frontend=key.frontend,
         features=model.features,
-        norm=model.norm,
-        model=model.name,
+        norm=model.norm if model.features else "",
+        model=f"{model.name}+{key.decoder}" if renamed else model.name,
         adaptation=key.adaptation,
-        lm=systems.experiment.lang.label,
+        lm=_lm_label(systems.experiment, key),
         oracle="; ".join(name for name, used in oracles.items() if used),
         trained_on="" if model.frontend == key.frontend else model.frontend,
-        microphones=frontend.microphones or ami.ARRAY_SIZE,
+        microphones=frontend.microphones or planner.data.array_size,
         intermediate=not any(
             (other.set, other.frontend, other.model) == (key.set, key.frontend, model) for other in systems.asked_for
         ),
-        test=planner.data.manifest(key.set, "test"),
-        decode=planner.decode(key).output,
-        enhanced={meeting: planner.enhanced(key.frontend, meeting).output for meeting in meetings},
+        test=planner.scored_manifest(key.set),
+        decode=recognisers.decode(key).output,
+        enhanced=planner.audio(key.frontend, key.set, "test")[0],
         signal=[job.output for job in planner.signal_measures(key)],
         settings={
             "frontend": frontend.model_dump(mode="json"),
-            "features": systems.features[model.features].model_dump(mode="json"),
-            "model": systems.models[model.name].model_dump(mode="json"),
+            "features": systems.features[model.features].model_dump(mode="json") if model.features else {},
+            "model": settings.model_dump(mode="json"),
             "adaptation": adaptation.model_dump(mode="json"),
             "search": systems.experiment.decode.model_dump(mode="json"),
         },
     )
 
 
-def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
+def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> Job:
+    planner = recognisers.planner
     systems, data = planner.systems, planner.data
     corpus = systems.experiment.corpus
     name = corpus.name
@@ -58,16 +71,20 @@ def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
         corpus=name,
         simulated=data.is_simulated,
         real_ami=corpus.name == "ami" and not data.is_simulated,
+        estimated_classes=planner.estimates_classes,
         command=command,
         scoring=systems.experiment.scoring,
         supervisions=data.supervisions,
-        systems=[_system(planner, key) for key in systems.rows],
+        systems=[_system(recognisers, key) for key in systems.rows],
     )
     origins = []
     for key in systems.rows:
         made: dict[str, list[str]] = {}
-        for job in scheduler.lineage([planner.decode(key)], without=scheduler.lineage([data.sets, *data.corpus_jobs])):
+        for job in scheduler.lineage(
+            [recognisers.decode(key)], without=scheduler.lineage([data.sets, *data.corpus_jobs])
+        ):
             made.setdefault(job.step.stage, []).append(str(job.output.relative_to(planner.work_dir)))
-        origins.append(Origin(planner.lang(key.model.training).output, planner.model(key.model).output, made))
+        lang = planner.lang(key.model.training).output if key.uses_lm else None
+        origins.append(Origin(lang, recognisers.trained(key.model), made))
     arguments = (study, origins, data.sets.output / SUMMARY, planner.work_dir)
     return scheduler.add(Job(steps.REPORT, planner.work_dir / "results", arguments, size=10**7))

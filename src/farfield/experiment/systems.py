@@ -7,15 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from farfield.decode.k2_settings import Decoder
 from farfield.errors import InputError
-from farfield.experiment.settings import Experiment
+from farfield.experiment.models import CtcSettings, is_speaker_adaptive, is_trained, load_model, takes_any_channels
+from farfield.experiment.settings import Experiment, SystemGrid
 from farfield.features.pipeline import Norm
 from farfield.features.settings import load_features
 from farfield.frontend.chain import load_frontend
-from farfield.gmm.settings import load_adaptation, load_model_settings
+from farfield.gmm.settings import ModelSettings, load_adaptation
+from farfield.neural.pretrained.settings import PretrainedSettings
+from farfield.neural.settings import HybridSettings, NetworkSettings
 from farfield.settings import find_conf
 
 Conf = TypeVar("Conf")
+_GMM_FEATURES = "plp"
 
 
 class Confs(Generic[Conf]):
@@ -44,7 +49,7 @@ class Confs(Generic[Conf]):
 
 @dataclass(frozen=True)
 class ModelKey:
-    """A trained model. `training` names the set whose training part it learns from."""
+    """A model. `training` names the set whose training part it learns from. One that hears audio has no features."""
 
     training: str
     frontend: str
@@ -59,58 +64,102 @@ class SystemKey:
     frontend: str
     model: ModelKey
     adaptation: str = "none"
+    decoder: Decoder | None = None  # of a CTC model
+
+    @property
+    def uses_lm(self) -> bool:
+        return self.decoder != "greedy"
 
 
 class Systems:
     def __init__(self, experiment: Experiment, added_frontends: Iterable[str]) -> None:
         self.experiment = experiment
-        self.wants_headsets = False  # whether some model would use headsets, where a corpus has them
+        self.has_headsets = False  # set once the corpus is known; hybrids then learn from headset alignments
+        self.wants_headsets = False
         self.frontends = Confs("frontend", load_frontend)
         self.features = Confs("features", load_features)
-        self.models = Confs("model", load_model_settings)
+        self.models = Confs("model", load_model)
         self.adaptations = Confs("adaptation", load_adaptation)
-        own = list(self._from_grids())
+        own = [key for grid in experiment.systems for key in self._from_grid(grid)]
         self._seeds = {self.frontends.add(one): self.frontends.add(seed) for one, seed in experiment.start_from.items()}
         added = [key for name in added_frontends for key in self._carried_over(own, self.frontends.add(name))]
         self.asked_for = list(dict.fromkeys(own + added))
+        for key in self.asked_for:
+            self._check(key)
         earlier = (row for key in self.asked_for for row in self._earlier_rows(key))
         self.rows = list(dict.fromkeys(earlier))
-        self.all_models = list(dict.fromkeys(model for key in self.rows for model in self.ancestry(key.model)))
+
+    @property
+    def _trained_models(self) -> list[ModelKey]:
+        lines = (model for key in self.rows for model in self.ancestry(key.model))
+        return [model for model in dict.fromkeys(lines) if is_trained(self.models[model.name])]
 
     def training_of(self, name: str) -> str:
         """Sets that share their training part share the first one's language model and acoustic models."""
         drawn = [one for one in self.experiment.sets.names if one != "official"]
         return drawn[0] if self.experiment.sets.share_training and name in drawn else name
 
-    def _from_grids(self) -> Iterable[SystemKey]:
-        for grid in self.experiment.systems:
-            for name, frontend, features, norm, model, adaptation in itertools.product(
-                grid.set or self.experiment.sets.names,
-                map(self.frontends.add, grid.frontend),
-                map(self.features.add, grid.features),
-                grid.norm,
-                map(self.models.add, grid.model),
-                map(self.adaptations.add, grid.adaptation),
+    def _inputs(self, grid: SystemGrid, model: str) -> Iterable[tuple[str, Norm]]:
+        settings = self.models[model]
+        if isinstance(settings, PretrainedSettings):
+            return [("", "none")]
+        usual = settings.features if isinstance(settings, NetworkSettings) else _GMM_FEATURES
+        return itertools.product(map(self.features.add, grid.features or [usual]), grid.norm)
+
+    def _decoders(self, grid: SystemGrid, model: str) -> Iterable[Decoder | None]:
+        settings = self.models[model]
+        if isinstance(settings, CtcSettings):
+            return grid.decoder or [settings.decoder]
+        return grid.decoder or [None]
+
+    def _from_grid(self, grid: SystemGrid) -> Iterable[SystemKey]:
+        for name, frontend, model in itertools.product(
+            grid.set or self.experiment.sets.names,
+            map(self.frontends.add, grid.frontend),
+            map(self.models.add, grid.model),
+        ):
+            trained_on = self.frontends.add(grid.trained_on or frontend) if is_trained(self.models[model]) else frontend
+            for inputs, adaptation, decoder in itertools.product(
+                self._inputs(grid, model), map(self.adaptations.add, grid.adaptation), self._decoders(grid, model)
             ):
-                trained_on = self.frontends.add(grid.trained_on or frontend)
-                if self.frontends[trained_on].streams != self.frontends[frontend].streams:
-                    raise InputError(f"{frontend} cannot use the model of {trained_on}: their streams differ in number")
-                key = ModelKey(self.training_of(name), trained_on, features, norm, model)
-                yield SystemKey(name, frontend, key, adaptation)
+                key = ModelKey(self.training_of(name), trained_on, *inputs, model)
+                yield SystemKey(name, frontend, key, adaptation, decoder)
+
+    def _check(self, key: SystemKey) -> None:
+        name, trained_on = key.model.name, key.model.frontend
+        model, streams = self.models[name], self.frontends[key.frontend].streams
+        if self.frontends[trained_on].streams != streams and not takes_any_channels(model):
+            raise InputError(f"{key.frontend} cannot use the model of {trained_on}: their streams differ in number")
+        if isinstance(model, PretrainedSettings) and streams > 1:
+            raise InputError(f"model {name} hears one signal, but front-end {key.frontend} gives {streams}")
+        if self.adaptations[key.adaptation].method != "none" and not isinstance(model, ModelSettings):
+            raise InputError(f"adaptation {key.adaptation} is for GMMs; give model {name} an entry of its own")
+        is_whisper = isinstance(model, PretrainedSettings) and model.kind == "whisper"
+        if key.decoder and (not isinstance(model, CtcSettings) or (is_whisper and key.uses_lm)):
+            raise InputError(f"decoder {key.decoder} is for CTC models; give model {name} an entry of its own")
 
     def _carried_over(self, own: list[SystemKey], frontend: str) -> Iterable[SystemKey]:
-        """The experiment's models and adaptations on another front-end; single-pass ones need one to start from."""
+        """The experiment's models and adaptations on another front-end, as far as it suits them."""
         for key in own:
             methods = {self.models[model.name].method for model in self.ancestry(key.model)}
-            if "single_pass" not in methods or frontend in self._seeds:
+            lacks_seed = "single_pass" in methods and frontend not in self._seeds
+            if not (lacks_seed or ("pretrained" in methods and self.frontends[frontend].streams > 1)):
                 yield replace(key, frontend=frontend, model=replace(key.model, frontend=frontend))
+
+    def _aligning_frontend(self, settings: HybridSettings, frontend: str) -> str:
+        if settings.headset_alignments and self.has_headsets:
+            return self.frontends.add("ihm")
+        return self._seeds.get(frontend, frontend if self.frontends[frontend].streams == 1 else "sdm")
 
     def parent(self, model: ModelKey) -> ModelKey | None:
         settings = self.models[model.name]
-        if settings.after is None:
+        if isinstance(settings, CtcSettings) or settings.after is None:
             return None
         name, frontend = self.models.add(settings.after), model.frontend
-        before = self.models[name]
+        if not isinstance(before := self.models[name], ModelSettings):
+            raise InputError(f"model '{model.name}' comes after '{name}', which is not a GMM")
+        if isinstance(settings, HybridSettings):
+            return ModelKey(model.training, self._aligning_frontend(settings, frontend), _GMM_FEATURES, "cmvn", name)
         if settings.after_frontend:
             frontend = self.frontends.add(settings.after_frontend)
         elif not (settings.speaker_adaptive or before.lda or before.method == "single_pass"):
@@ -126,30 +175,35 @@ class Systems:
             line.insert(0, parent)
         return line
 
+    def _unadapted(self, model: ModelKey) -> list[ModelKey]:
+        """Those of a model's ancestry that can decode without adaptation."""
+        return [one for one in self.ancestry(model) if not is_speaker_adaptive(self.models[one.name])]
+
     def first_pass(self, key: SystemKey) -> SystemKey | None:
         """The unadapted decode that an adapted one starts from; for SAT, that of the model before it."""
         if self.adaptations[key.adaptation].method == "none":
             return None
-        plain = [model for model in self.ancestry(key.model) if not self.models[model.name].speaker_adaptive]
-        return SystemKey(key.set, key.frontend, plain[-1])
+        return SystemKey(key.set, key.frontend, self._unadapted(key.model)[-1])
 
     def _earlier_rows(self, key: SystemKey) -> Iterable[SystemKey]:
-        if self.experiment.score_earlier_models:
-            for model in self.ancestry(key.model):
-                if model.frontend == key.frontend and not self.models[model.name].speaker_adaptive:
+        if self.experiment.score_earlier_models and isinstance(self.models[key.model.name], ModelSettings):
+            for model in self._unadapted(key.model):
+                if model.frontend == key.frontend:
                     yield SystemKey(key.set, key.frontend, model)
         yield key
 
     def frontend_names(self) -> list[str]:
-        return list(dict.fromkeys([key.frontend for key in self.rows] + [key.frontend for key in self.all_models]))
+        return list(dict.fromkeys([key.frontend for key in self.rows] + [key.frontend for key in self._trained_models]))
 
     def parts_heard(self, frontend: str) -> list[tuple[str, str]]:
         """The (set, part) pairs that pass through a front-end."""
-        tested = [(key.set, part) for key in self.rows if key.frontend == frontend for part in ("dev", "test")]
-        trained = [(key.training, "train") for key in self.all_models if key.frontend == frontend]
+        own = [key for key in self.rows if key.frontend == frontend]
+        tested = [(key.set, "test") for key in own] + [(key.set, "dev") for key in own if key.uses_lm]
+        trained = [(key.training, "train") for key in self._trained_models if key.frontend == frontend]
         return sorted(set(tested + trained))
 
     def parts_used(self) -> list[tuple[str, str]]:
         """The (set, part) pairs whose audio or words some system needs."""
         heard = {pair for frontend in self.frontend_names() for pair in self.parts_heard(frontend)}
-        return sorted(heard | {(key.model.training, part) for key in self.rows for part in ("train", "dev")})
+        read = {(key.model.training, part) for key in self.rows if key.uses_lm for part in ("train", "dev")}
+        return sorted(heard | read)

@@ -43,6 +43,8 @@ def _frames_between(spectra: Sequence[np.ndarray], start: int, stop: int) -> np.
 class Gss(WpeSettings, SegmentBlock):
     """WPE, a cACGMM guided by who speaks when, and an MVDR beamformer for each segment."""
 
+    uses_gpu = True
+
     context_seconds: float = Field(8, ge=1)  # a window has this much on each side of a middle part twice as long
     iterations: int = Field(10, ge=1, le=100)
     min_seconds: float = Field(1, ge=0)  # a shorter segment's beamformer also learns from the frames around it

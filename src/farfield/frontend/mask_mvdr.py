@@ -16,6 +16,8 @@ from farfield.frontend.spectral import Spectral, warn_of_one_channel
 class MaskMvdr(Spectral, Block):
     """MVDR from the speech and noise masks of an unguided cACGMM."""
 
+    uses_gpu = True
+
     block_seconds: float = Field(15, ge=1)  # each block has its own mixture model and noise covariance
     update_seconds: float = Field(1, ge=0.25)  # each beamformer serves this long, and sees as much again on each side
     iterations: int = Field(10, ge=1, le=100)

@@ -37,6 +37,7 @@ class Wpe(WpeSettings, Block):
     """WPE with one filter for each block. A recording no longer than a block is processed offline, as a whole."""
 
     gives = "streams"
+    uses_gpu = True
 
     block_seconds: float = Field(60, ge=1)
 
