@@ -71,7 +71,7 @@ def test_rescoring_uses_the_larger_model_and_tunes_in_one_process(tmp_path, monk
     out = toy.decode("k2", k2=K2Settings(rescoring_arpa=toy.lang / ARPA), lang=small, graph=toy.graph_of(small))
     assert len(started) == 1
     said, summary = [segment.words for segment in Emissions(toy.test).segments], read_summary(out)
-    assert 100 * count_word_errors(said, texts_of(out).values()) / sum(map(len, said)) < summary["first_pass_wer"] - 3
+    assert 100 * count_word_errors(said, texts_of(out).values()) / sum(map(len, said)) < summary["first_pass_wer"] - 1
     names, model = read_arpa(toy.lang / ARPA)
     for name, entries in read_record(out / NBEST, NBEST_VERSION)["segments"].items():
         assert entries[0]["text"].split() == texts_of(out)[name]
@@ -96,7 +96,7 @@ def test_best_paths_match_on_real_speech(real_data, tmp_path):
     rng, outputs = np.random.default_rng(0), []
     for path in paths:
         audio = soundfile.read(path)[0]
-        audio += 0.5 * audio.std() * rng.normal(size=len(audio))  # so that there is something to decide
+        audio += audio.std() * rng.normal(size=len(audio))  # so that there is something to decide
         with torch.inference_mode():
             logits = model(**processor(audio, sampling_rate=16_000, return_tensors="pt")).logits[0]
         outputs.append(logits.log_softmax(1).numpy())

@@ -8,7 +8,7 @@ import xxhash
 
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
-from farfield.gmm.state_graph import _NODE, ARC, END, JUNCTION, StateGraph, _bypass_junctions
+from farfield.gmm.state_graph import ARC, END, JUNCTION, StateGraph
 from farfield.lang.arpa import read_arpa
 from farfield.lang.compose import compose_spellings
 from farfield.lang.folder import ARPA, Lang
@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _ARRAYS, _RECORD = "hlg.npz", "hlg.json"
-_BYPASS = 3
 _START = 1
 
 
@@ -53,7 +52,8 @@ def add_ctc_rules(graph: PhoneGraph, units: Units) -> StateGraph:
     """Let every unit last any number of frames, with blanks after it, and with at least one before a repeat.
 
     Each state of `graph` becomes a junction and a blank node, and a unit node for each unit that leads to it. Where
-    that unit could come again, its node leads to a copy of the junction that lacks it.
+    that unit could come again, its node leads to a copy of the junction that lacks it. Junctions are not bypassed:
+    that would move a word onto the next word's first unit, and k2's form of the graph has room for one word an arc.
     """
     width, states = len(units), len(graph.final)
     source, key = np.repeat(np.arange(states), np.diff(graph.first)), width * graph.target.astype(np.int64)
@@ -92,11 +92,15 @@ def add_ctc_rules(graph: PhoneGraph, units: Units) -> StateGraph:
     order, arcs = np.argsort(sources, kind="stable"), np.zeros(len(sources), ARC)
     for column, name in enumerate(("target", "cost", "word"), start=1):
         arcs[name] = np.concatenate([np.broadcast_to(group[column], len(group[0])) for group in groups])[order]
-    nodes = np.zeros(unit_at + len(arrivals), _NODE)
-    nodes["count"] = np.bincount(sources, minlength=len(nodes))
-    nodes["first"] = np.cumsum(nodes["count"]) - nodes["count"]
-    nodes["pdf"] = np.concatenate([np.full(blank_at, JUNCTION), np.full(states, units.blank), arrivals % width])
-    return _bypass_junctions(nodes, arcs, 1, _BYPASS)
+    pdf = np.concatenate([np.full(blank_at, JUNCTION), np.full(states, units.blank), arrivals % width], dtype=np.int32)
+    sources = sources[order]
+    chained = (sources < blank_at) & (arcs["target"] < blank_at)
+    before, after = sources[chained], arcs["target"][chained]
+    while (pdf[after] >= pdf[before]).any():
+        np.minimum.at(pdf, after, pdf[before] - 1)
+    arcs["pdf"] = pdf[arcs["target"]]
+    first = np.searchsorted(sources, np.arange(len(pdf) + 1))
+    return StateGraph(first, arcs, pdf, np.full_like(pdf, -1), np.array([_START], np.int32))
 
 
 def graph_scores(log_probs: np.ndarray, units: Units) -> np.ndarray:
