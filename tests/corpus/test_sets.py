@@ -117,9 +117,10 @@ def test_impossible_sets_are_refused(prepared, tmp_path):
     summary = read_record(prepared / "summary.json", 1)
     summary["official"]["test"] = []
     write_record(tmp_path / "summary.json", 1, summary)
-    for name, message in (("NE", r"no stand_H\+ speech"), ("official", "none of its test meetings")):
-        with pytest.raises(InputError, match=message):
-            draw(tmp_path, tmp_path / "out", names=[name])
+    with pytest.raises(InputError, match=r"no stand_H\+ speech"):
+        draw(tmp_path, tmp_path / "out", names=["NE"])
+    draw(tmp_path, tmp_path / "out", names=["official"])
+    assert read_set(tmp_path / "out/official")["test"] == [], "an empty part is an error only when it is needed"
 
 
 def test_the_real_annotations_give_the_papers_sets(real_data, tmp_path):

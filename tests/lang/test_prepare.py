@@ -160,12 +160,23 @@ def test_users_lexicon_with_its_own_phones_and_upper_case_transcripts(tmp_path):
     assert lang.pronunciations == {"NON": [(3, 5)], "THÉ": [(4, 2)], "ÉTÉ": [(2, 4, 2)]}
 
 
+def test_letters_are_the_units_of_a_language_without_a_lexicon(tmp_path):
+    (extra := tmp_path / "extra.txt").write_text("thé whisky\n", encoding="utf-8")
+    train = ["le thé de l'été [bruit]", "la réunion commence demain après 한"]
+    lang, _ = make(tmp_path, train, ["le thé"], extra_texts=(extra,))
+    spelled = {word: [lang.phones[i] for i in variants[0]] for word, variants in lang.pronunciations.items()}
+    assert spelled["l'été"] == ["l", "é", "t", "é"]
+    assert spelled["한"] == ["\u1112", "\u1161", "\u11ab"]
+    assert not {"[bruit]", "whisky"} & spelled.keys(), "a tag is noise, and no transcript has a w"
+
+
 def test_faulty_input(tmp_path):
     (tmp_path / "blank.txt").write_text("\n...\n")
     extra = {"extra_texts": (tmp_path / "blank.txt",)}
     cases = [
         ([""], ["yes"], {}, "train.jsonl.gz: no segment"),
-        (["да нет yes"], ["yes"], {}, "67% of its words, such as 'да'"),
+        ([" ".join(map(chr, range(0x4E00, 0x4F00)))], ["yes"], {}, "258 different phones or letters"),
+        (["да нет yes"], ["yes"], {"units": "english"}, "67% of its words, such as 'да'"),
         (["yes"], [], extra, "cannot be tuned"),
         (["yes"], ["yes"], extra, "blank.txt: has no words"),
     ]

@@ -64,9 +64,9 @@ def test_files_as_people_save_them(run):
     ("options", "files", "message"),
     [
         ([], {"hyp": "u1 a\nu9 b\n"}, "hyp:2: utterance 'u9' is not in"),
-        ([], {"ref": "u1 a\nu1 b\n"}, "ref:2: utterance 'u1' is already on line 1"),
+        ([], {"ref": "u1 a\nu1 b\n"}, "ref:2: u1 is listed twice; it is already at .*ref:1"),
         ([], {"ref": "\n"}, "ref: no utterances"),
-        ([], {"classes": "u1 very near\n"}, "classes:1: expected an utterance and one class"),
+        ([], {"classes": "u1 very near\n"}, "classes:1: expected 'utterance class'"),
         ([], {"classes": "u1 all\n"}, "classes:1: the class name 'all'"),
         ([], {"classes": "near u1\n"}, "names no utterance"),
         ([], {"speakers": "u1 a\n"}, "no speaker for utterance 'u2'"),

@@ -16,7 +16,9 @@ def recipe(
     frontend: Annotated[
         str | None, Option(metavar="NAME|FILE", help="run the experiment's models on this front-end, and add its rows")
     ] = None,
-    corpus: Annotated[Path | None, Option(metavar="DIR", help="a copy of the corpus, in AMI's layout")] = None,
+    corpus: Annotated[
+        Path | None, Option(metavar="DIR", help="a Kaldi data folder, Lhotse manifests, audio with STM files, or AMI")
+    ] = None,
     annotations: Annotated[
         Path | None, Option(metavar="ZIP|DIR", help="AMI's annotations; a simulated corpus replays them")
     ] = None,

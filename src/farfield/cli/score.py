@@ -12,7 +12,9 @@ def score(
     hyp: Annotated[Path, typer.Option(metavar="TEXT", help="Hypotheses, in the same form.")],
     classes: Annotated[Path | None, typer.Option(metavar="UTT2CLASS", help="Also score each class.")] = None,
     speakers: Annotated[Path | None, typer.Option(metavar="UTT2SPK", help="Add 95 % intervals by speaker.")] = None,
-    convention: Annotated[str, typer.Option(metavar="NAME", help="verbatim, kaldi or whisper.")] = "verbatim",
+    convention: Annotated[
+        str, typer.Option(metavar="NAME", help="verbatim, kaldi, whisper, or cer to count characters.")
+    ] = "verbatim",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, keyed by class.")] = False,
 ) -> None:
     """Word error rate of Kaldi text files. An utterance without a hypothesis counts as deleted."""

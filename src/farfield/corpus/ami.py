@@ -11,6 +11,7 @@ ANNOTATIONS_MD5 = "b9db091820ca3bd2d8f41a774e43d475"
 ARRAY_SIZE = 8
 WITHOUT_ARRAY = frozenset({"IS1003b", "IS1007d"})
 MEETING_COUNT = 171
+MEETINGS_IN = {"train": 136, "dev": 18, "test": 16}
 MEAN_MEETING_SECONDS = 2104
 SITES = {"E": "Edinburgh", "I": "Idiap", "T": "TNO"}
 

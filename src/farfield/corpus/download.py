@@ -17,8 +17,8 @@ from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus import ami
 from farfield.corpus.annotations import read_meetings
-from farfield.corpus.archive import SIMULATION, Archive
-from farfield.corpus.layout import MeetingFiles, annotations_inside, find_audio
+from farfield.corpus.archive import Archive
+from farfield.corpus.layout import MeetingFiles, annotations_inside, find_audio, simulated_partition
 from farfield.corpus.transfer import NotOnServer, fetch, part_of
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
@@ -87,6 +87,7 @@ def plan_download(
     headsets: bool,
     out_dir: Path,
     annotations: Path | None = None,
+    parts: Sequence[str] | None = None,
 ) -> DownloadPlan:
     """What `download_ami` would fetch. Makes no request and writes nothing."""
     channels = sorted(set(array_channels))
@@ -95,17 +96,22 @@ def plan_download(
     own_zip = out_dir / ami.ANNOTATIONS_ZIP
     source = annotations or annotations_inside(out_dir)
     if source is None or (not annotations and source == own_zip and not zipfile.is_zipfile(own_zip)):
-        count = (ami.MEETING_COUNT if meetings is None else len(meetings)) * (len(channels) + 4 * headsets)
+        whole = sum(ami.MEETINGS_IN[part] for part in parts) if parts else ami.MEETING_COUNT
+        count = (whole if meetings is None else len(meetings)) * (len(channels) + 4 * headsets)
         file = RemoteFile(f"AMICorpusAnnotations/{ami.ANNOTATIONS_ZIP}", own_zip, ami.ANNOTATIONS_BYTES)
         return DownloadPlan((file,), file.size + count * ami.MEAN_MEETING_SECONDS * _BYTES_PER_SECOND)
     with Archive(source) as archive:
         known = read_meetings(archive)
-        without_array = frozenset() if SIMULATION in archive else ami.WITHOUT_ARRAY
+        simulated = simulated_partition(None, archive)
+    without_array = ami.WITHOUT_ARRAY if simulated is None else frozenset()
+    partition = ami.official_partition(known) if simulated is None else simulated
     record, present = _Record(out_dir), find_audio(out_dir)
     files, unavailable = [], []
     for name in known if meetings is None else sorted(set(meetings)):
         if name not in known:
             raise InputError(f"{source}: has no meeting '{name}'; {suggest(name, known)}")
+        if parts and not any(name in partition.get(part, ()) for part in parts):
+            continue
         here = present.get(name, MeetingFiles())
         wanted = {ami.array_name(channel): here.array.get(channel) for channel in channels}
         for speaker in known[name].speakers if headsets else ():
@@ -178,9 +184,13 @@ def download_ami(
     headsets: bool,
     base_url: str = ami.BASE_URL,
     annotations: Path | None = None,
+    parts: Sequence[str] | None = None,
 ) -> DownloadPlan:
-    """Fetch what is missing of `meetings` (None: all). Returns the final plan, which names the unavailable files."""
-    replan = partial(plan_download, meetings, array_channels, headsets, out_dir, annotations)
+    """Fetch what is missing of the `meetings` that lie in the official `parts`; None is all of either.
+
+    Returns the final plan, which names the unavailable files.
+    """
+    replan = partial(plan_download, meetings, array_channels, headsets, out_dir, annotations, parts)
     if not (plan := replan()).files:
         return plan
     base_url = base_url.rstrip("/")

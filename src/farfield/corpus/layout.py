@@ -6,6 +6,9 @@ AMI's site has `amicorpus/<id>/audio/`, Kaldi's download `<id>/audio/`, and Lhot
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
 
 from farfield.corpus.archive import SIMULATION, Archive
 from farfield.errors import InputError
@@ -56,6 +59,26 @@ def find_annotations(corpus_dir: Path, annotations: Path | None) -> Path:
     if not (found := annotations or annotations_inside(corpus_dir)):
         raise InputError(f"{corpus_dir}: has no annotations/ and no ami_public_manual_*.zip; give --annotations")
     return found.resolve()
+
+
+class _Simulation(BaseModel):
+    version: Literal[1]
+    official: dict[str, list[str]]
+
+
+def simulated_partition(corpus_dir: Path | None, archive: Archive | None = None) -> dict[str, list[str]] | None:
+    """The partition in `simulation.json`, which lies in the corpus folder or travels with the annotations."""
+    if corpus_dir and (path := corpus_dir / SIMULATION).is_file():
+        content = path.read_bytes()
+    elif archive is not None and SIMULATION in archive:
+        path, content = archive.where(SIMULATION), archive.read(SIMULATION)
+    else:
+        return None
+    try:
+        return _Simulation.model_validate_json(content).official
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from None
 
 
 def corpus_files(corpus_dir: Path, annotations: Path | None = None) -> list[Path]:

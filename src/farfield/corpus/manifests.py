@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from farfield.audio import SAMPLE_RATE, to_samples
+from farfield.corpus.tables import stream_lines
 from farfield.errors import InputError
 from farfield.files import atomic_file
 
@@ -70,45 +71,54 @@ class Segment:
         return (self.end - self.start) / SAMPLE_RATE
 
 
+def order_classes(names: Iterable[str]) -> list[str]:
+    """The paper's classes in its order, then users' own, then `unlabelled`."""
+    present = set(names)
+    known = [name for name in CLASSES if name in present]
+    return known + sorted(present - set(CLASSES), key=lambda name: (name == UNLABELLED, name))
+
+
+def segment_id(speaker: str, meeting: str, start: float, end: float) -> str:
+    """From seconds. The speaker comes first, as Kaldi wants it."""
+    return f"{speaker}-{meeting}-{round(start * 1000):07d}-{round(end * 1000):07d}"
+
+
 def _read_lines(path: Path) -> Iterator[dict[str, Any]]:
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-            yield from (json.loads(line) for line in lines if line.strip())
-    except (OSError, EOFError, ValueError) as error:
+        yield from (json.loads(line) for _, line in stream_lines(path))
+    except ValueError as error:
         raise InputError(f"{path}: not a readable Lhotse manifest ({error})") from None
 
 
-def _write_lines(path: Path, items: Iterable[dict[str, Any]]) -> None:
+def write_manifest(path: Path, items: Iterable[dict[str, Any]]) -> None:
     text = "".join(json.dumps(item, ensure_ascii=False) + "\n" for item in items)
     with atomic_file(path) as temporary:
         # Without a time in the header, equal content gives equal bytes and so equal stamps.
         temporary.write_bytes(gzip.compress(text.encode(), compresslevel=3, mtime=0))
 
 
+def as_supervision(segment: Segment) -> dict[str, Any]:
+    return {
+        "id": segment.id,
+        "recording_id": segment.meeting,
+        "start": segment.start / SAMPLE_RATE,
+        "duration": segment.seconds,
+        "channel": segment.headset,
+        "text": segment.text,
+        "speaker": segment.speaker,
+        "custom": {
+            "class": segment.movement,
+            "overlap": segment.overlap,
+            "overlap_share": segment.overlap_share,
+            "site": segment.site,
+            "head_annotated": segment.head_annotated,
+            "version": FORMAT_VERSION,
+        },
+    }
+
+
 def write_segments(path: Path, segments: Iterable[Segment]) -> None:
-    _write_lines(
-        path,
-        (
-            {
-                "id": segment.id,
-                "recording_id": segment.meeting,
-                "start": segment.start / SAMPLE_RATE,
-                "duration": segment.seconds,
-                "channel": segment.headset,
-                "text": segment.text,
-                "speaker": segment.speaker,
-                "custom": {
-                    "class": segment.movement,
-                    "overlap": segment.overlap,
-                    "overlap_share": segment.overlap_share,
-                    "site": segment.site,
-                    "head_annotated": segment.head_annotated,
-                    "version": FORMAT_VERSION,
-                },
-            }
-            for segment in segments
-        ),
-    )
+    write_manifest(path, map(as_supervision, segments))
 
 
 def read_segments(path: Path) -> list[Segment]:
@@ -141,7 +151,7 @@ def read_segments(path: Path) -> list[Segment]:
 
 
 def write_recordings(path: Path, recordings: Iterable[Recording]) -> None:
-    _write_lines(
+    write_manifest(
         path,
         (
             {

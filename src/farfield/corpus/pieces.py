@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.corpus.annotations import LONG_SECONDS, Event, Track, Turn
 from farfield.corpus.faults import Faults
-from farfield.corpus.manifests import UNLABELLED, Segment
+from farfield.corpus.manifests import UNLABELLED, Segment, segment_id
 from farfield.corpus.spans import Spans
 
 SOFT_CUT_SECONDS = 8
@@ -80,7 +80,7 @@ def meeting_pieces(meeting: str, site: str, tracks: list[Track], strict: bool, f
             label = movement_class(_touched(movement, turn), _touched(head, turn), strict)
             for first, last, words in cut(turn):
                 start, end = to_samples(first), to_samples(last)
-                name = f"{track.speaker.name}-{meeting}-{round(first * 1000):07d}-{round(last * 1000):07d}"
+                name = segment_id(track.speaker.name, meeting, first, last)
                 if end <= start or name in pieces:
                     faults.drop("has no time of its own", name, len(words))
                     continue

@@ -2,15 +2,15 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field
 
 from farfield.corpus import ami
 from farfield.corpus.annotations import Meeting, read_meetings, read_tracks
-from farfield.corpus.archive import MEETINGS, SIMULATION, Archive
+from farfield.corpus.archive import MEETINGS, Archive
 from farfield.corpus.faults import Faults
-from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio
+from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, simulated_partition
 from farfield.corpus.manifests import PARTS, Recording, Segment, write_recordings, write_segments
 from farfield.corpus.pieces import meeting_pieces
 from farfield.corpus.recordings import MeetingAudio, UnusableMeeting
@@ -32,26 +32,6 @@ class PrepareSettings(Settings):
     # What the experiment needs. A meeting that lacks any of it is dropped for all systems alike.
     array_channels: tuple[Annotated[int, Field(ge=0, lt=ami.ARRAY_SIZE)], ...] = tuple(range(ami.ARRAY_SIZE))
     headsets: bool = True
-
-
-class _Simulation(BaseModel):
-    version: Literal[1]
-    official: dict[str, list[str]]
-
-
-def _simulated_partition(corpus_dir: Path | None, archive: Archive) -> dict[str, list[str]] | None:
-    """The partition in `simulation.json`, which lies in the corpus folder or travels with the annotations."""
-    if corpus_dir and (path := corpus_dir / SIMULATION).is_file():
-        content = path.read_bytes()
-    elif SIMULATION in archive:
-        path, content = archive.where(SIMULATION), archive.read(SIMULATION)
-    else:
-        return None
-    try:
-        return _Simulation.model_validate_json(content).official
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from None
 
 
 def _open_audio(
@@ -77,7 +57,7 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
     outside_paper: dict[str, str] = {}
     with Archive(annotations) as archive:
         meetings = read_meetings(archive)
-        partition = _simulated_partition(corpus_dir, archive)
+        partition = simulated_partition(corpus_dir, archive)
         simulated = partition is not None
         without_array = frozenset() if simulated else ami.WITHOUT_ARRAY
         files = find_audio(corpus_dir) if corpus_dir else {}

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from farfield.corpus.manifests import CLASSES, PARTS, Segment, by_meeting, read_segments, write_segments
+from farfield.corpus.manifests import CLASSES, PARTS, UNLABELLED, Segment, by_meeting, read_segments, write_segments
 from farfield.corpus.prepare import PrepareSettings, prepare_annotations
 from farfield.corpus.spans import Spans
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_part
@@ -91,16 +91,26 @@ def _apart(segments: list[Segment], held_out: Iterable[Segment]) -> list[Segment
     return [one for one in segments if one.meeting not in spans or not spans[one.meeting].shared(one.start, one.end)]
 
 
+def _class_weights(name: str, pool: list[Segment]) -> dict[str, float]:
+    """The paper's proportions for its classes; other classes are equal in an E set and as they come in an R set."""
+    labels = {segment.movement for segment in pool}
+    if labels & set(CLASSES):
+        return dict(zip(CLASSES, PAPER_HOURS[name], strict=True))
+    own = sorted(labels - {UNLABELLED}) or [UNLABELLED]
+    if name.endswith("E") or len(own) == 1:
+        return dict.fromkeys(own, 1.0)
+    return {label: sum(one.seconds for one in pool if one.movement == label) for label in own}
+
+
 def _draw_test(name: str, order: list[Segment], settings: SetSettings, notes: list[str]) -> list[Segment]:
     in_words = settings.words_per_class is not None
-    total = len(CLASSES) * settings.words_per_class if settings.words_per_class else settings.hours
-    wanted = {
-        label: total * hours / sum(PAPER_HOURS[name]) for label, hours in zip(CLASSES, PAPER_HOURS[name], strict=True)
-    }
+    weights = _class_weights(name, order)
+    total = len(weights) * settings.words_per_class if settings.words_per_class else settings.hours
+    wanted = {label: total * weight / sum(weights.values()) for label, weight in weights.items()}
     allowed = _allowed(name, order)
-    candidates = {label: [segment for segment in allowed if segment.movement == label] for label in CLASSES}
+    candidates = {label: [segment for segment in allowed if segment.movement == label] for label in wanted}
     there = {label: sum(_size(segment, in_words) for segment in group) for label, group in candidates.items()}
-    scarcest = min(CLASSES, key=lambda label: there[label] / wanted[label])
+    scarcest = min(wanted, key=lambda label: there[label] / wanted[label])
     if not there[scarcest]:
         kind = "speech" if name.startswith("O") else "speech free of overlap"
         raise InputError(f"cannot draw {name}: the corpus has no {scarcest} {kind}; add meetings or use 'official'")
@@ -109,7 +119,7 @@ def _draw_test(name: str, order: list[Segment], settings: SetSettings, notes: li
         found, asked = (f"{n:,.0f} words" if in_words else f"{n:.3f} h" for n in (there[scarcest], wanted[scarcest]))
         amount = "amount" if name.endswith("E") else "share"
         notes.append(f"{scarcest} has {found} of the {asked} wanted; took the same smaller {amount} from every class")
-    return [segment for label in CLASSES for segment in _take(candidates[label], scale * wanted[label], in_words)]
+    return [segment for label in wanted for segment in _take(candidates[label], scale * wanted[label], in_words)]
 
 
 def _draw(
@@ -133,11 +143,14 @@ def _draw(
     return {name: {"train": train, "dev": devs[name], "test": tests[name]} for name in names}
 
 
-def _official(segments: list[Segment], partition: dict[str, list[str]]) -> Parts:
-    meetings = by_meeting(segments)
-    if empty := [part for part in PARTS if not partition[part]]:
-        raise InputError(f"cannot make 'official': the corpus has none of its {' or '.join(empty)} meetings")
-    return {part: [segment for meeting in partition[part] for segment in meetings[meeting]] for part in PARTS}
+def _official(segments: list[Segment], corpus: dict[str, Any]) -> Parts:
+    """A part may be empty. AMI's are whole meetings; those of an imported corpus may share them."""
+    if "official_segments" not in corpus:
+        meetings = by_meeting(segments)
+        return {part: [one for meeting in corpus["official"][part] for one in meetings[meeting]] for part in PARTS}
+    by_id = {segment.id: segment for segment in segments}
+    parts = {part: [by_id[name] for name in corpus["official_segments"][part]] for part in PARTS}
+    return parts | {"train": _apart(parts["train"], parts["dev"] + parts["test"])}
 
 
 def make_sets(prepared_dir: Path, settings: SetSettings, out_dir: Path) -> dict[str, Any]:
@@ -150,7 +163,9 @@ def make_sets(prepared_dir: Path, settings: SetSettings, out_dir: Path) -> dict[
     pool = [segment for segment in segments if segment.meeting not in left_out]
     drawn = [name for name in PAPER_HOURS if name in settings.names]
     notes: dict[str, list[str]] = {name: [] for name in settings.names}
-    sets = {"official": _official(segments, corpus["official"])} if "official" in settings.names else {}
+    sets = {"official": _official(segments, corpus)} if "official" in settings.names else {}
+    if "official" in notes:
+        notes["official"] += corpus.get("official_notes", ())
     for names in [drawn] if settings.share_training and drawn else [[name] for name in drawn]:
         sets |= _draw(names, pool, settings, notes)
 

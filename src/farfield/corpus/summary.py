@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment
+from farfield.corpus.manifests import CLASSES, PARTS, UNLABELLED, Segment, order_classes
 
 SUMMARY = "summary.json"
 SUMMARY_VERSION = 1
-_LABELS = (*CLASSES, UNLABELLED)
 Row = Sequence[object]
 
 
@@ -15,10 +14,14 @@ def _hours(segments: Iterable[Segment]) -> float:
     return round(sum(segment.seconds for segment in segments) / 3600, 4)
 
 
-def _by_class(segments: Iterable[Segment]) -> dict[str, list[Segment]]:
-    groups: dict[str, list[Segment]] = {label: [] for label in _LABELS}
+def _by_class(segments: list[Segment]) -> dict[str, list[Segment]]:
+    """With any of the paper's classes come all four, and `unlabelled`."""
+    labels = {segment.movement for segment in segments}
+    if labels & set(CLASSES):
+        labels |= {*CLASSES, UNLABELLED}
+    groups: dict[str, list[Segment]] = {label: [] for label in order_classes(labels)}
     for segment in segments:
-        groups.setdefault(segment.movement, []).append(segment)
+        groups[segment.movement].append(segment)
     return groups
 
 
@@ -76,14 +79,15 @@ def corpus_tables(summary: dict[str, Any]) -> str:
     faults += [(fault, found["count"], len(found["meetings"])) for fault, found in summary["faults"].items()]
     lost: list[Row] = [("Dropped", "segments", "words")]
     lost += [(reason, found["count"], found["words"]) for reason, found in summary["dropped_segments"].items()]
+    labels = list(summary["hours_by_class"])
     rows = {
         "all": summary["hours_by_class"],
         "not overlapped": summary["hours_not_overlapped"],
-        "head annotated": summary["hours_head_annotated"],
-        **summary["hours_by_site"],
+        **({"head annotated": summary["hours_head_annotated"]} if CLASSES[0] in labels else {}),
+        **{site: row for site, row in summary["hours_by_site"].items() if site},
         "mean piece (s)": summary["mean_seconds"],
     }
-    hours = [(_heading(summary), *_LABELS), *((name, *map(row.get, _LABELS)) for name, row in rows.items())]
+    hours = [(_heading(summary), *labels), *((name, *map(row.get, labels)) for name, row in rows.items())]
     meetings = f"{summary['meetings']} meetings kept, {len(summary['dropped_meetings'])} dropped"
     return "\n\n".join([*(_table(table) for table in (faults, lost, hours) if len(table) > 1), meetings])
 
@@ -91,12 +95,14 @@ def corpus_tables(summary: dict[str, Any]) -> str:
 def set_tables(summary: dict[str, Any]) -> str:
     """The size of each part of each set, and the notes on how they were drawn."""
     counts = ("words", "speakers", "meetings", "segments")
-    rows: list[Row] = [(_heading(summary), *_LABELS, "all", "overlapped", *counts)]
+    parts = [drawn[part] for drawn in summary["sets"].values() for part in PARTS]
+    labels = order_classes(label for size in parts for label in size["hours_by_class"])
+    rows: list[Row] = [(_heading(summary), *labels, "all", "overlapped", *counts)]
     notes = []
     for name, drawn in summary["sets"].items():
         for part in ("test", "dev", "train"):
             size = drawn[part]
-            hours = (*map(size["hours_by_class"].get, _LABELS), size["hours"])
+            hours = (*(size["hours_by_class"].get(label, 0.0) for label in labels), size["hours"])
             rows.append((f"{name} {part}", *hours, f"{size['overlap_share']:.0%}", *map(size.get, counts)))
         notes += [f"{name}: {note}" for note in drawn["notes"]]
     return "\n".join([_table(rows), *notes])

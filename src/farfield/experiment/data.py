@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from rich.filesize import decimal
 
@@ -11,7 +12,9 @@ from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import ArrayGeometry, load_array
 from farfield.corpus import ami
 from farfield.corpus.layout import ARRAY_FILE, corpus_files, find_audio
-from farfield.corpus.manifests import Recording, Segment, by_meeting, read_recordings, read_segments
+from farfield.corpus.manifests import PARTS, UNLABELLED, Recording, Segment, by_meeting, read_recordings, read_segments
+from farfield.corpus.own.checks import OwnCorpus, read_corpus, reader_of
+from farfield.corpus.own.importer import VALIDATOR, ImportSettings
 from farfield.corpus.prepare import PrepareSettings
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
 from farfield.errors import InputError
@@ -19,6 +22,8 @@ from farfield.experiment import steps
 from farfield.experiment.state import Sources
 from farfield.experiment.systems import Systems
 from farfield.files import read_record
+from farfield.frontend.chain import Frontend
+from farfield.frontend.run import check_channels
 from farfield.jobs.job import Bulk, Job
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
@@ -51,10 +56,7 @@ class Data:
         self.corpus_dir = sources.corpus or work_dir / "corpus"
         self._simulation = None if sources.corpus else self._corpus.simulate
         self._download = None if sources.corpus else self._corpus.download
-        frontends = [systems.frontends[name] for name in systems.frontend_names()]
-        read = (range(ami.ARRAY_SIZE) if one.array_channels is None else one.array_channels for one in frontends)
-        self._channels = tuple(sorted({channel for channels in read for channel in channels}))
-        self._headsets = any(one.uses_headsets for one in frontends)
+        self._systems = systems
         self._parts: dict[tuple[str, str], list[Segment]] = {}
         self._undownloaded = 0  # bytes, in a dry run
         self._check_sources()
@@ -70,29 +72,62 @@ class Data:
             raise InputError("--speech is for simulating meetings, and this run has a corpus already")
         if self._simulation and self._corpus.needs_speech and not sources.speech:
             raise InputError(f"'{name}' is simulated from recorded speech; give --speech DIR")
-        if self._channels and self._channels[-1] >= ami.ARRAY_SIZE:
+        if sources.annotations and self._own:
+            raise InputError(f"--annotations is for AMI's layout, and {sources.corpus} has transcripts of its own")
+        if self._channels and self._channels[-1] >= ami.ARRAY_SIZE and not self._own:
             raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {ami.ARRAY_SIZE}")
 
     @cached_property
+    def _own(self) -> OwnCorpus | None:
+        """A corpus that is not in AMI's layout, read before any work so that its faults are refused at once."""
+        if not (self.sources.corpus and reader_of(self.corpus_dir)):
+            return None
+        corpus = read_corpus(self.corpus_dir)
+        corpus.problems.refuse(VALIDATOR)
+        return corpus
+
+    @property
+    def _frontends(self) -> list[Frontend]:
+        return [self._systems.frontends[name] for name in self._systems.frontend_names()]
+
+    @property
+    def _channels(self) -> tuple[int, ...]:
+        """Those of AMI's array that the front-ends read."""
+        read = (range(ami.ARRAY_SIZE) if one.array_channels is None else one.array_channels for one in self._frontends)
+        return tuple(sorted({channel for channels in read for channel in channels}))
+
+    @property
+    def _headsets(self) -> bool:
+        return any(one.uses_headsets for one in self._frontends) or (self._systems.wants_headsets and self.has_headsets)
+
+    @cached_property
     def has_headsets(self) -> bool:
+        if self._own:
+            return self._own.has_headsets
         return not self.sources.corpus or any(files.headset for files in find_audio(self.corpus_dir).values())
 
-    @property
+    @cached_property
     def has_classes(self) -> bool:
-        return True
+        return not self._own or any(segment.movement != UNLABELLED for segment in self._own.segments)
 
-    @property
+    @cached_property
     def array_size(self) -> int | None:
         """The most channels that a recording has; None if there are only headsets."""
+        if self._own:
+            return max((len(recording.channels) for recording in self._own.arrays.values()), default=None)
         return ami.ARRAY_SIZE
 
     @cached_property
     def array(self) -> ArrayGeometry | None:
-        """The geometry that the experiment names, or else the one in the corpus folder."""
+        """The geometry that the experiment names, or else the corpus's own. Only AMI's layout implies AMI's circle."""
         name = self._corpus.array
-        if "array" not in self._corpus.model_fields_set and (self.corpus_dir / ARRAY_FILE).is_file():
-            name = str(self.corpus_dir / ARRAY_FILE)
-        return load_array(name) if name else None
+        if "array" not in self._corpus.model_fields_set:
+            beside = self.corpus_dir / ARRAY_FILE
+            name = str(beside) if beside.is_file() else None if self._own else name
+        array = load_array(name) if name else None
+        if array and self._own:
+            self._own.check_geometry(array, f"array {name}")
+        return array
 
     def download(self, dry_run: bool, allowed: bool) -> int:
         """Complete the download, if this corpus is one. Returns the bytes that a dry run leaves to fetch."""
@@ -101,14 +136,17 @@ class Data:
         from farfield.corpus.download import download_ami, plan_download
 
         wanted, annotations = (self._download.meetings, self._channels, self._headsets), self.sources.annotations
-        plan = plan_download(*wanted, self.corpus_dir, annotations)
+        used = self._systems.parts_used()
+        is_partial = {name for name, _ in used} == {"official"} and len(used) < len(PARTS)
+        parts = [part for _, part in used] if is_partial else None
+        plan = plan_download(*wanted, self.corpus_dir, annotations, parts)
         if plan.files and not allowed:
             raise InputError(
                 f"{self.corpus_dir} lacks {plan.size / 1e9:.1f} GB of the corpus; run with --stage 0 to download it, "
                 "or give --corpus DIR"
             )
         if not dry_run:
-            download_ami(self.corpus_dir, *wanted, self._download.url, annotations)
+            download_ami(self.corpus_dir, *wanted, self._download.url, annotations, parts)
         self._undownloaded = plan.size if dry_run else 0
         return self._undownloaded
 
@@ -151,8 +189,28 @@ class Data:
                 remove_output(stale)
         return jobs
 
+    def _imported(self, corpus: OwnCorpus) -> Job:
+        for frontend in self._frontends:
+            if frontend.uses_headsets and not corpus.has_headsets:
+                meeting, speaker = min(corpus.without_headset.items())
+                raise InputError(
+                    f"front-end {frontend.name} needs headsets, and {self.corpus_dir} has none for {speaker} in "
+                    f"{meeting}; add them, or leave {frontend.name} out of the experiment"
+                )
+            if not (frontend.uses_headsets or corpus.arrays):
+                raise InputError(f"front-end {frontend.name} needs an array, and {self.corpus_dir} has only headsets")
+            for recording in corpus.arrays.values():
+                check_channels(frontend, recording.channels, recording.id)
+        settings = ImportSettings(split=self._corpus.split, text=self._corpus.text, headsets=self._headsets)
+        reads, only = (*corpus.texts, *sorted(corpus.audio)), {self.corpus_dir: ()}
+        return Job(steps.IMPORT, self._work_dir / "data/corpus", (self.corpus_dir, settings), reads, only, size=1 << 20)
+
     @cached_property
     def prepared(self) -> Job:
+        job = self._imported(self._own) if self._own else self._prepared_ami()
+        return self._scheduler.add(replace(job, salt=str(self.corpus_dir)))  # the manifests hold absolute paths
+
+    def _prepared_ami(self) -> Job:
         annotations = None if self._simulation else self.sources.annotations
         reads = [job.output for job in self.corpus_jobs]
         if self._is_made(self.corpus_jobs):
@@ -166,8 +224,7 @@ class Data:
             headsets=self._headsets,
         )
         arguments = (self.corpus_dir, annotations, settings)
-        job = Job(steps.PREPARE, self._work_dir / "data/corpus", arguments, tuple(reads), size=1 << 20)
-        return self._scheduler.add(replace(job, salt=str(self.corpus_dir)))  # the manifests hold absolute paths
+        return Job(steps.PREPARE, self._work_dir / "data/corpus", arguments, tuple(reads), size=1 << 20)
 
     @cached_property
     def sets(self) -> Job:
@@ -186,7 +243,17 @@ class Data:
             return bool(self._simulation)
         return bool(read_record(self.prepared.output / SUMMARY, SUMMARY_VERSION)["simulated"])
 
+    @cached_property
+    def _drawn(self) -> dict[str, Any]:
+        return dict(read_record(self.sets.output / SUMMARY, SUMMARY_VERSION)["sets"])
+
     def manifest(self, name: str, part: str) -> Path:
+        """Asking for a part that is empty is an error; having one is not."""
+        if self.is_known and not self._drawn[name][part]["segments"]:
+            notes = "".join(f"; {note}" for note in self._drawn[name]["notes"])
+            raise InputError(
+                f"a system needs the {part} part of {name}, and {self.corpus_dir} has nothing in it{notes}"
+            )
         return self.sets.output / name / f"{part}.jsonl.gz"
 
     def part(self, name: str, part: str) -> list[Segment]:
@@ -199,6 +266,9 @@ class Data:
 
     @cached_property
     def meetings(self) -> dict[str, Meeting]:
+        if not self.is_known and self._own:
+            seconds = sum(max(one.end for one in own) for own in by_meeting(self._own.segments).values()) / SAMPLE_RATE
+            return {ALL_MEETINGS: Meeting(None, None, [], seconds)}
         if not self.is_known:
             audio = self._simulated_bytes + self._undownloaded + sum(p.stat().st_size for p in self._audio_on_disk())
             return {ALL_MEETINGS: Meeting(None, None, [], audio / BYTES_A_SECOND / _FILES_A_MEETING)}

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from farfield.lang.compose import compose_graph
 from farfield.lang.dictionary import Pronunciations
 from farfield.lang.estimate import interpolate, kneser_ney, prune, tune_weights
 from farfield.lang.folder import ARPA, FORMAT_VERSION, SUMMARY, Lang, oov_rate
+from farfield.lang.graphemes import is_english, letters, spell_out
 from farfield.lang.lexicon import pronounce, read_lexicon
 from farfield.lang.ngram import MARKERS, UNKNOWN, Ids, NgramModel, join_sentences, predictions
 from farfield.lang.phone_graph import SPECIAL_PHONES
@@ -25,6 +26,7 @@ from farfield.lang.text import Spelling, fold, stream_fields
 
 logger = logging.getLogger(__name__)
 
+MAX_PHONES = 256  # a table of triphones grows with the cube of their number
 Sentences = Iterable[list[str]]
 Pronouncer = Callable[[Iterable[str]], Pronunciations]
 
@@ -39,6 +41,16 @@ def _user_pronouncer(path: Path) -> Pronouncer:
     for reserved in (*MARKERS, "<eps>"):
         entries.pop(reserved, None)
     return lambda words: {word: entries[fold(word)] for word in words if fold(word) in entries}
+
+
+def _pronouncer(settings: LangSettings, train_words: set[str]) -> Pronouncer:
+    if settings.lexicon:
+        return _user_pronouncer(settings.lexicon)
+    if settings.units == "english" or (settings.units == "auto" and is_english(train_words)):
+        return pronounce
+    if settings.units == "auto":
+        logger.warning("the transcripts are not English and there is no lexicon, so letters are the units")
+    return partial(spell_out, alphabet={letter for word in train_words for letter in letters(word)})
 
 
 def _read_prose(path: Path, spelling: Spelling) -> Iterator[list[str]]:
@@ -97,7 +109,7 @@ def make_lang(train: Path, dev: Path, settings: LangSettings, out_dir: Path) -> 
         raise InputError(f"{dev}: no segment has any words, so the weights of extra_texts cannot be tuned")
     train_words = {word for sentence in train_text for word in sentence}
     spelling = Spelling(train_words)
-    pronouncer = _user_pronouncer(settings.lexicon) if settings.lexicon else pronounce
+    pronouncer = _pronouncer(settings, train_words)
     lexicon = pronouncer(train_words)
     unpronounced = sum(word not in lexicon for sentence in train_text for word in sentence) / sum(map(len, train_text))
     if unpronounced > 0.5:
@@ -121,6 +133,11 @@ def make_lang(train: Path, dev: Path, settings: LangSettings, out_dir: Path) -> 
 
     used = {phone for variants in lexicon.values() for variant in variants for phone in variant}
     phones = [*SPECIAL_PHONES, *sorted(used - set(SPECIAL_PHONES))]
+    if len(phones) > MAX_PHONES:
+        raise InputError(
+            f"{settings.lexicon or train}: gives {len(phones):,} different phones or letters, and the limit is "
+            f"{MAX_PHONES}; set 'lexicon' to one with fewer phones"
+        )
     phone_ids = {phone: i for i, phone in enumerate(phones)}
     pronunciations = {word: [tuple(phone_ids[p] for p in variant) for variant in lexicon[word]] for word in lexicon}
     lang = Lang(out_dir, phones, ["<eps>", *lexicon], pronunciations, vocabulary)

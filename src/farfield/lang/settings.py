@@ -1,7 +1,7 @@
 """What the lexicon and the language model are made from."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,12 +17,15 @@ class LangSettings(Settings):
     extra_texts: tuple[Path, ...] = ()
     arpa: Path | None = None
     lexicon: Path | None = None
+    units: Literal["auto", "english", "graphemes"] = "auto"  # without a lexicon; auto goes by the transcripts
 
     @model_validator(mode="after")
     def _refuse_unused_settings(self) -> Self:
         for name in ("order", "vocabulary_size", "extra_texts"):
             if self.arpa and getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"'{name}' is for estimating a model, and 'arpa' gives a finished one; drop either")
+        if self.lexicon and self.units != "auto":
+            raise ValueError("'units' is for making pronunciations, and 'lexicon' gives finished ones; drop either")
         return self
 
     @property

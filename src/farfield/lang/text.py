@@ -1,12 +1,10 @@
 """Reading large text files, and spelling their words as the transcripts do."""
 
-import gzip
 import unicodedata
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from farfield.errors import InputError
+from farfield.corpus.tables import stream_lines
 from farfield.lang.ngram import MARKERS
 
 _PUNCTUATION = '.,;:!?"()\u2018\u201c\u201d\u00ab\u00bb\u00bf\u00a1\u2013\u2014\u2026'
@@ -14,17 +12,7 @@ _PUNCTUATION = '.,;:!?"()\u2018\u201c\u201d\u00ab\u00bb\u00bf\u00a1\u2013\u2014\
 
 def stream_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The line number and fields of each line that is not blank, from a plain or `.gz` file of any size."""
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, start=1):
-                if fields := line.split():
-                    yield number, fields
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path}: not UTF-8 text; save it as UTF-8, and end its name in .gz if it is gzipped"
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    return ((number, line.split()) for number, line in stream_lines(path))
 
 
 def fold(word: str) -> str:

@@ -12,6 +12,7 @@ DESCRIPTIONS: dict[Convention, str] = {
     "verbatim": "every word counts as written, hesitations included; only letter case is ignored",
     "kaldi": "hesitations and noise tags are dropped; backchannels and spellings are unified",
     "whisper": "Whisper's English normaliser: fillers dropped, contractions expanded, numbers as digits",
+    "cer": "every character is counted in place of a word; spaces and letter case are ignored",
 }
 
 _TAG = re.compile(r"\[.*\]|<.*>")
@@ -65,4 +66,6 @@ def normalise(text: str, convention: Convention) -> tuple[str, ...]:
         text = " ".join(map(_kaldi, text.split()))
     elif convention == "whisper":
         text = _whisper()(text)
+    elif convention == "cer":
+        text = " ".join(text)
     return tuple(map(sys.intern, text.split()))  # a study holds millions of words, but few different ones

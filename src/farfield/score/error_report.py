@@ -48,7 +48,8 @@ def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -
     substitutions, deletions, insertions = scored.counts[:, row].sum(axis=0)
     lines = [
         f"{scored.rows[row].label} on {scored.name}, {origin}",
-        f"%WER {number(total.wer[row].value, '.2f')} [ {substitutions + deletions + insertions} / {total.words}, "
+        f"%{scored.metric} {number(total.wer[row].value, '.2f')} "
+        f"[ {substitutions + deletions + insertions} / {total.words}, "
         f"{insertions} ins, {deletions} del, {substitutions} sub ] {scored.convention}",
         "\nALIGNMENTS: (reference->hypothesis) marks an error",
         *aligned,

@@ -59,7 +59,7 @@ def _plot(svg: io.StringIO, title: str, legend_columns: int, legend_entries: int
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 
 
-def plot_microphones(lines: Sequence[Line], title: str) -> str:
+def plot_microphones(lines: Sequence[Line], title: str, metric: str) -> str:
     svg = io.StringIO()
     columns = 3 if max(len(line.label) for line in lines) < 14 else 2
     with _plot(svg, title, columns, len(lines)) as axes:
@@ -73,7 +73,7 @@ def plot_microphones(lines: Sequence[Line], title: str) -> str:
             axes.plot(x, values, color=colour, marker=marker, markersize=5, label=label)
         counts = sorted({count for line in lines for count in line.points})
         axes.set_xticks(np.log2(counts), list(map(str, counts)))
-        axes.set(xlabel="microphones", ylabel="WER (%)")
+        axes.set(xlabel="microphones", ylabel=f"{metric} (%)")
     return svg.getvalue()
 
 

@@ -99,7 +99,12 @@ def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Block:
         [scored.name, *_class_cells(study, scored, recipe, names, published.TABLE_3.get(scored.name, ()))]
         for scored in sets
     ]
-    return Table(f"Table 3. WER (%) on headsets with CMN/CVN, {study.origin}", ["Set", *names], rows, note=_sizes(sets))
+    return Table(
+        f"Table 3. {study.metric} (%) on headsets with CMN/CVN, {study.origin}",
+        ["Set", *names],
+        rows,
+        note=_sizes(sets),
+    )
 
 
 def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Block:
@@ -111,15 +116,17 @@ def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Block:
         cells = [_cell(scored, recipe, ALL) for recipe in recipes]
         rows.append([scored.name, *_beside(study, cells, published.TABLE_4.get(scored.name, ()))])
     header = ["Set", "Headset", *(f"{count} distant" for count in layout.BEAMFORMERS)]
-    return Table(f"Table 4. WER (%) by microphones, without CMN/CVN, {study.origin}", header, rows, note=_sizes(sets))
+    return Table(
+        f"Table 4. {study.metric} (%) by microphones, without CMN/CVN, {study.origin}", header, rows, note=_sizes(sets)
+    )
 
 
 def _figure_1(study: Study, scored: ScoredSet | None) -> Block:
     if scored is None or not scored.words.any() or not (series := layout.microphone_series(scored)):
         return _left_out(study, "Figure 1", "two or more of sdm, ds2, ds4 and ds8 on NE")
-    svg = plot_microphones(class_lines(scored, series), f"NE, {study.origin}")
+    svg = plot_microphones(class_lines(scored, series), f"NE, {study.origin}", study.metric)
     labels = ", ".join(scored.rows[row].label for row in series.values())
-    title = f"Figure 1. WER by class against the number of microphones, {study.origin}"
+    title = f"Figure 1. {study.metric} by class against the number of microphones, {study.origin}"
     return Figure(title, "figure1.svg", svg, f"Systems: {labels}. Bars are 95 % intervals.")
 
 
@@ -136,7 +143,7 @@ def _table_5(study: Study, sets: Sequence[ScoredSet]) -> Block:
             layout.TABLE_5.items(), published.TABLE_5.get(scored.name, [()] * len(recipes)), strict=True
         )
     ]
-    title = f"Table 5. WER (%) with adaptation, 8 microphones beamformed, {study.origin}"
+    title = f"Table 5. {study.metric} (%) with adaptation, 8 microphones beamformed, {study.origin}"
     return Table(title, ["Set", "CMN/CVN", "Adaptation", *names], rows, labels=3, note=_sizes(sets))
 
 
@@ -149,7 +156,7 @@ def _table_6(study: Study, scored: ScoredSet | None) -> Block:
         [*labels, *_class_cells(study, scored, recipe, names, paper)]
         for (labels, recipe), paper in zip(layout.TABLE_6.items(), published.TABLE_6, strict=True)
     ]
-    title = f"Table 6. WER (%) on NE with concatenated channels and CMN/CVN, {study.origin}"
+    title = f"Table 6. {study.metric} (%) on NE with concatenated channels and CMN/CVN, {study.origin}"
     note = f"SPR is single-pass retraining and 2M two-model re-estimation. {_sizes([scored])}"
     return Table(title, ["Channels", "Training", "Microphones", *names], rows, labels=3, note=note)
 

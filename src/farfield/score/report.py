@@ -49,7 +49,7 @@ def _facts(scored: ScoredSet, row: int) -> dict[str, dict[str, str]]:
     keys = ("frontend", "microphones", "features", "norm", "model", "trained_on", "adaptation", "lm", "oracle")
     return {
         "Result": {
-            "WER (%)": number(scored.classes[ALL].wer[row].value),
+            f"{scored.metric} (%)": number(scored.classes[ALL].wer[row].value),
             "substitutions": f"{substitutions:,}",
             "deletions": f"{deletions:,}",
             "insertions": f"{insertions:,}",

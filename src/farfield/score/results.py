@@ -39,7 +39,7 @@ def _summarise_set(study: Study, scored: ScoredSet) -> dict[str, Any]:
         )
     return {
         "name": scored.name,
-        "title": f"{scored.name}, {study.origin}: WER (%), {scored.convention}; {scored.size}",
+        "title": f"{scored.name}, {study.origin}: {study.metric} (%), {scored.convention}; {scored.size}",
         "columns": [*names, "\N{PLUS-MINUS SIGN}"],
         "rows": rows,
         "findings": sections.findings(scored),

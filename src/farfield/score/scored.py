@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment, read_segments
+from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment, order_classes, read_segments
 from farfield.decode.hypotheses import read_hypotheses
 from farfield.errors import InputError
 from farfield.score.alignment import Alignment, align, count_errors
 from farfield.score.conventions import normalise
 from farfield.score.document import BORROWED, ORACLE
 from farfield.score.statistics import Estimate, Rate, estimate
-from farfield.score.study import Convention, ScoringSettings, Study, System
+from farfield.score.study import Convention, ScoringSettings, Study, System, metric_of
 
 ALL = "all"
 RAW = "raw"
@@ -24,13 +24,6 @@ RAW = "raw"
 THIN_WORDS = 500
 THIN_UNITS = 4
 _ABSENT = ("", "none")  # the features or the LM of a model that has none
-
-
-def order_classes(names: Iterable[str]) -> list[str]:
-    """The paper's classes in its order, then users' own, then `unlabelled`."""
-    present = set(names)
-    known = [name for name in CLASSES if name in present]
-    return known + sorted(present - set(CLASSES), key=lambda name: (name == UNLABELLED, name))
 
 
 def class_columns(names: Iterable[str]) -> list[str]:
@@ -75,6 +68,10 @@ class ScoredSet:
     rows: list[Row]
     convention: Convention
     settings: ScoringSettings
+
+    @property
+    def metric(self) -> str:
+        return metric_of(self.convention)
 
     @cached_property
     def references(self) -> list[tuple[str, ...]]:
@@ -147,9 +144,8 @@ class ScoredSet:
     def size(self) -> str:
         """What every table says of its test set."""
         total = self.classes[ALL]
-        text = (
-            f"{total.words:,} word{'s' * (total.words != 1)}, {total.speakers:,} speaker{'s' * (total.speakers != 1)}"
-        )
+        counts = {"character" if self.metric == "CER" else "word": total.words, "speaker": total.speakers}
+        text = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
         rates = sorted({round(row.system.oov_rate, 1) for row in self.rows if row.system.oov_rate is not None})
         return f"{text}, OOV {' or '.join(map(str, rates))} %" if rates else text
 

@@ -61,7 +61,8 @@ def introduction(study: Study, sets: Sequence[ScoredSet]) -> list[str]:
     scoring = study.scoring
     convention = scoring.conventions[0]
     return [
-        f"Word error rates in per cent under the {convention} convention: {DESCRIPTIONS[convention]}. "
+        f"{'Character' if study.metric == 'CER' else 'Word'} error rates in per cent "
+        f"under the {convention} convention: {DESCRIPTIONS[convention]}. "
         f"Intervals (95 %) and paired tests come from {scoring.draws:,} bootstrap draws of whole {scoring.unit}s. "
         "Two systems can really differ although their own intervals overlap, so go by the paired test.",
         " ".join(legend(study, sets)),
@@ -169,9 +170,9 @@ def _microphones(study: Study, sets: Sequence[ScoredSet]) -> Section:
         if scored.words.any() and len({count for line in lines for count in line.points}) > 1:
             title = f"{scored.name}, {study.origin}"
             note = "Bars are 95 % intervals. A lone point is that front-end's best system."
-            svg = plot_microphones(lines, title)
+            svg = plot_microphones(lines, title, study.metric)
             blocks.append(Figure(f"All classes of {scored.name}", f"microphones{len(blocks) + 1}.svg", svg, note))
-    return Section("WER against microphones", blocks)
+    return Section(f"{study.metric} against microphones", blocks)
 
 
 def _head_movement_table(title: str, scored: ScoredSet, breakdowns: Breakdowns) -> Table:
@@ -181,7 +182,7 @@ def _head_movement_table(title: str, scored: ScoredSet, breakdowns: Breakdowns) 
         for i, row in enumerate(scored.rows)
     ]
     rows.append(["words, H+ / H-", *(Cell(f"{c.moving.words:,} / {c.still.words:,}", tone="quiet") for c in contrasts)])
-    note = "WER of H+ less WER of H-, in points. A gap in bold differs from zero."
+    note = f"{scored.metric} of H+ less that of H-, in points. A gap in bold differs from zero."
     return Table(title, ["System", *breakdowns.head_movement], rows, note=note, folded=True)
 
 
@@ -203,7 +204,7 @@ def _confounds(
     blocks: list[Block] = [_TRAPS] if any(name in scored.classes for scored in sets for name in CLASSES) else []
     if len({segment.movement for segment in corpus}) > 1:
         blocks.append(site_table(study, corpus))
-    titles = {"length_matched": "Length-matched WER", "site_matched": "Site-matched WER"}
+    titles = {"length_matched": f"Length-matched {study.metric}", "site_matched": f"Site-matched {study.metric}"}
     if matched := _kind_tables(study, sets, breakdowns, titles):
         blocks.append(
             "Matching weights the segments so that every class has the same mix of lengths, or of sites. A length or "
@@ -226,11 +227,12 @@ def _speaker_table(study: Study, scored: ScoredSet, groups: dict[str, Group]) ->
     ]
     header = ["Speaker", "Words", *(scored.rows[i].marked_label for i in shown)]
     note = "Each front-end's best system; breakdowns.csv has them all."
-    return Table(f"WER by speaker: {scored.name}, {study.origin}", header, rows, note=note, folded=True)
+    return Table(f"{study.metric} by speaker: {scored.name}, {study.origin}", header, rows, note=note, folded=True)
 
 
 def _breakdowns(study: Study, sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns]) -> Section:
-    titles = {"overlap": "WER by share of overlapped time", "length": "WER by segment length", "site": "WER by site"}
+    kinds = {"overlap": "share of overlapped time", "length": "segment length", "site": "site"}
+    titles = {kind: f"{study.metric} by {name}" for kind, name in kinds.items()}
     speakers = (_speaker_table(study, s, b.groups["speaker"]) for s, b in zip(sets, breakdowns, strict=True))
     return Section("Breakdowns", [*_kind_tables(study, sets, breakdowns, titles), *speakers])
 

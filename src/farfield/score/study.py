@@ -8,7 +8,11 @@ from pydantic import Field, field_validator
 from farfield.errors import InputError
 from farfield.settings import Settings, suggest
 
-Convention = Literal["verbatim", "kaldi", "whisper"]
+Convention = Literal["verbatim", "kaldi", "whisper", "cer"]
+
+
+def metric_of(convention: str) -> str:
+    return "CER" if convention == "cer" else "WER"
 
 
 class ScoringSettings(Settings):
@@ -59,6 +63,10 @@ class Study(Settings):
     supervisions: Path | None = None  # the whole prepared corpus
     notes: list[str] = Field(default_factory=list)
     systems: list[System] = Field(min_length=1)
+
+    @property
+    def metric(self) -> str:
+        return metric_of(self.scoring.conventions[0])
 
     @property
     def origin(self) -> str:

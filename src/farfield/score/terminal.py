@@ -40,14 +40,15 @@ def print_classes(results: Mapping[str, Mapping[str, Any]]) -> None:
     total = results["all"]
     keys = ["segments", "failed_segments", "words", "sub", "del", "ins", "wer"]
     keys += ["ci_low", "ci_high"] if total["speakers"] else []
-    table = _table("class", (key.removesuffix("_segments") for key in keys))
+    metric, renamed = ("CER", {"words": "characters", "wer": "cer"}) if "cer" in total else ("WER", {})
+    table = _table("class", (renamed.get(key, key.removesuffix("_segments")) for key in keys))
     for name, result in results.items():
         values = (result[key] for key in keys)
         table.add_row(
             _text(name), *("-" if v is None else f"{v:.2f}" if isinstance(v, float) else str(v) for v in values)
         )
     console = _console()
-    console.print(f"WER (%), {total['convention']} convention", style="bold")
+    console.print(f"{metric} (%), {total['convention']} convention", style="bold")
     console.print(table)
 
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.reader import inspect_file
+from farfield.corpus.own import kaldi
+from farfield.corpus.own.checks import END_TOLERANCE
+from farfield.corpus.tables import Problems, read_table
 from farfield.errors import InputError
-from farfield.files import read_fields, read_text
 from farfield.lang.dictionary import cmu_dictionary
 from farfield.simulate.records import Excerpt, Utterance
 from farfield.simulate.speech import Spoken, audible_span, trim
@@ -20,10 +22,6 @@ log = logging.getLogger(__name__)
 
 MAX_SECONDS = 300
 _AUDIO_ENDINGS = (".flac", ".wav", ".opus", ".ogg", ".mp3")
-_KALDI_FILES = ("wav.scp", "text", "utt2spk", "segments")
-_END_TOLERANCE = 0.5  # seconds that a segment may run past its audio, as in Kaldi
-
-Table = dict[str, tuple[str, list[str]]]  # for each id, its place as file:line, and its fields
 
 
 @dataclass(frozen=True)
@@ -37,59 +35,26 @@ class Entry:
     held_out: bool = False  # in one of LibriSpeech's dev or test folders
 
 
-def _read_table(path: Path, columns: str = "") -> Table:
-    table: Table = {}
-    for number, (key, *fields) in read_fields(path):
-        if columns and len(fields) + 1 != len(columns.split()):
-            raise InputError(f"{path}:{number}: expected '{columns}'")
-        if key in table:
-            raise InputError(f"{path}:{number}: {key} is listed twice")
-        table[key] = f"{path}:{number}", fields
-    return table
-
-
 def _librispeech(transcripts: list[Path]) -> Iterator[Entry]:
     for transcript in transcripts:
         chapter = transcript.parent
         audio = {path.stem: path for path in sorted(chapter.iterdir()) if path.suffix.lower() in _AUDIO_ENDINGS}
         held_out = chapter.parent.parent.name.startswith(("dev-", "test-"))
-        for name, (place, words) in _read_table(transcript).items():
+        table = read_table(transcript, "utterance words", problems := Problems())
+        problems.refuse()
+        for name, (place, text) in table.items():
             if name not in audio:
                 raise InputError(f"{place}: there is no {name}.flac (or {', '.join(_AUDIO_ENDINGS[1:])}) beside it")
-            yield Entry(name, name.split("-")[0], words, audio[name], held_out=held_out)
+            yield Entry(name, name.split("-")[0], "".join(text or ()).split(), audio[name], held_out=held_out)
 
 
-def _kaldi(folder: Path) -> Iterator[Entry]:
-    def look_up(table: Table, key: str, file: str, place: str) -> tuple[str, list[str]]:
-        if key not in table:
-            raise InputError(f"{place}: {key} is not in {folder / file}")
-        return table[key]
-
-    recordings = _read_table(folder / "wav.scp")
-    lines = read_text(folder / "wav.scp").split("\n")
-    speakers = _read_table(folder / "utt2spk", "utterance speaker")
-    has_segments = (folder / "segments").exists()
-    segments = _read_table(folder / "segments", "utterance recording start end") if has_segments else {}
-    for name, (place, words) in _read_table(folder / "text").items():
-        speaker = look_up(speakers, name, "utt2spk", place)[1][0]
-        recording, start, end = name, 0.0, -1.0
-        if has_segments:
-            place, (recording, *times) = look_up(segments, name, "segments", place)
-            try:
-                start, end = map(float, times)
-            except ValueError:
-                start = -1
-            if not (0 <= start < end < np.inf or (0 <= start < np.inf and end == -1)):
-                raise InputError(f"{place}: expected a start and a later end in seconds, not '{' '.join(times)}'")
-        place, _ = look_up(recordings, recording, "wav.scp", place)
-        written = lines[int(place.rpartition(":")[2]) - 1].strip().removeprefix(recording).strip()
-        if written.endswith("|"):
-            raise InputError(f"{place}: is a command, and commands are never run; give the audio file's path")
-        # Kaldi reads a relative path from the recipe's folder; a folder that travels has it beside wav.scp.
-        found = [path for path in (Path(written), folder / written) if path.is_file()]
-        if not found:
-            raise InputError(f"{place}: no such file '{written}'")
-        yield Entry(name, speaker, words, found[0].resolve(), start, None if end == -1 else end)
+def _kaldi(folder: Path) -> tuple[list[Path], list[Entry]]:
+    listing = kaldi.read(folder)
+    listing.problems.refuse()
+    audio = {name: min(files, key=lambda file: file.channels).path for name, files in listing.arrays.items()}
+    return listing.texts, [
+        Entry(one.id, one.speaker, one.text.split(), audio[one.meeting], one.start, one.end) for one in listing.entries
+    ]
 
 
 def _survey(folder: Path) -> tuple[list[Path], list[Entry]]:
@@ -98,7 +63,7 @@ def _survey(folder: Path) -> tuple[list[Path], list[Entry]]:
         raise InputError(f"{folder}: no such folder of speech")
     folder = folder.resolve()
     if (folder / "wav.scp").exists():
-        return [folder / name for name in _KALDI_FILES if (folder / name).exists()], list(_kaldi(folder))
+        return _kaldi(folder)
     transcripts = sorted(path for depth in range(5) for path in folder.glob("*/" * depth + "[!.]*.trans.txt"))
     if not transcripts:
         raise InputError(f"{folder}: has neither LibriSpeech's *.trans.txt files nor Kaldi's wav.scp, text and utt2spk")
@@ -124,7 +89,7 @@ def read_speech(folder: Path) -> tuple[dict[str, list[Utterance]], set[str]]:
             continue
         length = inspect(entry.path).num_samples / SAMPLE_RATE
         end = length if entry.end is None else entry.end
-        if entry.start >= length or end > length + _END_TOLERANCE:
+        if entry.start >= length or end > length + END_TOLERANCE:
             raise InputError(f"{entry.path}: lasts {length:.2f} s, but {entry.id} is at {entry.start:g}-{end:g} s")
         excerpt = Excerpt(path=entry.path, start=entry.start, end=min(end, length))
         if not 0.01 <= (seconds := excerpt.end - excerpt.start) <= MAX_SECONDS:

@@ -1,0 +1,32 @@
+#!/usr/bin/env python3
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from farfield.cli.script import run_script
+
+
+def main(
+    corpus_dir: Annotated[Path, Argument(help="a Kaldi data folder, Lhotse manifests, or audio with STM files")],
+    out_dir: Path,
+    split: Annotated[str, Option(help="auto, meeting, speaker, segment or test")] = "auto",
+    text: Annotated[str, Option(help="words, characters or verbatim")] = "words",
+) -> None:
+    """Write the manifests that the steps read, from a corpus that is not in AMI's layout."""
+    from farfield.corpus.own.importer import ImportSettings, import_corpus
+    from farfield.corpus.summary import corpus_tables
+    from farfield.errors import InputError
+    from farfield.jobs.outputs import atomic_dir
+    from farfield.settings import parse_settings
+
+    settings = parse_settings(ImportSettings, {"split": split, "text": text}, "options")
+    if corpus_dir.resolve().is_relative_to(out_dir.resolve()):
+        raise InputError(f"{out_dir}: writing here would destroy the corpus; name another folder")
+    with atomic_dir(out_dir) as temporary:
+        summary = import_corpus(corpus_dir, settings, temporary)
+    print(corpus_tables(summary))
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -1,0 +1,1 @@
+"""Sets, features, enhanced audio and hypotheses, written for Kaldi and Lhotse."""

@@ -1,0 +1,104 @@
+"""A Kaldi data folder, with the two extra lists from which `--corpus` reads arrays and headsets."""
+
+import logging
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from farfield.audio import SAMPLE_RATE
+from farfield.corpus.manifests import UNLABELLED, Segment
+from farfield.corpus.own.listing import LEAST_SHARE
+from farfield.export.material import Part
+
+logger = logging.getLogger(__name__)
+
+
+def _names(segments: Sequence[Segment]) -> dict[str, str]:
+    """Kaldi needs ids that sort as their speakers do; where ours do not, the speaker goes in front."""
+    for joint in (None, "-", "!"):  # the last sorts before any other sign
+        names = {one.id: f"{one.speaker}{joint}{one.id}" if joint else one.id for one in segments}
+        speakers = [one.speaker for one in sorted(segments, key=lambda one: names[one.id])]
+        if speakers == sorted(speakers):
+            break
+    return names
+
+
+def _seconds(samples: int) -> str:
+    return f"{samples / SAMPLE_RATE:.7f}".rstrip("0").rstrip(".")  # exact to the sample
+
+
+def _write(part: Part, name: str, rows: Iterable[Sequence[object]]) -> None:
+    """Sorted by the first field, in C's order. Without rows there is no file."""
+    if ordered := sorted(rows, key=lambda row: str(row[0])):
+        lines = (" ".join(map(str, row)).rstrip() + "\n" for row in ordered)
+        (part.folder / name).write_text("".join(lines), encoding="utf-8")
+
+
+def _write_features(part: Part, names: dict[str, str]) -> None:
+    """A segment without features gets an empty matrix, which Kaldi's programs skip with a warning."""
+    places, lengths = [], []
+    with (part.folder / "feats.ark").open("wb") as ark:
+        for segment, frames in part.frames():
+            frames = np.empty((0, 0), "<f4") if frames is None else frames
+            ark.write(f"{names[segment.id]} ".encode())
+            places.append((names[segment.id], f"{part.final / 'feats.ark'}:{ark.tell()}"))
+            lengths.append((names[segment.id], len(frames)))
+            ark.write(b"\0BFM " + struct.pack("<bibi", 4, frames.shape[0], 4, frames.shape[1]) + frames.tobytes())
+    _write(part, "feats.scp", places)
+    _write(part, "utt2num_frames", lengths)
+
+
+def _headset_rows(part: Part) -> Iterator[tuple[object, ...]]:
+    files = {(name, source.channels[0]): source.path for name, one in part.headsets.items() for source in one.sources}
+    worn = sorted({(one.meeting, one.speaker, one.headset) for one in part.segments if one.meeting in part.headsets})
+    if all((meeting, channel) in files for meeting, _, channel in worn):
+        yield from ((meeting, speaker, files[meeting, channel]) for meeting, speaker, channel in worn)
+    else:
+        logger.warning("%s: the headsets are left out, as not every speaker has a file of their own", part.final)
+
+
+def write_kaldi(part: Part) -> None:
+    names = _names(part.segments)
+    segments = sorted(part.segments, key=lambda one: names[one.id])
+    # A recording that is one utterance bears its name, and then Kaldi needs no `segments`.
+    whole = all(
+        one.meeting == one.id and one.start == 0 and one.end == part.arrays[one.id].num_samples for one in segments
+    )
+    recording = {one.meeting: names[one.id] if whole else one.meeting for one in segments}
+    arrays = [(recording[name], sorted(one.sources, key=lambda s: s.channels)) for name, one in part.arrays.items()]
+
+    _write(part, "wav.scp", ((name, sources[0].path) for name, sources in arrays))
+    _write(
+        part,
+        "array.scp",
+        ((name, one.channels[0] + 1, one.path) for name, sources in arrays if len(sources) > 1 for one in sources),
+    )
+    _write(part, "headset.scp", ((recording[str(name)], *rest) for name, *rest in _headset_rows(part)))
+    if not whole:
+        _write(
+            part, "segments", ((names[one.id], one.meeting, _seconds(one.start), _seconds(one.end)) for one in segments)
+        )
+    _write(part, "text", ((names[one.id], one.text) for one in segments))
+    _write(part, "utt2spk", ((names[one.id], one.speaker) for one in segments))
+    by_speaker = groupby(segments, lambda one: one.speaker)
+    _write(part, "spk2utt", ((speaker, *(names[one.id] for one in own)) for speaker, own in by_speaker))
+    _write(part, "utt2dur", ((names[one.id], _seconds(one.end - one.start)) for one in segments))
+    shares = {names[one.id]: max(one.overlap_share, LEAST_SHARE * one.overlap) for one in segments}
+    _write(part, "utt2overlap", ((name, f"{share:.5f}") for name, share in shares.items()))
+    if any(one.movement != UNLABELLED for one in segments):
+        _write(part, "utt2class", ((names[one.id], one.movement) for one in segments))
+    if part.features is not None:
+        _write_features(part, names)
+    if heard := part.hypotheses:
+        _write(part, "hyp.txt", ((names[one.id], *(word.text for word in heard[one.id])) for one in segments))
+        timed = sorted((word.start, word, one.meeting) for one in segments for word in heard[one.id])
+        _write(
+            part,
+            "hyp.ctm",
+            (
+                (recording[name], 1, _seconds(start), _seconds(word.end - start), word.text)
+                for start, word, name in timed
+            ),
+        )

@@ -1,0 +1,105 @@
+"""Lhotse manifests, which `--corpus` reads again."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from farfield.audio import SAMPLE_RATE
+from farfield.corpus.manifests import Recording, Segment, Source, as_supervision, write_manifest, write_recordings
+from farfield.export.material import Part, file_name
+from farfield.features.mel import FRAME_SHIFT
+
+_TOLERANCE = 0.025  # seconds by which Lhotse lets a file differ from its manifest
+_BLOCK = 1 << 18
+
+
+def _regular(part: Part, recording: Recording, source: Source) -> Source:
+    """Lhotse reads every channel of a file, to its end. One that has more or less than is used gets a fitting copy."""
+    if source.path.is_relative_to(part.final):  # written by this export
+        return source
+    with soundfile.SoundFile(source.path) as audio:
+        width, excess = len(source.channels), abs(audio.frames - recording.num_samples) / audio.samplerate
+        if audio.channels == width and excess <= _TOLERANCE:
+            return source
+        name = "wav/" + file_name(f"{recording.id}.{source.channels[0]}.{source.path.stem}") + ".wav"
+        (part.folder / name).parent.mkdir(exist_ok=True)
+        subtype = "PCM_16" if audio.subtype == "PCM_16" else "FLOAT"
+        with soundfile.SoundFile(part.folder / name, "w", audio.samplerate, width, subtype) as copy:
+            for start in range(0, recording.num_samples, _BLOCK):
+                frames = min(_BLOCK, recording.num_samples - start)
+                dtype = "int16" if subtype == "PCM_16" else "float32"
+                copy.write(audio.read(frames, dtype, always_2d=True, fill_value=0)[:, :width])
+    return replace(source, path=part.final / name)
+
+
+def _write_recordings(part: Part, name: str, recordings: dict[str, Recording]) -> None:
+    fitted = (
+        replace(one, sources=tuple(_regular(part, one, source) for source in one.sources))
+        for one in recordings.values()
+    )
+    write_recordings(part.folder / name, fitted)
+
+
+def _supervision(part: Part, segment: Segment) -> dict[str, Any]:
+    channels = part.arrays[segment.meeting].channels
+    return as_supervision(segment) | {"channel": channels if len(channels) > 1 else channels[0]}
+
+
+def _hypotheses(part: Part) -> Iterator[dict[str, Any]]:
+    for segment in part.segments:
+        words = (part.hypotheses or {})[segment.id]
+        timed = [[word.text, word.start / SAMPLE_RATE, (word.end - word.start) / SAMPLE_RATE] for word in words]
+        yield _supervision(part, segment) | {"text": " ".join(one.text for one in words), "alignment": {"word": timed}}
+
+
+def _feature_cuts(part: Part) -> Iterator[dict[str, Any]]:
+    """Lhotse counts a frame for each shift, so the first and last are repeated where a whole window did not fit."""
+    (part.folder / "feats").mkdir()
+    for segment, frames in part.frames():
+        if frames is None:
+            continue
+        lacking = (segment.end - segment.start + FRAME_SHIFT // 2) // FRAME_SHIFT - len(frames)
+        frames = np.pad(frames, [(lacking // 2, lacking - lacking // 2), (0, 0)], "edge")
+        np.save(part.folder / "feats" / (key := f"{file_name(segment.id)}.npy"), frames)
+        span = {"start": segment.start / SAMPLE_RATE, "duration": segment.seconds}
+        features = span | {
+            "type": (part.features or {})[segment.id].settings["kind"],
+            "num_frames": frames.shape[0],
+            "num_features": frames.shape[1],
+            "frame_shift": FRAME_SHIFT / SAMPLE_RATE,
+            "sampling_rate": SAMPLE_RATE,
+            "storage_type": "numpy_files",
+            "storage_path": str(part.final / "feats"),
+            "storage_key": key,
+            "recording_id": segment.meeting,
+            "channels": 0,
+        }
+        supervision = as_supervision(segment) | {"start": 0, "channel": 0}
+        yield span | {
+            "id": segment.id,
+            "channel": 0,
+            "supervisions": [supervision],
+            "features": features,
+            "type": "MonoCut",
+        }
+
+
+def write_lhotse(part: Part) -> None:
+    if part.arrays != part.headsets:
+        _write_recordings(part, "recordings.jsonl.gz", part.arrays)
+        write_manifest(part.folder / "supervisions.jsonl.gz", (_supervision(part, one) for one in part.segments))
+    if part.headsets:
+        _write_recordings(part, "ihm_recordings.jsonl.gz", part.headsets)
+        worn = (
+            one
+            for one in part.segments
+            if one.meeting in part.headsets and one.headset in part.headsets[one.meeting].channels
+        )
+        write_manifest(part.folder / "ihm_supervisions.jsonl.gz", map(as_supervision, worn))
+    if part.features is not None:
+        write_manifest(part.folder / "cuts.jsonl.gz", _feature_cuts(part))
+    if part.hypotheses:
+        write_manifest(part.folder / "hypotheses.jsonl.gz", _hypotheses(part))

@@ -1,0 +1,137 @@
+"""What an export holds, whatever its format."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import xxhash
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.writer import write_wav
+from farfield.corpus.archive import SIMULATION
+from farfield.corpus.manifests import PARTS, Recording, Segment, Source, by_meeting, read_recordings, read_segments
+from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
+from farfield.decode.hypotheses import Word, read_hypotheses
+from farfield.errors import InputError
+from farfield.features.store import StoredFeatures
+from farfield.files import read_record, write_record
+from farfield.frontend.enhanced import EnhancedAudio
+from farfield.jobs.outputs import atomic_dir
+
+logger = logging.getLogger(__name__)
+
+_FEATURE_INDEX = "features.json"
+
+
+@dataclass(frozen=True)
+class Part:
+    """The content of one folder. It is written at `folder`, and paths that are stored in it begin with `final`."""
+
+    folder: Path
+    final: Path
+    segments: list[Segment]
+    arrays: dict[str, Recording]  # of these segments' meetings; the headsets, in a corpus that has nothing else
+    headsets: dict[str, Recording]
+    features: dict[str, StoredFeatures] | None  # by segment id
+    hypotheses: dict[str, list[Word]] | None  # of every segment
+
+    def frames(self) -> Iterator[tuple[Segment, np.ndarray | None]]:
+        """Each segment's [frames, dimension]; None where it has none."""
+        for segment in self.segments:
+            stored = (self.features or {}).get(segment.id)
+            yield segment, stored.read([segment]) if stored else None
+
+
+def file_name(name: str) -> str:
+    """Any id as the stem of a file of its own, also where letter case is ignored."""
+    return f"{quote(name, safe='')[:150].lstrip('.')}.{xxhash.xxh32_hexdigest(name.encode())}"
+
+
+def _stored_features(folder: Path) -> dict[str, StoredFeatures]:
+    indexes = [*folder.glob(_FEATURE_INDEX), *sorted(folder.glob(f"meetings/[!.]*/{_FEATURE_INDEX}"))]
+    if not indexes:
+        raise InputError(f"{folder}: holds no features; give a folder such as exp/sdm/plp or exp/sdm/plp/NE.test")
+    return {name: stored for stored in (StoredFeatures(index.parent) for index in indexes) for name in stored.spans}
+
+
+def _with_enhanced_audio(part: Part, enhanced_dir: Path) -> Part:
+    """Each segment becomes a recording. One that failed is silence, so that a test set does not shrink."""
+    segments, recordings, hypotheses, failed = [], {}, {}, 0
+    for meeting, own in by_meeting(part.segments).items():
+        audio = EnhancedAudio(enhanced_dir / meeting)
+        for segment in own:
+            length, path = segment.end - segment.start, f"wav/{file_name(segment.id)}.wav"
+            if (samples := audio.read(segment)) is None:
+                samples, failed = np.zeros((1, length), np.float32), failed + 1
+            write_wav(part.folder / path, [samples])
+            source = Source(part.final / path, tuple(range(len(samples))))
+            recordings[segment.id] = Recording(segment.id, (source,), SAMPLE_RATE, length)
+            segments.append(replace(segment, meeting=segment.id, start=0, end=length, headset=0))
+            heard = (part.hypotheses or {}).get(segment.id, [])
+            hypotheses[segment.id] = [
+                Word(one.text, one.start - segment.start, one.end - segment.start) for one in heard
+            ]
+    if failed:
+        logger.warning("%s: %d segments failed in the front-end and are silent", part.final, failed)
+    return replace(part, segments=segments, arrays=recordings, headsets={}, hypotheses=part.hypotheses and hypotheses)
+
+
+def _manifests(prepared_dir: Path, chosen: Path | None) -> dict[str, list[Segment]]:
+    """The segments of each folder to be written, by its name within the export."""
+    paths = {"": chosen or prepared_dir / "supervisions.jsonl.gz"}
+    if chosen and chosen.is_dir():
+        paths = {part: chosen / f"{part}.jsonl.gz" for part in PARTS}
+    if not (found := {name: segments for name, path in paths.items() if (segments := read_segments(path))}):
+        raise InputError(f"{chosen or prepared_dir}: has no segments")
+    return found
+
+
+def export(
+    write: Callable[[Part], None],
+    prepared_dir: Path,
+    out_dir: Path,
+    chosen: Path | None = None,
+    enhanced_dir: Path | None = None,
+    features_dir: Path | None = None,
+    decode_dir: Path | None = None,
+) -> None:
+    """Export a prepared corpus, or a set folder or manifest that is `chosen` from it, through a format's `write`."""
+    summary, out_dir = read_record(prepared_dir / SUMMARY, SUMMARY_VERSION), out_dir.resolve()
+    arrays, headsets = (read_recordings(prepared_dir / f"{name}.jsonl.gz") for name in ("array", "headset"))
+    audio = [source.path for one in (*arrays.values(), *headsets.values()) for source in one.sources]
+    for given in filter(None, (prepared_dir, chosen, enhanced_dir, features_dir, decode_dir, *audio)):
+        if given.resolve().is_relative_to(out_dir):
+            raise InputError(f"{out_dir}: writing here would destroy the input {given}; name another folder")
+    manifests = _manifests(prepared_dir, chosen)
+    features = _stored_features(features_dir) if features_dir else None
+    heard = read_hypotheses(decode_dir) if decode_dir else {}
+    if decode_dir and not any(one.id in heard for segments in manifests.values() for one in segments):
+        raise InputError(f"{decode_dir}: has none of the segments of {chosen or prepared_dir}")
+    with atomic_dir(out_dir) as temporary:
+        for name, segments in manifests.items():
+            meetings = sorted({segment.meeting for segment in segments})
+            if missing := set(meetings) - (arrays or headsets).keys():
+                raise InputError(f"{prepared_dir}: has no audio of meeting {min(missing)}")
+            if features is not None and (lacking := sum(one.id not in features for one in segments)):
+                if lacking == len(segments):
+                    raise InputError(f"{features_dir}: has features for no segment of {name or chosen or prepared_dir}")
+                logger.warning("%s: %d segments have no features", out_dir / name, lacking)
+            decoded = sum(one.id in heard for one in segments)
+            if 0 < decoded < len(segments):
+                raise InputError(f"{decode_dir}: covers only some of the segments; choose its own test set with --set")
+            part = Part(
+                temporary / name,
+                out_dir / name,
+                segments,
+                {meeting: (arrays or headsets)[meeting] for meeting in meetings},
+                {meeting: headsets[meeting] for meeting in meetings if meeting in headsets},
+                features,
+                {one.id: heard[one.id] or [] for one in segments} if decoded else None,
+            )
+            part.folder.mkdir(exist_ok=True)
+            write(_with_enhanced_audio(part, enhanced_dir) if enhanced_dir else part)
+        if summary["simulated"]:  # so that results from the export say "simulated" too
+            write_record(temporary / SIMULATION, 1, {"official": summary["official"]})
