@@ -1,4 +1,4 @@
-# The default: simulated meetings of synthetic voices, heard by headsets, one distant microphone and eight.
+# The default: simulated meetings of synthetic voices, heard by headsets, one distant microphone and an array.
 corpus:
   name: demo
   simulate: {}             # 16 talkers in four meetings; see docs/simulation.md for the settings
@@ -10,8 +10,13 @@ sets:
   share_training: true     # one training part, and so one set of models, for both
 
 systems:                   # each entry stands for every combination of its lists
-  - frontend: [ihm, sdm, ds8]
+  - frontend: [ihm, sdm, ds8, concat2]
     features: plp
     norm: cmvn
     model: tri
-    adaptation: none
+    adaptation: [none, cmllr]
+  # Separation is for overlap. It is the dearest front-end, so the beamformer's model decodes it.
+  - frontend: gss
+    set: OE
+    trained_on: ds8
+    adaptation: [none, cmllr]

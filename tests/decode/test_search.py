@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from toy_speech import ToyCorpus, plain_scores, random_mixtures
 
+from farfield.corpus.manifests import Segment
 from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
-from farfield.decode.tuning import tune
+from farfield.decode.tuning import spread_sample, tune
 from farfield.gmm.align import align, compile_transcripts, word_spans
 from farfield.gmm.likelihood import observe, segment_scores
 from farfield.gmm.state_graph import expand, topology
@@ -123,3 +124,11 @@ def test_tuning_finds_the_bottom_of_a_known_error_surface(weight, penalty):
 
     assert tune(errors, DecodeSettings(), 13.0) == pytest.approx((weight, penalty), abs=0.3)
     assert tune(errors, DecodeSettings(lm_weight=5), 13.0) == pytest.approx((5, penalty), abs=0.3)
+
+
+def test_a_large_dev_part_is_sampled_from_all_speakers():
+    segments = [Segment(f"u{index}", "m", f"s{index // 100}", 0, 1, "a b c d") for index in range(1000)]
+    sample = spread_sample(segments, 400)
+    assert len(sample) == 100
+    assert len({one.speaker for one in segments if one.id in sample}) == 10
+    assert len(spread_sample(segments, 4000)) == 1000

@@ -1,6 +1,7 @@
 """`run.sh` as users call it, at the size of smoke.yaml. The tests share their work folders and run in order."""
 
 import csv
+import re
 import shutil
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def work(tmp_path_factory):
 
 def test_every_system_is_scored_on_the_same_words(work):
     assert set(COLUMNS.split(",")) <= rows(work)[0].keys()
-    for name, count in (("NE", 3), ("OE", 4)):
+    for name, count in (("NE", 3), ("OE", 5)):
         totals = rows(work, set=name, **{"class": "all"})
         words = sum(len(one.words) for one in read_segments(work / f"data/sets/{name}/test.jsonl.gz"))
         assert [int(row["words"]) for row in totals] == [words] * count
@@ -76,7 +77,7 @@ def test_every_system_is_scored_on_the_same_words(work):
 def test_counts_equal_kaldis_and_sclites(work, peer_program):
     """On a hundred words one error is a whole point, so sclite is held to the cost that it minimises, exactly."""
     comparisons = compare_with_peers(work / "results", peer_program("compute-wer"), peer_program("sclite"))
-    assert len(comparisons) == 7
+    assert len(comparisons) == 8
     for system, ours, kaldi, sclite in comparisons:
         assert ours == kaldi
         assert sclite.words == ours.words
@@ -102,6 +103,7 @@ def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work):
     assert {(row["model"], row["adaptation"]) for row in rows(work, frontend="ds4")} == {
         ("tri", "none"),
         ("sat", "cmllr"),
+        ("tdnn_tiny", "none"),
     }
 
     own = work.with_name("third.yaml")
@@ -141,6 +143,9 @@ def test_a_busy_work_folder_is_refused(work):
         ({"sistems": []}, "did you mean 'systems'"),
         ({"systems": [{"frontend": "ds88"}]}, "did you mean 'ds8'"),
         ({"systems": [{"frontend": "sdm", "set": "NR"}]}, "NR, which is not among sets.names"),
+        ({"systems": [{"frontend": "sdm", "model": "tdnn", "adaptation": "cmllr"}]}, "cmllr is for GMMs"),
+        ({"systems": [{"frontend": "sdm", "decoder": "hlg"}]}, "hlg is for CTC models"),
+        ({"systems": [{"frontend": "concat2", "model": "parakeet"}]}, "hears one signal"),
         ({"decode": {"beam": -1}}, "decode.beam"),
         ({"corpus": {"name": "x"}}, "give --corpus DIR"),
     ],
@@ -185,7 +190,7 @@ def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(work, tmp
     assert "404" in printed
     assert f"dropped meeting {lacking}" in printed
     totals = rows(tmp_path / "work", set="OE", **{"class": "all"})
-    assert len(totals) == 4
+    assert len(totals) == 5
     assert len({row["words"] for row in totals}) == 1
     assert {row["simulated"] for row in totals} == {rows(work)[0]["simulated"]}
 
@@ -210,7 +215,54 @@ def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, 
     assert found["gss", "tri"] == "reference speaker activity"
 
 
-@pytest.mark.parametrize("conf", [*RECIPE_DIR.glob("conf/experiment/*.yaml"), *RECIPE_DIR.glob("egs/*/conf/*.yaml")])
+def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_path):
+    work, whisper, attend = work.with_name("alone"), tmp_path / "small_whisper.yaml", tmp_path / "attend.yaml"
+    whisper.write_text("method: pretrained\ncheckpoint: openai/whisper-tiny\n")
+    attend.write_text((RECIPE_DIR / "conf/model/tdnn_tiny.yaml").read_text() + "channels: attend\n")
+    conformer = {"frontend": "ds8", "set": "OE", "model": "conformer_tiny"}
+    others = [
+        {"frontend": "ihm", "set": "NE", "model": str(whisper)},
+        {"frontend": ["concat2", "concat4"], "set": "OE", "model": str(attend), "trained_on": "concat2"},
+    ]
+    run(work, conf=changed_smoke(tmp_path / "networks.yaml", systems=[conformer, *others]))
+    found = {(row["frontend"], row["model"]): row for row in rows(work, **{"class": "all"})}
+    assert float(found["ihm", "small_whisper"]["wer"]) < 35
+    assert (found["ihm", "small_whisper"]["lm"], found["ds8", "conformer_tiny"]["lm"]) == ("none", "3gram")
+    assert found["concat4", "attend"]["words"] == found["ds8", "tri"]["words"]
+
+    both = changed_smoke(tmp_path / "networks.yaml", systems=[conformer | {"decoder": ["hlg", "greedy"]}, *others])
+    assert redone(work, conf=both) == {"exp/ds8/fbank/NE.cmvn/conformer_tiny.decode.OE.greedy", "results"}
+    assert rows(work, model="conformer_tiny+greedy", lm="none")
+
+
+def test_a_missing_k2_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setenv("K2_PYTHON", str(tmp_path / "no-python"))
+    conf = changed_smoke(tmp_path / "k2.yaml", systems=[{"frontend": "sdm", "model": "conformer", "decoder": "k2"}])
+    assert "K2_PYTHON" in run(tmp_path / "work", conf=conf, succeeds=False)
+    assert not list(tmp_path.glob("work/[!.]*"))
+
+
+def test_estimated_classes_divide_the_same_errors_and_are_marked(work, tmp_path):
+    work = work.with_name("alone")
+    run(work)
+    before = [row["wer"] for row in rows(work, **{"class": "all"})]
+    made = redone(work, conf=changed_smoke(tmp_path / "estimated.yaml", classes="estimated"))
+    assert {name for name in made if not name.startswith("data/movement/")} == {"results"}
+    assert [row["wer"] for row in rows(work, **{"class": "all"})] == before
+    assert {"still", "moving"} <= {row["class"] for row in rows(work)}
+    assert "still (estimated)" in (work / "results/RESULTS.md").read_text()
+
+
+def test_a_pretrained_model_needs_nothing_but_test_meetings(tmp_path):
+    planned = run(tmp_path / "work", "--dry-run", conf=RECIPE_DIR / "egs/ami/conf/ami_pretrained.yaml")
+    assert set(re.findall(r"^stage (\d)", planned, re.MULTILINE)) == set("01389")
+    assert float(re.findall(r"([\d.]+) GB  download", planned)[0]) < 20
+
+
+SHIPPED = [*RECIPE_DIR.glob("conf/experiment/*.yaml"), *RECIPE_DIR.glob("egs/ami/conf/*.yaml")]
+
+
+@pytest.mark.parametrize("conf", [conf for conf in sorted(SHIPPED) if conf.stem != "own"])
 def test_every_shipped_experiment_can_be_planned(conf, tmp_path, request):
     speech = ["--speech", request.getfixturevalue("real_data") / "librispeech"] if "libri" in conf.name else []
     assert "stage 9" in run(tmp_path / "work", "--dry-run", *speech, conf=conf)

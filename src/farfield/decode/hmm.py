@@ -10,7 +10,7 @@ import numpy as np
 from farfield.decode.hypotheses import Hypotheses, Word
 from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
-from farfield.decode.tuning import count_word_errors, tune
+from farfield.decode.tuning import count_word_errors, spread_sample, tune
 from farfield.features.mel import FRAME_SHIFT
 from farfield.features.store import Batch, FeatureSet
 from farfield.gmm.align import align, compile_transcripts, word_spans
@@ -43,7 +43,8 @@ class HmmDecoder:
                 said = [segment.words for segment in batch.segments]
                 return [count_word_errors(said, words) for words in self._words(batch, hear(features, batch), trials)]
 
-            return list(map(sum, zip(*ordered_map(errors_in, features.batches()), strict=True)))
+            sample = spread_sample(features.usable, self.settings.tuning_words)
+            return list(map(sum, zip(*ordered_map(errors_in, features.batches(sample)), strict=True)))
 
         return tune(partial(count_errors, dev) if dev else None, self.settings, usual_weight)
 

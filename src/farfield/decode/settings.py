@@ -10,3 +10,4 @@ class DecodeSettings(Settings):
     max_active: int = Field(default=3000, ge=10)  # states alive at once
     lm_weight: float | None = Field(default=None, gt=0)  # None: tuned on dev
     insertion_penalty: float | None = None  # nats a word; None: tuned on dev
+    tuning_words: int = Field(default=8000, ge=1)  # of dev, at most, for a GMM or a hybrid

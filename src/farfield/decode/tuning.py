@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import kaldialign
 import numpy as np
 
+from farfield.corpus.manifests import Segment
 from farfield.decode.search import Weights
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
@@ -29,6 +30,13 @@ def _lowest_point(errors_at: Callable[[Sequence[int]], list[int]]) -> float:
         best += -1 if below < above else 1
         if abs(best) == _MOST_STEPS:
             return best
+
+
+def spread_sample(segments: Sequence[Segment], words: int) -> set[str]:
+    """The ids of segments with about so many words, drawn from all speakers alike."""
+    order = np.random.default_rng(0).permutation(len(segments))
+    before = np.cumsum([0, *(len(segments[index].words) for index in order)])[:-1]
+    return {segments[index].id for index in order[before < words]}
 
 
 def count_word_errors(references: Iterable[list[str]], heard: Iterable[list[str]]) -> int:
