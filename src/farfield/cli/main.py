@@ -10,9 +10,10 @@ from farfield.cli.init import init
 from farfield.cli.localize import localize
 from farfield.cli.score import score
 from farfield.cli.script import new_app, run_app
+from farfield.cli.transcribe import transcribe
 
 app = new_app()
-for command in (init, enhance, localize, score):
+for command in (init, enhance, transcribe, localize, score):
     app.command()(command)
 
 

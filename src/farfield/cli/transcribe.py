@@ -1,0 +1,36 @@
+"""`farfield transcribe`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farfield.cli.enhance import ArrayOption, DeviceOption, ThreadsOption
+
+_FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: gss with --rttm, else ds8; sdm for one channel]"
+_MODEL_HELP = (
+    "A name in conf/model, a Hugging Face name, or the folder of a checkpoint or of a model that run.sh trained."
+)
+
+
+def transcribe(
+    inputs: Annotated[list[Path], typer.Argument(metavar="IN...", help="One multi-channel file, or one a channel.")],
+    out: Annotated[Path, typer.Option("-o", "--out", help="Its ending gives the format: .txt .stm .ctm .srt .json")],
+    frontend: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_FRONTEND_HELP)] = None,
+    model: Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODEL_HELP)] = "parakeet",
+    rttm: Annotated[Path | None, typer.Option(help="Who speaks when; each of its segments gets a line.")] = None,
+    array: ArrayOption = None,
+    device: DeviceOption = "auto",
+    nj: ThreadsOption = None,
+) -> None:
+    """Turn a recording of any length into text with word times and, with --rttm, who said what."""
+    from farfield.audio.geometry import load_array
+    from farfield.jobs.threads import set_threads
+    from farfield.transcribe.pipeline import transcribe_files
+
+    if nj:
+        set_threads(nj)
+    for name in ("decode", "neural"):  # the jobs' notes are of scratch files and for a job's log
+        logging.getLogger(f"farfield.{name}").setLevel(logging.WARNING)
+    transcribe_files(inputs, out, model, frontend, rttm, load_array(array) if array else None, device)  # type: ignore[arg-type]

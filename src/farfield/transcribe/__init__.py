@@ -1,0 +1,1 @@
+"""From one's own recordings to text with word times."""

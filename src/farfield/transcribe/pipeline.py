@@ -1,0 +1,122 @@
+"""Audio files through a front-end and a recogniser. Audio and features wait on disk, so memory stays bounded."""
+
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.geometry import ArrayGeometry
+from farfield.audio.reader import FileSignal, open_audio
+from farfield.corpus.manifests import Recording, Segment, Source, write_segments
+from farfield.decode.hypotheses import Word, read_hypotheses
+from farfield.decode.windows import joined, windows
+from farfield.errors import InputError
+from farfield.frontend.chain import Frontend, load_frontend
+from farfield.frontend.enhance import _check_use, _protect_inputs, enhance_meeting
+from farfield.frontend.enhanced import EnhancedAudio
+from farfield.frontend.rttm import read_turns
+from farfield.training.settings import Device
+from farfield.transcribe.formats import Line, Transcript, check_output, write_transcript
+from farfield.transcribe.models import Recogniser, Scratch, find_model
+from farfield.transcribe.speech import FRAME, find_speech
+
+logger = logging.getLogger(__name__)
+
+_CHUNK = 300 * FRAME
+_LONGEST_LINE = 8 * SAMPLE_RATE  # as much as a subtitle holds
+
+
+def _default_frontend(model: Recogniser, channels: int, has_turns: bool) -> str:
+    return model.frontend or ("sdm" if channels == 1 else "gss" if has_turns else "ds8")
+
+
+def _recording(audio: FileSignal, turns: Sequence[Segment]) -> Recording:
+    """Named as in the RTTM file, or by what the files' names share."""
+    shared = os.path.commonprefix([path.stem for path in audio.paths]).strip(" ._-")
+    name = turns[0].meeting if turns else re.sub(r"\s", "_", shared) or "recording"
+    sources = (Source(path, tuple(c for c in audio.channels if audio.locate(c)[0] == path)) for path in audio.paths)
+    return Recording(name, tuple(sources), SAMPLE_RATE, audio.num_samples)
+
+
+def _stretches_of_speech(folder: Path, recording: Recording) -> list[Segment]:
+    audio, length = EnhancedAudio(folder), recording.num_samples
+    whole = Segment("", recording.id, "", 0, length, "")
+    pieces = (audio.read(replace(whole, start=at, end=min(at + _CHUNK, length))) for at in range(0, length, _CHUNK))
+    spans = find_speech((piece for piece in pieces if piece is not None), length)
+    return [replace(whole, id=str(start), start=start, end=end) for start, end in spans]
+
+
+def _short_lines(words: list[Word]) -> Iterator[Line]:
+    """A line that grows too long ends at the widest pause of its second half."""
+    line: list[Word] = []
+    for word in words:
+        line.append(word)
+        if len(line) > 1 and word.end - line[0].start > _LONGEST_LINE:
+            cut = max(range(len(line) // 2, len(line)), key=lambda at: line[at].start - line[at - 1].end)
+            yield Line(None, line[0].start, line[cut - 1].end, line[:cut])
+            line = line[cut:]
+    if line:
+        yield Line(None, line[0].start, line[-1].end, line)
+
+
+def _transcribe(
+    recording: Recording,
+    turns: Sequence[Segment],
+    frontend: Frontend,
+    model: Recogniser,
+    array: ArrayGeometry | None,
+    scratch: Scratch,
+) -> list[Line]:
+    def pieces(segments: Sequence[Segment]) -> list[Segment]:
+        return [piece for segment in segments if segment.start < segment.end for piece in windows(segment)]
+
+    segments = [replace(turn, end=min(turn.end, recording.num_samples)) for turn in turns]
+    scratch.audio.mkdir()
+    enhance_meeting(frontend, recording, turns, pieces(segments), array, scratch.device, scratch.audio)
+    segments = segments or _stretches_of_speech(scratch.audio, recording)
+    write_segments(scratch.manifest, pieces(segments))
+    heard = read_hypotheses(model.decode(scratch)) if segments else {}
+    said = [joined(segment, heard) for segment in segments]
+    if not turns:
+        return [line for words in said for line in _short_lines(words or [])]
+    return [
+        Line(one.speaker, one.start, one.end, words or [], words is None)
+        for one, words in zip(turns, said, strict=True)
+    ]
+
+
+def transcribe_files(
+    audio_paths: Sequence[Path],
+    out: Path,
+    model_name: str = "parakeet",
+    frontend_name: str | None = None,
+    rttm: Path | None = None,
+    array: ArrayGeometry | None = None,
+    device: Device = "auto",
+) -> None:
+    """Write what is said to `out`, in the format of its ending: a line for each turn of `rttm`, if it is given."""
+    check_output(out)
+    audio, turns = open_audio(audio_paths), read_turns(rttm, audio_paths) if rttm else []
+    _protect_inputs(out, audio_paths, rttm)
+    if turns and not any(turn.start < min(turn.end, audio.num_samples) for turn in turns):
+        raise InputError(f"{rttm}: none of its segments lies in the {audio.num_samples / SAMPLE_RATE:.1f} s of audio")
+    chosen = load_frontend(frontend_name) if frontend_name else None  # a fault in it is told before any download
+    model, recording = find_model(model_name), _recording(audio, turns)
+    frontend = chosen or load_frontend(_default_frontend(model, audio.num_channels, bool(turns)))
+    _check_use(frontend, audio.num_channels, bool(turns), array, recording.id)
+    if model.streams not in (None, frontend.streams):
+        raise InputError(f"{model_name} hears {model.streams} stream(s), but {frontend.name} gives {frontend.streams}")
+    out.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=out.absolute().parent) as folder:
+        lines = _transcribe(recording, turns, frontend, model, array, Scratch(Path(folder), recording.id, device))
+    if failed := [line for line in lines if line.failed]:
+        first = f"the first is at {failed[0].start / SAMPLE_RATE:.2f} s"
+        logger.warning("%d of %d segments have no usable audio, and so no words; %s", len(failed), len(lines), first)
+    write_transcript(out, Transcript(recording.id, lines))
+    logger.info(
+        "%s: %d words, through %s and %s", out, sum(len(line.words) for line in lines), frontend.name, model_name
+    )

@@ -1,0 +1,46 @@
+"""Finding where someone may be speaking.
+
+Sound counts wherever one band rises over its own noise floor, however loud the rest of the recording is. A false
+alarm only costs time, whereas a miss loses words.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from farfield.audio import SAMPLE_RATE
+from farfield.corpus.spans import Spans
+
+FRAME = 512
+_BAND_EDGES = np.array([100, 500, 900, 1400, 2000, 2800, 4000, 7000]) * FRAME // SAMPLE_RATE
+_SMOOTHING = 5  # frames
+_BLOCK = 160  # frames; the floor is the lowest of three such blocks'
+_FLOOR_PERCENTILE, _RISE = 10, 10 ** (4.5 / 10)
+_MARGIN = 10  # frames on each side, for soft beginnings and endings
+
+
+def _band_powers(chunk: np.ndarray) -> np.ndarray:
+    """[streams, samples] to [frames, bands]."""
+    frames = np.pad(chunk, [(0, 0), (0, -chunk.shape[1] % FRAME)]).reshape(len(chunk), -1, FRAME)
+    power = (np.abs(np.fft.rfft(frames * np.hanning(FRAME))) ** 2).sum(0)
+    return np.add.reduceat(power, _BAND_EDGES, axis=1)[:, :-1].astype(np.float32)
+
+
+def _nearby(values: np.ndarray, size: int) -> np.ndarray:
+    """[n, bands] to [n, bands, size], centred."""
+    padded = np.pad(values, [(size // 2, size // 2), (0, 0)], mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, size, axis=0)
+
+
+def find_speech(chunks: Iterable[np.ndarray], num_samples: int) -> list[tuple[int, int]]:
+    """Stretches in samples, from consecutive pieces [streams, samples] whose lengths are multiples of FRAME."""
+    nearby = _nearby(np.concatenate([_band_powers(chunk) for chunk in chunks]), _SMOOTHING)
+    levels = nearby.mean(2)
+    live = nearby.min(2).any(1)  # digital silence says nothing of the noise beside it
+    blocks = (levels[at : at + _BLOCK][live[at : at + _BLOCK]] for at in range(0, len(levels), _BLOCK))
+    unknown = np.full(levels.shape[1], np.inf)
+    floors = np.array([np.percentile(block, _FLOOR_PERCENTILE, axis=0) if len(block) else unknown for block in blocks])
+    thresholds = (_nearby(floors, 3).min(2) * _RISE).astype(np.float32).repeat(_BLOCK, axis=0)[: len(levels)]
+    runs = np.flatnonzero(np.diff((levels > thresholds).any(1), prepend=False, append=False)).reshape(-1, 2)
+    spans = Spans(np.clip((runs + np.array([-_MARGIN, _MARGIN])) * FRAME, 0, num_samples).tolist())
+    return list(zip(spans.starts, spans.ends, strict=True))
