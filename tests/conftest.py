@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,3 +27,16 @@ def peer_program():
         return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
 
     return find
+
+
+@pytest.fixture(scope="module")
+def slurm_cluster():
+    """A Slurm of one node, which Slurm's commands then talk to."""
+    if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
+        pytest.skip("Slurm is not installed")
+    script = Path(__file__).with_name("slurm_cluster.sh")
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:  # a socket's path is short
+        subprocess.run([script, "start", folder], check=True)
+        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        yield
+        subprocess.run([script, "stop", folder], check=True)

@@ -1,9 +1,16 @@
 """Job functions that worker processes can import."""
 
+import json
 import os
 import signal
+import subprocess
+import time
+from pathlib import Path
 
 from farfield.errors import InputError
+from farfield.jobs.outputs import resume_dir
+
+_REQUESTS = ("SLURM_JOB_PARTITION", "SLURM_MEM_PER_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID")
 
 
 def upper(source, out_dir):
@@ -19,3 +26,37 @@ def upper(source, out_dir):
 
 def repeat(folder, times, out_dir):
     (out_dir / "text").write_text((folder / "text").read_text() * times)
+
+
+def act(name, action, folder, out_dir):
+    """Do what the test asks for, and note each attempt in `folder`."""
+    folder = Path(folder)
+    checkpoint = resume_dir(out_dir) / "checkpoint"
+    resumed = checkpoint.exists()
+    checkpoint.touch()
+    (out_dir / "text").write_text("half")
+    if action == "wait":  # with a grandchild that has neither its parent nor this session, as torchrun's may
+        subprocess.run(["sh", "-c", 'sleep 600 & echo $! >"$0"', folder / "child"], start_new_session=True)
+        (folder / "worker").write_text(str(os.getpid()))
+    with (folder / "notes").open("a") as notes:
+        notes.write(f"{name} {'resumed' if resumed else 'began'}\n")
+    while action == "wait" and not (folder / "go").exists():
+        time.sleep(0.02)
+    if action == "fill" and not (folder / "go").exists():
+        import numpy
+
+        from farfield.audio.writer import write_wav
+
+        write_wav(out_dir / "long.wav", [numpy.zeros((1, 400_000))])
+    if action.startswith("allocate"):
+        b"x" * int(action.split()[1])
+    (out_dir / "text").write_text("whole")
+    (out_dir / "environment.json").write_text(json.dumps({key: os.environ.get(key) for key in _REQUESTS}))
+
+
+def hold_gpu(folder, out_dir):
+    gpu = Path(folder, os.environ["CUDA_VISIBLE_DEVICES"].split(",")[0])
+    gpu.mkdir()  # fails if another job has it
+    (out_dir / "text").write_text(gpu.name)
+    time.sleep(0.2)
+    gpu.rmdir()

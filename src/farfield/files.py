@@ -37,7 +37,9 @@ def naming_full_disk(folder: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or shutil.disk_usage(folder).free < 2**16:
+        said = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        failed_audio_write = getattr(error, "error_string", None) == "System error."  # all that libsndfile tells
+        if said or failed_audio_write or shutil.disk_usage(folder).free < 2**16:
             raise InputError(f"{folder}: the disk or its quota is full; free some space and run again") from error
         raise
 

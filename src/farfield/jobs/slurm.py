@@ -1,5 +1,6 @@
 """Running jobs as Slurm arrays."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,7 @@ from farfield.settings import Settings
 _POLL_SECONDS = 0.5
 _QUEUE_SECONDS = 30.0  # between looks at the queue, and so the least time that a shared disk gets to show a result
 _CANCEL_SECONDS = 120.0  # Slurm gives a cancelled job 30 s by default
+_SITE = ("SLURM_CONF", "SLURM_JWT")  # variables that say how to reach Slurm
 _FOLDER = "exp/slurm"
 _MARK = f"{_FOLDER}/jobs_in_queue"  # there from before a run's first job until after its last
 
@@ -90,6 +92,9 @@ class Slurm:
             raise InputError("--cmd slurm needs Slurm's sbatch and srun on PATH")
         if set(str(work_dir)) & set("%\\"):
             raise InputError(f"{work_dir}: Slurm cannot write logs to a path with % or \\; give another --work-dir")
+        if "SLURM_JOB_ID" in os.environ:  # run.sh is itself a Slurm job, whose requests are not those of its jobs
+            for name in [name for name in os.environ if name.startswith("SLURM_") and not name.startswith(_SITE)]:
+                del os.environ[name]
         self.slots = self.gpu_slots = slots
         self._settings, self._work_dir = settings, work_dir
         (work_dir / _FOLDER).mkdir(parents=True, exist_ok=True)
@@ -127,8 +132,7 @@ class Slurm:
             additional_parameters={**settings.options, "job_name": _job_name(self._work_dir)},
         )
         try:
-            with submitit.helpers.clean_env():  # run.sh may itself be a Slurm job, whose requests are not its jobs'
-                return list(executor.map_array(_Task(), assignments))
+            return list(executor.map_array(_Task(), assignments))
         except submitit.core.utils.FailedJobError as error:
             raise InputError(f"Slurm refused a job; see 'slurm' in the experiment\n{str(error).strip()}") from None
 

@@ -97,7 +97,7 @@ def execute(assignment: Assignment) -> Outcome:
         logger.info("%s makes %s on %d thread(s)", job.step.function, job.output, threads)
         guard_kernel_cache()
         meter = _Meter()
-        stamp: dict[str, Any] = {"key": key}
+        stamp: dict[str, Any] = {"key": key, "stage": job.step.stage}
         with atomic_dir(job.output, stamp) as temporary:
             pkgutil.resolve_name(job.step.function)(*job.arguments, temporary)
             stamp |= meter.read()
