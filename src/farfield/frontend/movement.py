@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,7 @@ def own_points(tracks: Sequence[SourceTrack], segments: Sequence[Segment]) -> It
         around = slice(max(span.start - _CONTEXT, 0), span.stop + _CONTEXT)
         # A track that lies within two people's turns fits the shorter turn better.
         brevity = 1 / np.sqrt(speaking[:, around].sum(axis=1) + 1)
-        for track in map(tracks.__getitem__, np.flatnonzero((births < span.stop) & (deaths >= span.start))):
+        for track in compress(tracks, (births < span.stop) & (deaths >= span.start)):
             inside = slice(*np.searchsorted(track.steps, [span.start, span.stop]))
             if track.evidence[inside].sum() > evidence.sum():
                 near = slice(*np.searchsorted(track.steps, [around.start, around.stop]))

@@ -17,7 +17,7 @@ class MapPicture:
 
     def __init__(self, num_samples: int) -> None:
         self._seconds, self._steps = num_samples / SAMPLE_RATE, -(-num_samples // STEP)
-        self._columns, self._done = np.zeros(0), 0
+        self._columns, self._done = np.zeros((0, 0)), 0
 
     def add(self, piece: Evidence) -> Evidence:
         """Take in the next piece, and pass it on."""

@@ -61,7 +61,9 @@ class _Scanner:
     def _weights(self, power: np.ndarray) -> tuple[np.ndarray, float]:
         """[channels, 1 + frames, bins] -> weights [frames, bins of the band], and the contrast that a vote needs."""
         band = self._srp.band
-        power = np.tensordot(1 / (power[..., band].mean(axis=(1, 2)) + 1e-30), power, 1)
+        # Channels count by their noise, so that one which only hisses cannot hide the others' onsets.
+        floors = np.quantile(power[..., band].sum(axis=-1), 0.1, axis=1) + 1e-3 * power.sum(axis=-1).mean(axis=1)
+        power = np.tensordot(1 / (floors + 1e-30), power, 1)
         levels = power[:, band].sum(axis=1)
         noise = power[levels <= np.quantile(levels, 0.1)].mean(axis=0)
         weights = onset_share(power, 5 * noise)[:, band]

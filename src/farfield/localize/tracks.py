@@ -97,9 +97,8 @@ def _detections(piece: Evidence) -> Iterator[list[list[float]]]:
     mass = piece.mass[cells]
     evidence = mass.sum(axis=-1)
     shares = mass / (evidence[..., None] + 1e-30)
-    points = np.stack(
-        [(peaks + shares @ offsets) * 360 / size, (shares * piece.elevations[cells]).sum(-1), evidence], -1
-    )
+    elevations = (shares * piece.elevations[cells]).sum(axis=-1)
+    points = np.stack([(peaks + shares @ offsets) * 360 / size, elevations, evidence], axis=-1)
     for found, kept in zip(points, (peaks >= 0) & (evidence > _LEAST_PEAK), strict=True):
         yield found[kept].tolist()
 
@@ -128,9 +127,9 @@ class _Follower:
         error = float(wrap(azimuth - expected))
         self.weight = self.weight * 0.7**elapsed + evidence
         gain = evidence / self.weight
-        self._speed = (self._speed if elapsed <= _COASTING else 0) + 0.25 * gain * min(evidence, 1) * error / (
-            elapsed + 1
-        )
+        if elapsed > _COASTING:
+            self._speed = 0.0
+        self._speed += 0.25 * gain * min(evidence, 1) * error / (elapsed + 1)
         self.last, self._azimuth = step, expected + gain * error
         self._points.extend([step, expected + error, elevation, evidence])
 
