@@ -3,6 +3,7 @@
 import gzip
 import os
 import subprocess
+from pathlib import Path
 
 import kaldialign
 import numpy as np
@@ -22,6 +23,7 @@ from farfield.files import read_record
 from farfield.lang.arpa import read_arpa
 from farfield.lang.folder import ARPA
 from farfield.lang.ngram import join_sentences, predictions
+from farfield.lang.settings import LangSettings
 from farfield.lang.subwords import Units
 from farfield.neural.emissions import Emissions
 
@@ -92,11 +94,12 @@ def test_best_paths_match_on_real_speech(real_data, tmp_path):
         pytest.skip(f"{name} cannot be fetched")
     lines = [line for path in sorted(speech.rglob("*.trans.txt")) for line in path.read_text().splitlines()]
     texts = {line.split()[0]: line.split(" ", 1)[1].lower() for line in lines}
-    paths = [path for path in sorted(speech.rglob("*.flac")) if 2 < soundfile.info(path).duration < 3.5][::7][:4]
+    paths = [path for path in sorted(speech.rglob("*.opus")) if 6 < len(texts[path.stem].split()) < 10][::7][:4]
+    assert len(paths) == 4
     rng, outputs = np.random.default_rng(0), []
     for path in paths:
         audio = soundfile.read(path)[0]
-        audio += audio.std() * rng.normal(size=len(audio))  # so that there is something to decide
+        audio += 0.5 * audio.std() * rng.normal(size=len(audio))  # so that there is something to decide
         with torch.inference_mode():
             logits = model(**processor(audio, sampling_rate=16_000, return_tensors="pt")).logits[0]
         outputs.append(logits.log_softmax(1).numpy())
@@ -145,3 +148,11 @@ def test_a_missing_k2_is_explained(tmp_path, monkeypatch):
                 attempt()
         python.write_text("#!/bin/sh\necho 'ModuleNotFoundError: No module named k2' >&2; exit 1\n")
         python.chmod(0o755)
+
+
+def test_a_higher_order_is_estimated_from_the_same_texts():
+    k2, texts = K2Settings(rescoring_order=4), (Path("more.txt"),)
+    assert k2.rescoring_lang(LangSettings()) == LangSettings(order=4, pruning=0)
+    assert k2.rescoring_lang(LangSettings(extra_texts=texts)) == LangSettings(order=4, extra_texts=texts)
+    with pytest.raises(InputError, match="give 'rescoring_arpa'"):
+        k2.rescoring_lang(LangSettings(arpa=Path("own.arpa")))

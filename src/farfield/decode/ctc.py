@@ -28,7 +28,10 @@ from farfield.neural.emissions import Emissions
 
 logger = logging.getLogger(__name__)
 
-USUAL_WEIGHT = 0.5
+_USUAL_WEIGHT = 0.5
+# CTC output is so sharp that one wrong frame can throw the best path out of an HMM's beam. k2 keeps a least number
+# of paths instead.
+_BEAM_FACTOR = 2
 _BATCH_FRAMES = 10_000
 
 # For each of several weights, the words of each usable segment.
@@ -48,7 +51,8 @@ def search_hlg(
 ) -> list[list[list[int]]]:
     """For each of `trials`, the best words of each segment's [frames, units] log-probabilities."""
     scores = ([graph_scores(log_probs, units)] for log_probs in segments)
-    return search(graph, scores, np.zeros((len(units), 2)), trials, settings)
+    wider = settings.model_copy(update={"beam": _BEAM_FACTOR * settings.beam})
+    return search(graph, scores, np.zeros((len(units), 2)), trials, wider)
 
 
 def _recognise_hlg(
@@ -71,7 +75,7 @@ def _tune(recognise: _Recognise, dev: Emissions | None, settings: DecodeSettings
             raise InputError(f"{emissions.directory}: no segment has both output and words, so nothing can be tuned")
         return [count_word_errors(said, heard) for heard in recognise(emissions, trials)]
 
-    return tune(partial(count_errors, dev) if dev else None, settings, USUAL_WEIGHT)
+    return tune(partial(count_errors, dev) if dev else None, settings, _USUAL_WEIGHT)
 
 
 def decode_ctc(

@@ -35,7 +35,7 @@ def _best_paths(lattice: Lattice, cost: np.ndarray, first: np.ndarray, count: in
 
     Returns the paths' (history, LM cost, acoustic cost), and each history's (last word, history before it).
     """
-    end = len(first) - 2
+    end, targets, words = len(first) - 2, lattice.target.astype(np.int64), lattice.word.astype(np.int64)
     to_end, visits = np.full(end + 1, np.inf), np.zeros(end + 1, np.int64)
     to_end[end] = 0.0
     for arc in range(len(cost) - 1, -1, -1):
@@ -51,7 +51,7 @@ def _best_paths(lattice: Lattice, cost: np.ndarray, first: np.ndarray, count: in
         if state == end:
             found.append((history, lm, acoustic))
         for arc in range(first[state], first[state + 1]):
-            target, word, longer = np.int64(lattice.target[arc]), np.int64(lattice.word[arc]), history
+            target, word, longer = targets[arc], words[arc], history
             if to_end[target] == np.inf:
                 continue
             if word:

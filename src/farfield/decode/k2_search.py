@@ -85,7 +85,7 @@ def _write_graph(graph: StateGraph, path: Path) -> None:
     source, arcs = source[arcs["pdf"] >= 0], arcs[arcs["pdf"] >= 0]
 
     arc, way = arcs_from(first, arcs["target"])
-    stops = np.append(emitting, np.int32(END))
+    stops = np.arange(nodes, dtype=np.int32)
     source = np.concatenate([source[arc], stops + 1])
     order = np.argsort(source, kind="stable")
 

@@ -62,7 +62,7 @@ class Units:
     @classmethod
     def load(cls, directory: Path) -> "Units":
         stored = read_record(directory / UNITS_FILE, FORMAT_VERSION)
-        return cls(**stored | {"pieces": tuple(stored["pieces"]), "ignored": tuple(stored["ignored"])})
+        return cls(pieces=tuple(stored.pop("pieces")), ignored=tuple(stored.pop("ignored")), **stored)
 
     @cached_property
     def ids(self) -> dict[str, int]:
