@@ -52,6 +52,14 @@ def test_only_what_is_asked_is_fetched_and_the_size_comes_first(source, out, cap
     assert "about" in caplog.messages[0] and "8 audio files" in caplog.messages[1] and "3 MB" in caplog.messages[1]
 
 
+def test_only_the_meetings_of_the_wanted_parts_are_fetched(tmp_path, out):
+    source = write_corpus(tmp_path / "source", ("ES2002a", "ES2004a", "ES2011a"))
+    assert plan_download(None, [0], False, out, parts=["test"]).size < plan_download(None, [0], False, out).size / 8
+    with ami_mirror(source) as mirror:
+        download_ami(out, None, [0], False, mirror.url, parts=["test"])
+    assert {name for name, _ in mirror.requests} == {"ES2004a.Array1-01.wav", ami.ANNOTATIONS_ZIP}
+
+
 @pytest.mark.parametrize("ranges", [True, False])
 @pytest.mark.parametrize("lengths", [True, False])
 def test_dropped_connections_are_resumed(source, out, ranges, lengths):

@@ -52,6 +52,13 @@ def test_table_and_intervals_by_speaker(run):
     assert 0 <= total["ci_low"] < total["wer"] < total["ci_high"]
 
 
+def test_characters_are_counted_for_languages_without_spaces(run):
+    files = {"ref": "u1 今天 开会\nu2 好\n", "hyp": "u1 今天开 回了\nu2 好\n", "classes": "u1 far\n"}
+    total = json.loads(run("--json", "--convention", "CER", **files))["all"]
+    assert (total["words"], total["sub"], total["del"], total["ins"], total["cer"]) == (5, 1, 0, 1, 40)
+    assert "CER (%)" in run("--convention", "cer", **files)
+
+
 def test_files_as_people_save_them(run):
     messy = {
         name: "\ufeff" + "\r\n\r\n".join(reversed(text.replace(" ", " \t").replace("cat", "CAT").splitlines()))

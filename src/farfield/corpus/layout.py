@@ -4,6 +4,7 @@ AMI's site has `amicorpus/<id>/audio/`, Kaldi's download `<id>/audio/`, and Lhot
 """
 
 import re
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -81,10 +82,21 @@ def simulated_partition(corpus_dir: Path | None, archive: Archive | None = None)
         raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from None
 
 
+def side_files(corpus_dir: Path) -> list[Path]:
+    """The optional files that a corpus folder of any kind may hold."""
+    return [path for name in (SIMULATION, ARRAY_FILE) if (path := corpus_dir.resolve() / name).is_file()]
+
+
+def keep_geometry(corpus_dir: Path, out_dir: Path) -> None:
+    """Beside the manifests, so that an export carries it on."""
+    if (corpus_dir / ARRAY_FILE).is_file():
+        shutil.copyfile(corpus_dir / ARRAY_FILE, out_dir / ARRAY_FILE)
+
+
 def corpus_files(corpus_dir: Path, annotations: Path | None = None) -> list[Path]:
     """Every file that preparation reads."""
     with Archive(find_annotations(corpus_dir, annotations)) as archive:
-        files = [*archive.files_on_disk(), *corpus_dir.resolve().glob(SIMULATION)]
+        files = [*archive.files_on_disk(), *side_files(corpus_dir)]
     for meeting in find_audio(corpus_dir).values():
         files += meeting.paths
     return sorted({file for file in files if file.is_file()})

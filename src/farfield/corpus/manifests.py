@@ -20,6 +20,8 @@ from farfield.files import atomic_file
 FORMAT_VERSION = 1
 CLASSES = ("sit_H-", "sit_H+", "stand_H-", "stand_H+")
 UNLABELLED = "unlabelled"
+ALL = "all"
+KEPT_FOR_TOTAL = f"the class name '{ALL}' is kept for the total; rename that class"
 PARTS = ("train", "dev", "test")
 
 

@@ -10,7 +10,7 @@ from farfield.corpus import ami
 from farfield.corpus.annotations import Meeting, read_meetings, read_tracks
 from farfield.corpus.archive import MEETINGS, Archive
 from farfield.corpus.faults import Faults
-from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, simulated_partition
+from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, keep_geometry, simulated_partition
 from farfield.corpus.manifests import PARTS, Recording, Segment, write_recordings, write_segments
 from farfield.corpus.pieces import meeting_pieces
 from farfield.corpus.recordings import MeetingAudio, UnusableMeeting
@@ -109,6 +109,7 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
         **faults.summary(),
     }
     if corpus_dir:
+        keep_geometry(corpus_dir, out_dir)
         write_recordings(out_dir / "array.jsonl.gz", arrays)
         write_recordings(out_dir / "headset.jsonl.gz", headsets)
     write_segments(out_dir / "supervisions.jsonl.gz", pieces)

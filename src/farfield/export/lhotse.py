@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
 
 from farfield.audio import SAMPLE_RATE
-from farfield.corpus.manifests import Recording, Segment, Source, as_supervision, write_manifest, write_recordings
+from farfield.audio.reader import inspect_file
+from farfield.corpus.manifests import Recording, Segment, as_supervision, write_manifest, write_recordings
 from farfield.export.material import Part, file_name
 from farfield.features.mel import FRAME_SHIFT
 
@@ -16,31 +18,33 @@ _TOLERANCE = 0.025  # seconds by which Lhotse lets a file differ from its manife
 _BLOCK = 1 << 18
 
 
-def _regular(part: Part, recording: Recording, source: Source) -> Source:
-    """Lhotse reads every channel of a file, to its end. One that has more or less than is used gets a fitting copy."""
-    if source.path.is_relative_to(part.final):  # written by this export
-        return source
-    with soundfile.SoundFile(source.path) as audio:
-        width, excess = len(source.channels), abs(audio.frames - recording.num_samples) / audio.samplerate
-        if audio.channels == width and excess <= _TOLERANCE:
-            return source
-        name = "wav/" + file_name(f"{recording.id}.{source.channels[0]}.{source.path.stem}") + ".wav"
-        (part.folder / name).parent.mkdir(exist_ok=True)
-        subtype = "PCM_16" if audio.subtype == "PCM_16" else "FLOAT"
-        with soundfile.SoundFile(part.folder / name, "w", audio.samplerate, width, subtype) as copy:
-            for start in range(0, recording.num_samples, _BLOCK):
-                frames = min(_BLOCK, recording.num_samples - start)
-                dtype = "int16" if subtype == "PCM_16" else "float32"
-                copy.write(audio.read(frames, dtype, always_2d=True, fill_value=0)[:, :width])
-    return replace(source, path=part.final / name)
+def _fitted(part: Part, recording: Recording) -> Recording:
+    """Lhotse wants files of one length, and reads all their channels. One that does not fit gets a copy that does."""
+    if recording.sources[0].path.is_relative_to(part.final):  # written by this export
+        return recording
+    files = [inspect_file(source.path) for source in recording.sources]
+    frames, sources = max(file.frames for file in files), []
+    for source, file in zip(recording.sources, files, strict=True):
+        width, name = len(source.channels), file_name(f"{recording.id}.{source.channels[0]}.{file.path.stem}")
+        if file.num_channels > width or frames - file.frames > _TOLERANCE * file.rate:
+            _copy(file.path, width, frames, part.folder / f"wav/{name}.wav")
+            source = replace(source, path=part.final / f"wav/{name}.wav")
+        sources.append(source)
+    return replace(recording, sources=tuple(sources), num_samples=frames)
+
+
+def _copy(path: Path, width: int, frames: int, target: Path) -> None:
+    """The first `width` channels, sample for sample, with zeros up to `frames`."""
+    target.parent.mkdir(exist_ok=True)
+    with soundfile.SoundFile(path) as audio:
+        subtype, dtype = ("PCM_16", "int16") if audio.subtype == "PCM_16" else ("FLOAT", "float32")
+        with soundfile.SoundFile(target, "w", audio.samplerate, width, subtype) as copy:
+            for start in range(0, frames, _BLOCK):
+                copy.write(audio.read(min(_BLOCK, frames - start), dtype, always_2d=True, fill_value=0)[:, :width])
 
 
 def _write_recordings(part: Part, name: str, recordings: dict[str, Recording]) -> None:
-    fitted = (
-        replace(one, sources=tuple(_regular(part, one, source) for source in one.sources))
-        for one in recordings.values()
-    )
-    write_recordings(part.folder / name, fitted)
+    write_recordings(part.folder / name, (_fitted(part, one) for one in recordings.values()))
 
 
 def _supervision(part: Part, segment: Segment) -> dict[str, Any]:

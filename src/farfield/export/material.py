@@ -1,6 +1,7 @@
 """What an export holds, whatever its format."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import xxhash
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.writer import write_wav
 from farfield.corpus.archive import SIMULATION
+from farfield.corpus.layout import ARRAY_FILE
 from farfield.corpus.manifests import PARTS, Recording, Segment, Source, by_meeting, read_recordings, read_segments
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
 from farfield.decode.hypotheses import Word, read_hypotheses
@@ -20,6 +22,7 @@ from farfield.features.store import StoredFeatures
 from farfield.files import read_record, write_record
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.jobs.outputs import atomic_dir
+from farfield.settings import find_conf
 
 logger = logging.getLogger(__name__)
 
@@ -133,5 +136,9 @@ def export(
             )
             part.folder.mkdir(exist_ok=True)
             write(_with_enhanced_audio(part, enhanced_dir) if enhanced_dir else part)
+        # Delay estimation uses the geometry where there is one, so equal results need it to travel.
+        geometry = prepared_dir / ARRAY_FILE
+        if not enhanced_dir and (geometry.is_file() or "official_segments" not in summary):
+            shutil.copyfile(geometry if geometry.is_file() else find_conf("array", "ami"), temporary / ARRAY_FILE)
         if summary["simulated"]:  # so that results from the export say "simulated" too
             write_record(temporary / SIMULATION, 1, {"official": summary["official"]})

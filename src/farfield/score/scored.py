@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment, order_classes, read_segments
+from farfield.corpus.manifests import ALL, CLASSES, KEPT_FOR_TOTAL, UNLABELLED, Segment, order_classes, read_segments
 from farfield.decode.hypotheses import read_hypotheses
 from farfield.errors import InputError
 from farfield.score.alignment import Alignment, align, count_errors
@@ -18,7 +18,6 @@ from farfield.score.document import BORROWED, ORACLE
 from farfield.score.statistics import Estimate, Rate, estimate
 from farfield.score.study import Convention, ScoringSettings, Study, System, metric_of
 
-ALL = "all"
 RAW = "raw"
 # Below either figure, a cell is flagged as too thin to judge.
 THIN_WORDS = 500
@@ -188,7 +187,7 @@ def _read_test_set(study: Study, name: str, systems: Sequence[System]) -> list[S
     if times > 1:
         raise InputError(f"{first}: segment '{segment_id}' is listed {times} times")
     if any(segment.movement == ALL for segment in segments):
-        raise InputError(f"{first}: the class name '{ALL}' is kept for the total; rename that class")
+        raise InputError(f"{first}: {KEPT_FOR_TOTAL}")
     for other in others:
         if set(read_shown_segments(study, other)) != set(segments):
             raise InputError(f"{other}: differs from {first}, but every system on set {name} needs the same reference")

@@ -5,7 +5,7 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
-from farfield.corpus.manifests import UNLABELLED, Segment
+from farfield.corpus.manifests import KEPT_FOR_TOTAL, UNLABELLED, Segment
 from farfield.corpus.tables import Problems, read_table
 from farfield.errors import InputError
 from farfield.score.document import wer_bounds
@@ -25,7 +25,7 @@ def _read_labels(path: Path, kind: str, references: Collection[str]) -> dict[str
     labels = {}
     for name, (where, label) in _read(path, f"utterance {kind}").items():
         if kind == "class" and label == ALL:
-            raise InputError(f"{where}: the class name '{ALL}' is kept for the total; rename that class")
+            raise InputError(f"{where}: {KEPT_FOR_TOTAL}")
         labels[name] = label
     if labels.keys().isdisjoint(references):
         raise InputError(f"{path}: names no utterance of the reference")

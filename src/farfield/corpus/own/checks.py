@@ -10,9 +10,8 @@ from types import ModuleType
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import MAX_CHANNELS, AudioFile, inspect_file
-from farfield.corpus.archive import SIMULATION
-from farfield.corpus.layout import annotations_inside, find_audio
-from farfield.corpus.manifests import Recording, Segment, Source, by_meeting
+from farfield.corpus.layout import annotations_inside, find_audio, side_files
+from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, Recording, Segment, Source, by_meeting
 from farfield.corpus.own import kaldi, lhotse, stm
 from farfield.corpus.own.listing import EVAL, ArrayFile, Entry, Headset, Listing
 from farfield.corpus.spans import Spans
@@ -176,8 +175,8 @@ def _check(listing: Listing) -> OwnCorpus:
         if (name := _name(entry.id)) in places:
             problems.append(f"{entry.where}: {entry.id} is listed twice; it is already at {places[name]}")
             continue
-        if entry.label == "all":
-            problems.append(f"{entry.where}: {entry.id} has the class 'all', which is kept for the total; rename it")
+        if entry.label == ALL:
+            problems.append(f"{entry.where}: {KEPT_FOR_TOTAL}")
         places[name], shares[name] = entry.where, entry.overlap_share
         meetings[entry.meeting].append(entry)
     evaluation = "dev" if any(entry.part == "test" for entry in listing.entries) else "test"
@@ -206,7 +205,7 @@ def read_corpus(folder: Path) -> OwnCorpus:
     if not (reader := reader_of(folder)):
         raise InputError(f"{folder}: is in AMI's layout; prepare it with local/prepare_ami.py")
     corpus = _check(reader.read(folder.resolve()))
-    corpus.texts += folder.resolve().glob(SIMULATION)
+    corpus.texts += side_files(folder)
     if not (corpus.segments or corpus.problems):
         corpus.problems.append(f"{folder}: has no utterance with audio")
     return corpus

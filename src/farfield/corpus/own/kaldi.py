@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from farfield.corpus.manifests import UNLABELLED
+from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, UNLABELLED
 from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing, locate, with_part_folders
 from farfield.corpus.tables import Line, Table, parse_seconds, parse_span, read_table
 from farfield.errors import InputError
@@ -89,6 +89,9 @@ def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
             if name in tables and name not in own:
                 problems.append(f"{line.where}: {utterance} is not in {folder / name}")
         value = {name: found.values[0] for name, found in own.items() if found.values}
+        if value.get("utt2class") == ALL:
+            problems.append(f"{own['utt2class'].where}: {KEPT_FOR_TOTAL}")
+            del value["utt2class"]
         if "segments" in wanted and "segments" not in value:
             continue
         where, recording = own.get("segments", line).where, value.get("segments", utterance)

@@ -127,6 +127,7 @@ def _read_manifests(manifests: list[_Manifest], listing: Listing) -> dict[tuple[
     """Fill `listing`, and return the first channel of each recording's speakers."""
     channels: dict[tuple[str, str], int] = {}
     seen: dict[str, _Recording] = {}
+    in_cuts = set()
 
     def add_recording(manifest: _Manifest, where: str, recording: _Recording) -> None:
         if seen.get(recording.id) != recording:
@@ -158,7 +159,11 @@ def _read_manifests(manifests: list[_Manifest], listing: Listing) -> dict[tuple[
             for where, cut in _items(manifest.path, _Cut, listing):
                 add_recording(manifest, where, cut.recording)
                 for supervision in cut.supervisions:
-                    add_supervision(manifest, where, supervision, cut.start)
+                    # Overlapping cuts each hold the supervisions of both.
+                    key = (supervision.id, manifest.part, round(cut.start + supervision.start, 3))
+                    if key not in in_cuts:
+                        in_cuts.add(key)
+                        add_supervision(manifest, where, supervision, cut.start)
     for meeting, where in {entry.meeting: entry.where for entry in reversed(listing.entries)}.items():
         if meeting not in listing.arrays:
             listing.problems.append(f"{where}: recording {meeting} is in no manifest of recordings")
