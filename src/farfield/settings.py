@@ -114,14 +114,18 @@ def load_settings(model: type[Model], path: Path) -> Model:
     return parse_settings(model, read_yaml(path), path)
 
 
+def recipe_roots() -> tuple[Path, ...]:
+    """Where conf files lie, the strongest last: in the package, beside `path.sh`, and in the current folder."""
+    return RECIPE_DIR, Path(os.environ.get("FARFIELD_ROOT", RECIPE_DIR)), Path()
+
+
 def find_conf(kind: str, name: str) -> Path:
-    """The file that `name` means: a YAML path, else `conf/<kind>/<name>.yaml` here, beside `run.sh` or in the package."""
+    """The file that `name` means: a YAML path, else `conf/<kind>/<name>.yaml` under one of `recipe_roots`."""
     if name.lower().endswith((".yaml", ".yml")):
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
         return Path(name)
-    roots = (RECIPE_DIR, Path(os.environ.get("FARFIELD_ROOT", RECIPE_DIR)), Path())
-    known = {path.stem: path for root in roots for path in (root / "conf" / kind).glob("*.yaml")}
+    known = {path.stem: path for root in recipe_roots() for path in (root / "conf" / kind).glob("*.yaml")}
     if name not in known:
         raise InputError(f"no {kind} named '{name}' in conf/{kind}; {suggest(name, known)}")
     return known[name]
