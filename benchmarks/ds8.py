@@ -1,16 +1,15 @@
-#!/usr/bin/env python3
 """`farfield enhance --frontend ds8` beside BeamformIt with its AMI settings: whole commands on the same files.
 
 The meeting is simulated: LibriSpeech talkers through measured 8-channel room responses, with overlap and noise.
 STOI is measured against each turn's direct sound. For word errors, see beamformit_block.py.
 """
 
-import os
-import sys
+import harness  # isort: skip
+import argparse
+import shutil
 import tempfile
 from pathlib import Path
 
-import harness
 import numpy as np
 import soundfile
 from beamformit_block import OUTPUT, beamformit_command, write_channels
@@ -20,7 +19,8 @@ from scipy.signal import correlate, fftconvolve
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import spool
 
-SCENE_SECONDS = 120
+ROOM, SCENE_SECONDS = "MediumRoom1", 120
+COPIES = {"tiny": 1, "small": 15, "large": 60}  # of the scene, end to end
 Turns = list[tuple[int, np.ndarray]]  # where each starts, and its direct sound at the first microphone
 
 
@@ -58,44 +58,26 @@ def mean_stoi(output: np.ndarray, turns: Turns) -> float:
     return float(np.mean(scores))
 
 
-def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("--beamformit", type=Path, required=True, help="the BeamformIt program")
-    parser.add_argument(
-        "--data", type=Path, default=os.environ.get("FARFIELD_TEST_DATA"), help="has librispeech/ and room_responses/"
-    )
-    parser.add_argument("--room", default="MediumRoom1")
-    parser.add_argument("--minutes", type=int, default=30, help="the two-minute scene is repeated to this length")
-    options = parser.parse_args()
-    if options.data is None:
-        parser.error("give --data, or set FARFIELD_TEST_DATA")
-    scene, turns = make_scene(options.data, options.room)
-    copies = max(options.minutes * 60 // SCENE_SECONDS, 1)
+def row(options: argparse.Namespace) -> harness.Row:
+    if not options.data:
+        return harness.Row("ds8", "BeamformIt", note="needs --data")
+    scene, turns = make_scene(options.data, ROOM)
+    copies, program = COPIES[options.size], shutil.which("BeamformIt")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with spool([scene] * copies, folder) as audio:
             channels = write_channels(audio, folder)
-        farfield = [
-            Path(sys.executable).with_name("farfield"),
-            "enhance",
-            "--frontend",
-            "ds8",
-            "--nj",
-            str(options.threads),
-        ]
-        ours, peer = harness.compare(
-            harness.command([*farfield, "-o", "ds8.wav", *channels], folder, options.threads),
-            harness.command(beamformit_command(options.beamformit, channels), folder, options.threads),
-            options.repeats,
-        )
-        outputs = {"farfield": "ds8.wav", "BeamformIt": OUTPUT, "one microphone": channels[0].name}
-        accuracies = {
-            f"STOI, {side}": mean_stoi(soundfile.read(folder / file, scene.shape[1])[0], turns)
-            for side, file in outputs.items()
-        }
-    job = f"ds8, {copies * SCENE_SECONDS // 60} min of 8 channels (simulated)"
-    harness.report([harness.Row(job, "BeamformIt", ours, peer, accuracies)], options)
+        enhance = [harness.FARFIELD, "enhance", "--frontend", "ds8", "--nj", str(options.threads), "-o", "ds8.wav"]
+        peer = harness.command(beamformit_command(program, channels), folder, options.threads) if program else None
+        timings = harness.compare(harness.command(enhance + channels, folder, options.threads), peer, options.repeats)
+        outputs = {"stoi": "ds8.wav", "one_microphone_stoi": channels[0].name} | ({"peer_stoi": OUTPUT} if peer else {})
+        heard = {side: soundfile.read(folder / file, scene.shape[1])[0] for side, file in outputs.items()}
+    note = f"{copies * SCENE_SECONDS // 60} min of 8 channels, simulated" + (
+        "" if peer else "; BeamformIt is not on PATH"
+    )
+    return harness.Row("ds8", "BeamformIt", *timings, {side: mean_stoi(heard[side], turns) for side in heard}, note)
 
 
 if __name__ == "__main__":
-    main()
+    options = harness.parse(harness.parser(__doc__))
+    harness.report([row(options)], options)

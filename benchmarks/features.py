@@ -1,59 +1,76 @@
-#!/usr/bin/env python3
-"""Feature extraction against Kaldi's programs, which must be on PATH, on one recording cut into segments.
+"""MF-PLP with CMVN and deltas against compute-plp-feats, compute-cmvn-stats, apply-cmvn and add-deltas.
 
-Both sides read 16-bit WAV files, dither and write their features to a file. The difference is taken without dither.
+Both sides go from 16-bit audio to an archive of the frames that a model sees, with dither. Kaldi is given a file for
+each segment, and farfield reads the meetings' files. The values are compared in a second run, without dither.
 """
 
-import subprocess
+import harness  # isort: skip
+import argparse
+import shutil
+import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
-import harness
+import material
 import numpy as np
-import soundfile
+from kaldi_formats import read_archive
+from kaldi_gmm import PLP, enhanced, utterances, write_data
 
-from farfield.audio import SAMPLE_RATE
-from farfield.features.extract import extract
-from farfield.features.settings import load_features
+KALDI = f"""compute-plp-feats {PLP} --dither=$0 scp:wav.scp ark,scp:plp.ark,plp.scp
+compute-cmvn-stats --spk2utt=ark:spk2utt scp:plp.scp ark:cmvn.ark
+apply-cmvn --norm-vars=true --utt2spk=ark:utt2spk ark:cmvn.ark ark:plp.ark ark:- | add-deltas ark:- ark:theirs.ark"""
+# steps/make_features.py stops at static features and their statistics, as each later step makes the rest in memory.
+OURS = """
+import runpy, sys
+try:
+    runpy.run_path(sys.argv.pop(1), run_name="__main__")
+except SystemExit as done:
+    if done.code:
+        raise
+from pathlib import Path
+from kaldi_formats import FeatureSet, Pipeline, final_features, write_archive
+frames = final_features(FeatureSet(Path(sys.argv[-1])), Pipeline("cmvn", 1))
+write_archive(Path(sys.argv[-1] + ".ark"), ((segment.id, matrix) for segment, matrix in frames))
+"""
 
 
-def extract_files(paths, settings, out: Path) -> None:
-    with out.open("wb") as file:
-        for path in paths:
-            file.write(extract(soundfile.read(path, dtype="int16")[0] / np.float32(32768), settings))
+def jobs(task: material.Task, part: str, dither: int, folder: Path, threads: int) -> list[harness.Job | None]:
+    (conf := folder / "plp.yaml").write_text(f"kind: plp\ndither: {dither}\n")
+    step = [
+        material.ROOT / "steps/make_features.py",
+        "--features",
+        conf,
+        task.manifest(part),
+        task.audio,
+        folder / "ours",
+    ]
+    ours = harness.command([sys.executable, "-c", OURS, *step], Path(__file__).parent, threads)
+    if not shutil.which("compute-plp-feats"):
+        return [ours, None]
+    write_data(task.segments(part), enhanced(task), folder)
+    return [ours, harness.command(["bash", "-eo", "pipefail", "-c", KALDI, str(dither)], folder, threads)]
 
 
-def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("audio", type=Path, help="speech at 16 kHz, repeated as needed")
-    parser.add_argument("--segments", type=int, default=450, help="how many, of 1 to 15 s in turn")
-    options = parser.parse_args()
-    speech = soundfile.read(options.audio, dtype="int16", always_2d=True)[0][:, 0]
-    rows = []
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        paths = [folder / f"{i}.wav" for i in range(options.segments)]
-        for i, path in enumerate(paths):
-            soundfile.write(path, np.resize(speech, (15 - i % 15) * SAMPLE_RATE), SAMPLE_RATE)
-        (folder / "wav.scp").write_text("".join(f"{path.stem} {path.name}\n" for path in paths))
-        (folder / "first.scp").write_text("0 0.wav\n")
-        for settings in map(load_features, ("plp", "mfcc", "fbank")):
-            peer = [f"compute-{settings.kind}-feats", "--use-energy=false", f"--num-mel-bins={settings.mel_bins}"]
-            printed = subprocess.run(
-                [*peer, "--dither=0", "scp:first.scp", "ark,t:-"], cwd=folder, capture_output=True, check=True
-            ).stdout
-            expected = np.array(printed.split()[2:-1], float)
-            plain = extract(soundfile.read(paths[0])[0], settings.model_copy(update={"dither": 0.0}))
-            timings = harness.compare(
-                harness.function(partial(extract_files, paths, settings, folder / "ours")),
-                harness.command([*peer, "scp:wav.scp", "ark:theirs"], cwd=folder),
-                options.repeats,
-            )
-            difference = {"largest_difference": np.abs(plain.ravel() - expected).max()}
-            rows.append(harness.Row(settings.name, peer[0], *timings, difference))
-    harness.report(rows, options)
+def differences(task: material.Task, folder: Path) -> dict[str, float]:
+    """In standard deviations of the static features."""
+    for job in jobs(task, "dev", 0, folder, 1):
+        job()
+    ours, segments = dict(read_archive(folder / "ours.ark")), utterances(task.segments("dev"))
+    gaps = np.vstack([np.abs(ours[segments[name].id] - frames) for name, frames in read_archive(folder / "theirs.ark")])
+    return {"largest_difference": gaps.max(), "mean_difference": gaps.mean()}
+
+
+def row(options: argparse.Namespace) -> harness.Row:
+    task = material.headsets(options)
+    note = f"{task.amount('train')} of headsets, simulated"
+    with tempfile.TemporaryDirectory(dir=options.work_dir) as folder:
+        ours, theirs = harness.compare(*jobs(task, "train", 1, Path(folder), options.threads), options.repeats)
+    if not theirs:
+        return harness.Row("features", "compute-plp-feats", ours, note=f"{note}; Kaldi's programs are not on PATH")
+    with tempfile.TemporaryDirectory(dir=options.work_dir) as folder:
+        return harness.Row("features", "compute-plp-feats", ours, theirs, differences(task, Path(folder)), note)
 
 
 if __name__ == "__main__":
-    main()
+    options = harness.parse(harness.parser(__doc__))
+    harness.report([row(options)], options)

@@ -13,6 +13,7 @@ import json
 import os
 import platform
 import resource
+import shlex
 import statistics
 import subprocess
 import sys
@@ -24,16 +25,28 @@ from pathlib import Path
 from typing import Any
 
 SIZES = ("tiny", "small", "large")
+FARFIELD = Path(sys.executable).with_name("farfield")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
 
-# A child inherits its parent's peak memory, so commands are started from this small process instead.
+# A child inherits its parent's peak memory, so commands are started from this small process instead. On Linux it holds
+# them to as many cores as they may have threads, and adopts workers that are left behind, so that their time counts.
 _LAUNCHER = """
-import os, sys, time
+import contextlib, ctypes, os, random, resource, sys, time
+report, threads, *command = sys.argv[1:]
+if sys.platform == "linux":
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, random.sample(cores, min(int(threads), len(cores))))
+    ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
 start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
-with open(sys.argv[1], "w") as file:
-    print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
+_, status = os.waitpid(os.posix_spawnp(command[0], command, os.environ), 0)
+wall = time.perf_counter() - start
+with contextlib.suppress(ChildProcessError):
+    while os.wait():
+        pass
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+with open(report, "w") as file:
+    print(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
 sys.exit(status != 0)
 """
 _RSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
@@ -74,7 +87,7 @@ def command(arguments: Sequence[str | Path], cwd: Path | None = None, threads: i
     def run() -> Timing:
         with tempfile.NamedTemporaryFile("r") as usage:
             done = subprocess.run(
-                [sys.executable, "-S", "-c", _LAUNCHER, usage.name, *map(str, arguments)],
+                [sys.executable, "-S", "-c", _LAUNCHER, usage.name, str(threads), *map(str, arguments)],
                 cwd=cwd,
                 env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads)),
                 capture_output=True,
@@ -82,24 +95,28 @@ def command(arguments: Sequence[str | Path], cwd: Path | None = None, threads: i
                 errors="replace",
             )
             if done.returncode:
-                sys.exit(f"{arguments[0]} failed:\n{done.stderr[-2000:]}")
+                sys.exit(f"error: {shlex.join(map(str, arguments))} failed:\n{(done.stdout + done.stderr)[-2000:]}")
             wall, cpu, peak = map(float, usage.read().split())
         return Timing(wall, cpu, peak / _RSS_PER_MB, done.stdout)
 
     return run
 
 
+def total(parts: Iterable[Timing]) -> Timing:
+    """Of commands that ran one after another."""
+    walls, cpus, peaks = zip(*((part.wall_s, part.cpu_s, part.peak_mb or 0.0) for part in parts), strict=True)
+    return Timing(sum(walls), sum(cpus), max(peaks))
+
+
 def _median(runs: Sequence[Timing]) -> Timing:
-    return Timing(
-        statistics.median(run.wall_s for run in runs),
-        statistics.median(run.cpu_s for run in runs),
-        max((run.peak_mb for run in runs if run.peak_mb is not None), default=None),
-        runs[-1].result,
-    )
+    """Of each figure. From three runs on, that leaves out a first run that had to compile its kernels."""
+    walls, cpus, peaks = zip(*((run.wall_s, run.cpu_s, run.peak_mb) for run in runs), strict=True)
+    peak = None if None in peaks else statistics.median(peaks)
+    return Timing(statistics.median(walls), statistics.median(cpus), peak, runs[-1].result)
 
 
 def measure(job: Job, repeats: int) -> Timing:
-    """The median times and the highest peak of a job that has no peer."""
+    """The medians of a job that has no peer."""
     return _median([job() for _ in range(repeats)])
 
 
@@ -149,6 +166,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     add("--corpus", **folder, help="meetings that run.sh simulated, to be read instead of simulating them again")
     add("--work-dir", **folder, default="work/benchmarks", help="keeps inputs for the next run (work/benchmarks)")
     add("--kaldi-egs", **folder, help="Kaldi's egs/wsj/s5; peers' programs are looked for on PATH")
+    add("--reuse-kaldi", action="store_true", help="run each of Kaldi's steps once, and keep its time for later runs")
     add("--peers", **folder, action="append", default=[], help="a folder to import Python peers from; may be repeated")
     return options
 
@@ -170,7 +188,7 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
 
 def save(rows: Sequence[dict[str, Any]], options: argparse.Namespace) -> None:
     if options.json:
-        run = {name: getattr(options, name) for name in ("size", "threads", "repeats", "clock")}
+        run = {name: getattr(options, name) for name in ("size", "threads", "repeats", "clock", "reuse_kaldi")}
         options.json.write_text(
             json.dumps({"version": 2, "machine": platform.machine(), **run, "rows": rows}, indent=1)
         )

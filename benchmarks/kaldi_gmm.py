@@ -1,216 +1,207 @@
-#!/usr/bin/env python3
-"""Train and decode with Kaldi's own scripts on farfield's audio, lexicon and language model, and print the WER.
-
-Kaldi's programs must be on PATH. A second run skips each step whose inputs and options are unchanged.
-"""
+"""Kaldi's side of the GMM benchmarks: its own scripts, on farfield's audio, lexicon and language model."""
 
 import argparse
 import hashlib
-import itertools
-import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import harness
 import numpy as np
 import soundfile
+from material import Task
+from our_gmm import Heard, errors
 
 from farfield.audio import SAMPLE_RATE
-from farfield.corpus.manifests import PARTS, by_meeting, read_segments
-from farfield.errors import InputError
+from farfield.corpus.manifests import PARTS, Segment, by_meeting
+from farfield.decode.search import Weights
+from farfield.decode.settings import DecodeSettings
+from farfield.decode.tuning import tune
 from farfield.features.mel import frame_count
-from farfield.files import read_record, write_record
+from farfield.files import read_fields, read_record, write_record
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.lang.folder import ARPA, LEXICON, Lang
 from farfield.lang.phone_graph import SPECIAL_PHONES
 
-LM_WEIGHTS = range(7, 21)
-PENALTIES = (0.0, 0.5, 1.0)
+MISSING = "Kaldi needs its programs on PATH, and --kaldi-egs"
+PLP = "--use-energy=false"
 CMVN = "--cmvn-opts --norm-vars=true"
 # Under another name than <unk>, arpa2fst leaves that word out, and Kaldi can no more decode it than farfield can.
 OOV = "<oov>"
-LEDGER = "steps.json"
+# Only the best path is wanted. It is as good from these lattices as from the default's, which take much longer.
+LATTICES = "--lattice-beam 4 --skip-scoring true"
+MONOPHONE_SECONDS = 2000  # of the shortest segments, as for farfield's
+USUAL_LM_WEIGHT = 12
+_LEDGER_VERSION = 2
+
+Reader = Callable[[str], Callable[[Segment], np.ndarray | None]]  # a meeting's name to a reader of its segments
 
 
-class Recipe:
-    """Runs steps in Kaldi's folder layout. A step's key covers its command and every step before it."""
-
-    def __init__(self, folder: Path, egs: Path, inputs: list[Path], jobs: int) -> None:
-        self.folder, self.jobs, self.ledger = folder, jobs, folder / LEDGER
-        if not self.ledger.exists():
-            if folder.exists() and any(folder.iterdir()):
-                raise InputError(f"{folder}: exists and was not made by this benchmark; name a new or empty folder")
-            write_record(self.ledger, 1, {})
-        self.done = read_record(self.ledger, 1)
-        self.key = repr([(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in inputs])
-        for name in ("steps", "utils"):
-            (folder / name).unlink(missing_ok=True)
-            (folder / name).symlink_to((egs / name).resolve(strict=True))
-        (folder / "log").mkdir(exist_ok=True)
-        (folder / "path.sh").write_text('export PATH="$PWD/utils:$PATH" LC_ALL=C\n')
-
-    def shell(self, command: str, log: str) -> str:
-        """Run a pipeline, in which `$(nj DATA)` is as many jobs as that data folder's speakers allow."""
-        prelude = f'. ./path.sh; nj() {{ head -n {self.jobs} "$1/spk2utt" | wc -l; }}; '
-        path = self.folder / "log" / f"{log.replace('/', '_')}.log"
-        with path.open("w") as file:
-            arguments = ["bash", "-e", "-o", "pipefail", "-c", prelude + command]
-            failed = subprocess.run(arguments, cwd=self.folder, stdout=file, stderr=file).returncode
-        if failed:
-            raise InputError(f"{log} failed; see {path}")
-        return path.read_text(errors="replace")
-
-    def step(self, output: str, command: str, call: Callable[[], object] | None = None) -> object:
-        """Make the folder `output` by a shell command, or by `call` if given, whose result is kept and returned."""
-        self.key = hashlib.sha256(f"{self.key} {output} {command}".encode()).hexdigest()
-        fresh = self.done.get(output, {}).get("key") != self.key or not (self.folder / output).exists()
-        if fresh:
-            self.done.pop(output, None)
-            write_record(self.ledger, 1, self.done)
-            shutil.rmtree(self.folder / output, ignore_errors=True)
-            (self.folder / output).mkdir(parents=True)
-            timing = harness.function(call or partial(self.shell, command, output))()
-            self.done[output] = {"key": self.key, "cpu_s": timing.cpu_s, "result": call and timing.result}
-            write_record(self.ledger, 1, self.done)
-        print(f"{output:<28} {self.done[output]['cpu_s']:9.1f} CPU s{'' if fresh else '  (done before)'}", flush=True)
-        return self.done[output]["result"]
+def digest(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode()).hexdigest()
 
 
 def write_lines(path: Path, lines) -> None:
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def export_data(recipe: Recipe, part: str, manifest: Path, enhanced: Path) -> int:
-    """Write a Kaldi data folder, and count the segments without audio. `reference` has those too."""
-    data = recipe.folder / "data" / part
-    (data / "wav").mkdir()
-    segments = [segment for segment in read_segments(manifest) if segment.words or part != "train"]
+def utterances(segments: Sequence[Segment]) -> dict[str, Segment]:
+    """Under names of one width, which sort alike by speaker and by utterance, as Kaldi requires."""
     speakers = {speaker: i for i, speaker in enumerate(sorted({(s.meeting, s.speaker) for s in segments}))}
-    # Numbers of one width sort alike by speaker and by utterance, as Kaldi requires.
-    names = {s.id: f"s{speakers[s.meeting, s.speaker]:05d}-{i:07d}" for i, s in enumerate(segments)}
-    texts, heard = {names[s.id]: s.text for s in segments}, []
+    return dict(sorted((f"s{speakers[s.meeting, s.speaker]:05d}-{i:07d}", s) for i, s in enumerate(segments)))
+
+
+def write_data(segments: Sequence[Segment], reader: Reader, folder: Path) -> None:
+    """A data folder with a file for each segment, which Kaldi reads faster than it cuts whole recordings."""
+    (folder / "wav").mkdir(parents=True)
+    names, heard = {segment: name for name, segment in utterances(segments).items()}, {}
     for meeting, group in by_meeting(segments).items():
-        audio = EnhancedAudio(enhanced / meeting)
-        pieces = {names[s.id]: x for s in group if (x := audio.read(s)) is not None and frame_count(x.shape[1])}
-        scale = 32767 / max([1.0, *(np.abs(samples).max() for samples in pieces.values())])
-        for name, samples in pieces.items():
-            if len(samples) != 1:
-                raise InputError(f"{enhanced}: has {len(samples)} streams; this comparison takes one")
-            soundfile.write(data / "wav" / f"{name}.wav", np.round(samples[0] * scale).astype(np.int16), SAMPLE_RATE)
-        heard += pieces
-    heard.sort()
-    write_lines(data / "reference", (f"{name} {texts[name]}" for name in sorted(texts)))
-    write_lines(data / "text", (f"{name} {texts[name]}" for name in heard))
-    write_lines(data / "wav.scp", (f"{name} data/{part}/wav/{name}.wav" for name in heard))
-    write_lines(data / "utt2spk", (f"{name} {name.partition('-')[0]}" for name in heard))
-    recipe.shell(f"utils/utt2spk_to_spk2utt.pl data/{part}/utt2spk > data/{part}/spk2utt", f"data/{part}")
-    return len(texts) - len(heard)
+        read = reader(meeting)
+        for segment in group:
+            if (samples := read(segment)) is not None and frame_count(samples.shape[1]):
+                heard[name := names[segment]] = segment.text
+                whole = np.round(samples[0] * 32768).clip(-32768, 32767).astype(np.int16)
+                soundfile.write(folder / "wav" / f"{name}.wav", whole, SAMPLE_RATE)
+    write_lines(folder / "text", (f"{name} {heard[name]}" for name in sorted(heard)))
+    write_lines(folder / "wav.scp", (f"{name} {folder}/wav/{name}.wav" for name in sorted(heard)))
+    speakers = {speaker: list(own) for speaker, own in groupby(sorted(heard), lambda name: name.partition("-")[0])}
+    write_lines(folder / "utt2spk", (f"{name} {speaker}" for speaker, own in speakers.items() for name in own))
+    write_lines(folder / "spk2utt", (" ".join([speaker, *own]) for speaker, own in speakers.items()))
 
 
-def export_dictionary(lang: Path, folder: Path) -> None:
-    silence, noise = SPECIAL_PHONES
-    write_lines(folder / "lexicon.txt", [f"{OOV} {noise}", *(lang / LEXICON).read_text(encoding="utf-8").splitlines()])
-    write_lines(folder / "silence_phones.txt", SPECIAL_PHONES)
-    write_lines(folder / "optional_silence.txt", [silence])
-    write_lines(folder / "nonsilence_phones.txt", Lang.load(lang).phones[len(SPECIAL_PHONES) :])
-    write_lines(folder / "extra_questions.txt", [" ".join(SPECIAL_PHONES)])
-    shutil.copy(lang / ARPA, folder)
+def enhanced(task: Task) -> Reader:
+    return lambda meeting: EnhancedAudio(task.audio / meeting).read
 
 
-def score(recipe: Recipe, model: str) -> dict[str, float]:
-    """The test errors at the LM weight and penalty that are best on dev. A missing hypothesis counts as deleted."""
+class Kaldi:
+    """Runs steps in Kaldi's folder layout, and keeps their outputs and times.
 
-    def errors(part: str, weight: int, penalty: float) -> tuple[int, int]:
-        printed = recipe.shell(
-            f"gunzip -c {model}/decode_{part}/lat.*.gz | lattice-scale --inv-acoustic-scale={weight} ark:- ark:- | "
-            f"lattice-add-penalty --word-ins-penalty={penalty} ark:- ark:- | lattice-best-path ark:- ark,t:- | "
-            f"utils/int2sym.pl -f 2- data/lang/words.txt > {model}/score/{part}.txt; "
-            f"compute-wer --text --mode=all ark:data/{part}/reference ark:{model}/score/{part}.txt",
-            f"{model}/score",
+    A step is known by the task, its command and the steps whose outputs that names. A known step is run again only
+    to be timed, and with `--reuse-kaldi` not even then.
+    """
+
+    @staticmethod
+    def is_found(options: argparse.Namespace) -> bool:
+        return bool(options.kaldi_egs and shutil.which("gmm-est"))
+
+    def __init__(self, task: Task, folder: Path, options: argparse.Namespace) -> None:
+        self.task, self.folder, self._options, self._ledger = task, folder, options, folder / "steps.json"
+        self._done = read_record(self._ledger, _LEDGER_VERSION)["steps"] if self._ledger.exists() else {}
+        said = [(one.id, one.start, one.end, one.text) for part in PARTS for one in task.segments(part)]
+        self._origin = digest(said, (task.lang / LEXICON).read_bytes(), (task.lang / ARPA).read_bytes())
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ("steps", "utils"):
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to((options.kaldi_egs / name).resolve(strict=True))
+        (folder / "path.sh").write_text('export PATH="$PWD/utils:$PATH" LC_ALL=C\n')
+
+    def shell(self, command: str) -> harness.Timing:
+        """Run a pipeline, in which `$(nj DATA)` is as many jobs as the threads and that folder's speakers allow."""
+        prelude = f'. ./path.sh; nj() {{ head -n {self._options.threads} "$1/spk2utt" | wc -l; }}; '
+        return harness.command(
+            ["bash", "-eo", "pipefail", "-c", prelude + command], self.folder, self._options.threads
+        )()
+
+    def step(
+        self, output: str, command: str, timed: bool = False, prepare: Callable[[Path], None] | None = None
+    ) -> harness.Timing:
+        """Make the folder `output`: first by `prepare`, which is not timed, and then by the command."""
+        needs = [
+            self._done[word]["key"] for word in re.findall(r"[\w/]+", command) if word in self._done.keys() - {output}
+        ]
+        key = digest(self._origin, self._options.threads, command, needs)
+        known = self._done.get(output, {}).get("key") == key and (self.folder / output).exists()
+        if not known or (timed and not self._options.reuse_kaldi):
+            self._record(output, {"key": None})
+            shutil.rmtree(self.folder / output, ignore_errors=True)
+            (self.folder / output).mkdir(parents=True)
+            if prepare:
+                prepare(self.folder / output)
+            self._record(output, {"key": key, "timing": self.shell(command).figures()})
+        return harness.Timing(**self._done[output]["timing"])
+
+    def _record(self, output: str, entry: dict) -> None:
+        self._done[output] = entry
+        write_record(self._ledger, _LEDGER_VERSION, {"steps": self._done})
+
+    def features(self, part: str, reader: Reader, timed: bool = False) -> harness.Timing:
+        data, segments = f"data/{part}", self.task.segments(part)
+        command = (
+            f"echo {PLP} > plp.conf; steps/make_plp.sh --plp-config plp.conf --nj $(nj {data}) {data}; "
+            f"steps/compute_cmvn_stats.sh {data}; rm -r {data}/wav"
         )
-        wrong, words = re.search(r"%WER \S+ \[ (\d+) / (\d+),", printed).groups()
-        return int(wrong), int(words)
+        return self.step(data, command, timed, lambda folder: write_data(segments, reader, folder))
 
-    dev = {choice: errors("dev", *choice) for choice in itertools.product(LM_WEIGHTS, PENALTIES)}
-    best = min(dev, key=dev.__getitem__)
-    errors("dev", *best)  # leaves the chosen hypotheses on disk
-    wrong, words = errors("test", *best)
-    rates = {"wer": round(100 * wrong / words, 2), "dev_wer": round(100 * dev[best][0] / dev[best][1], 2)}
-    return rates | {"errors": wrong, "words": words, "lm_weight": best[0], "penalty": best[1]}
+    def _write_dictionary(self, folder: Path) -> None:
+        lang, (silence, noise), folder = self.task.lang, SPECIAL_PHONES, folder / "dict"
+        folder.mkdir()
+        write_lines(folder / LEXICON, [f"{OOV} {noise}", *(lang / LEXICON).read_text(encoding="utf-8").splitlines()])
+        write_lines(folder / "silence_phones.txt", SPECIAL_PHONES)
+        write_lines(folder / "optional_silence.txt", [silence])
+        write_lines(folder / "nonsilence_phones.txt", Lang.load(lang).phones[len(SPECIAL_PHONES) :])
+        write_lines(folder / "extra_questions.txt", [" ".join(SPECIAL_PHONES)])
+        shutil.copy(lang / ARPA, folder)
 
+    def lang(self, timed: bool = False) -> harness.Timing:
+        prepare = f"utils/prepare_lang.sh data/lang/dict '{OOV}' data/lang/tmp data/lang"
+        format_lm = f"utils/format_lm.sh data/lang data/lang/dict/{ARPA} data/lang/dict/{LEXICON} data/lang_test"
+        made = self.step("data/lang", prepare, timed, self._write_dictionary)
+        return harness.total([made, self.step("data/lang_test", format_lm, timed)])
 
-def decode(recipe: Recipe, model: str, script: str) -> object:
-    recipe.step(f"{model}/graph", f"utils/mkgraph.sh data/lang_test {model} {model}/graph")
-    for part in ("dev", "test"):
-        data, output = f"plp/{part}", f"{model}/decode_{part}"
-        recipe.step(output, f"steps/{script} --skip-scoring true --nj $(nj {data}) {model}/graph {data} {output}")
-    return recipe.step(f"{model}/score", repr((LM_WEIGHTS, PENALTIES)), partial(score, recipe, model))
+    def _train(self, script: str, previous: str, model: str, timed: bool) -> harness.Timing:
+        data = "data/train data/lang"
+        align = f"steps/align_si.sh --nj $(nj data/train) {data} {previous} {previous}_ali"
+        aligned = self.step(f"{previous}_ali", align, timed)
+        return harness.total([aligned, self.step(model, f"steps/{script} {data} {previous}_ali {model}", timed)])
 
+    def train_triphones(self, size: tuple[int, int], timed: bool = True) -> harness.Timing:
+        seconds = np.cumsum(sorted(segment.seconds for segment in self.task.segments("train")))
+        shortest = min(np.searchsorted(seconds, MONOPHONE_SECONDS) + 1, len(seconds))
+        self.step("data/short", f"utils/subset_data_dir.sh --shortest data/train {shortest} data/short")
+        command = f"steps/train_mono.sh {CMVN} --nj $(nj data/short) data/short data/lang exp/mono"
+        monophones = self.step("exp/mono", command, timed)
+        script = f"train_deltas.sh {CMVN} {size[0]} {size[1]}"
+        return harness.total([monophones, self._train(script, "exp/mono", "exp/tri", timed)])
 
-def train(recipe: Recipe, script: str, previous: str, model: str) -> None:
-    data = "plp/train data/lang"
-    recipe.step(f"{previous}_ali", f"steps/align_si.sh --nj $(nj plp/train) {data} {previous} {previous}_ali")
-    recipe.step(model, f"steps/{script} {data} {previous}_ali {model}")
+    def train_sat(self, lda_size: tuple[int, int], size: tuple[int, int]) -> harness.Timing:
+        lda = self._train(f"train_lda_mllt.sh {CMVN} {lda_size[0]} {lda_size[1]}", "exp/tri", "exp/lda", True)
+        return harness.total([lda, self._train(f"train_sat.sh {size[0]} {size[1]}", "exp/lda", "exp/sat", True)])
 
+    def decode(self, model: str, script: str, timed: bool = False) -> harness.Timing:
+        """Make the graph, and lattices of dev and test."""
+        steps = [self.step(f"{model}/graph", f"utils/mkgraph.sh data/lang_test {model} {model}/graph", timed)]
+        for part in ("dev", "test"):
+            data, output = f"data/{part}", f"{model}/decode_{part}"
+            command = f"steps/{script} {LATTICES} --nj $(nj {data}) {model}/graph {data} {output}"
+            steps.append(self.step(output, command, timed))
+        return harness.total(steps)
 
-def run(options: argparse.Namespace) -> None:
-    if not shutil.which("gmm-est"):
-        raise InputError("Kaldi's programs are not on PATH")
-    manifests = {part: options.set / f"{part}.jsonl.gz" for part in PARTS}
-    inputs = [options.lang / LEXICON, options.lang / ARPA, *manifests.values(), *sorted(options.enhanced.glob("*/*"))]
-    recipe = Recipe(options.out, options.kaldi_egs, inputs, options.nj)
-    failed = {}
-    for part, manifest in manifests.items():
-        failed[part] = recipe.step(f"data/{part}", "", partial(export_data, recipe, part, manifest, options.enhanced))
-        recipe.step(
-            f"plp/{part}",
-            f"cp data/{part}/{{text,wav.scp,utt2spk,spk2utt}} plp/{part}; echo --use-energy=false > plp/plp.conf; "
-            f"steps/make_plp.sh --plp-config plp/plp.conf --nj $(nj plp/{part}) plp/{part}; "
-            f"steps/compute_cmvn_stats.sh plp/{part}",
-        )
-    recipe.step("data/dict", "", partial(export_dictionary, options.lang, options.out / "data/dict"))
-    recipe.step("data/lang", f"utils/prepare_lang.sh data/dict '{OOV}' data/lang_tmp data/lang")
-    recipe.step("data/lang_test", f"utils/format_lm.sh data/lang data/dict/{ARPA} data/dict/{LEXICON} data/lang_test")
-    recipe.step(
-        "exp/mono",
-        f"utils/subset_data_dir.sh plp/train $(head -n {options.mono_segments} plp/train/text | wc -l) exp/mono/data; "
-        f"steps/train_mono.sh {CMVN} --nj $(nj exp/mono/data) exp/mono/data data/lang exp/mono",
-    )
-    size = f"{options.states} {options.gaussians}"
-    train(recipe, f"train_deltas.sh {CMVN} {size}", "exp/mono", "exp/tri")
-    results = {"train_deltas.sh": decode(recipe, "exp/tri", "decode.sh")}
-    if options.sat:
-        train(recipe, f"train_lda_mllt.sh {CMVN} {size}", "exp/tri", "exp/lda_mllt")
-        train(recipe, f"train_sat.sh {size}", "exp/lda_mllt", "exp/sat")
-        results["train_sat.sh"] = decode(recipe, "exp/sat", "decode_fmllr.sh")
-    print(f"segments without audio: {json.dumps(failed)}")
-    for name, result in results.items():
-        print(f"{name}: verbatim test {json.dumps(result)}")
+    def words(self, part: str, archive: str) -> Heard:
+        """From a text archive of word numbers."""
+        symbols = {number: word for _, (word, number) in read_fields(self.folder / "data/lang/words.txt")}
+        segments, lines = utterances(self.task.segments(part)), map(str.split, archive.splitlines())
+        return {segments[name].id: [symbols[number] for number in numbers] for name, *numbers in lines}
 
+    def heard(self, model: str) -> Heard:
+        """The best words in the test lattices, with weights tuned on dev's in the way that farfield tunes its own."""
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lang", type=Path, help="a folder from steps/make_lang.py")
-    parser.add_argument("set", type=Path, help="a folder with train, dev and test manifests")
-    parser.add_argument("enhanced", type=Path, help="a front-end's folder, which has one folder a meeting")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--kaldi-egs", type=Path, required=True, metavar="DIR", help="Kaldi's egs/wsj/s5")
-    parser.add_argument("--states", type=int, required=True, help="tied triphone states")
-    parser.add_argument("--gaussians", type=int, required=True, help="Gaussians in all")
-    parser.add_argument("--mono-segments", type=int, default=1000, help="how many segments train the monophones")
-    parser.add_argument("--sat", action="store_true", help="go on to LDA+MLLT and speaker-adaptive training")
-    parser.add_argument("--nj", type=int, default=os.cpu_count())
-    try:
-        run(parser.parse_args())
-    except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        def best(part: str, weights: Weights) -> Heard:
+            command = (
+                f"gunzip -c {model}/decode_{part}/lat.*.gz | "
+                f"lattice-scale --inv-acoustic-scale={weights.lm_weight} ark:- ark:- | "
+                f"lattice-add-penalty --word-ins-penalty={weights.insertion_penalty} ark:- ark:- | "
+                "lattice-best-path ark:- ark,t:-"
+            )
+            return self.words(part, self.shell(command).result)
 
+        def dev_errors(trials: list[Weights]) -> list[int]:
+            return [errors(self.task.segments("dev"), best("dev", trial)).sum() for trial in trials]
 
-if __name__ == "__main__":
-    main()
+        return best("test", tune(dev_errors, DecodeSettings(), USUAL_LM_WEIGHT))
+
+    def size(self, model: str) -> dict[str, int]:
+        printed = self.shell(f"gmm-info {model}/final.mdl").result
+        names = {"peer_states": "pdfs", "peer_gaussians": "gaussians"}
+        return {ours: int(re.search(rf"number of {theirs} (\d+)", printed)[1]) for ours, theirs in names.items()}

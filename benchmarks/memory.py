@@ -1,20 +1,23 @@
 """Time and peak memory of `farfield enhance` on a long recording: a meeting's array, repeated to fill the time.
 
-python benchmarks/memory.py --meeting CORPUS/MEETING [--hours 2] [FRONTEND...]
-
-An hour of 8 channels takes 0.9 GB of temporary disk, and a chain of blocks 1.8 GB more.
+Each front-end runs once. An hour of 8 channels takes 0.9 GB of temporary disk, and a chain of blocks 1.8 GB more.
 """
 
 import harness  # isort: skip
-import sys
+import argparse
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+import material
 import soundfile
 from separation_peers import open_array, read_meeting, within
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.frontend.chain import load_frontend
+
+FRONTENDS = ("ds8", "mvdr8", "wpe", "wpe_ds8", "mask_mvdr8", "gss")
+MINUTES = {"tiny": 0.2, "small": 5, "large": 120}
 
 
 def write_long_recording(meeting: Path, length: int, folder: Path) -> tuple[Path, Path]:
@@ -33,30 +36,17 @@ def write_long_recording(meeting: Path, length: int, folder: Path) -> tuple[Path
     return wav, rttm
 
 
-def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.set_defaults(repeats=1)
-    parser.add_argument("frontends", nargs="*", default=["ds8", "mvdr8", "wpe", "wpe_ds8", "mask_mvdr8", "gss"])
-    parser.add_argument("--meeting", type=Path, required=True, metavar="DIR", help="a meeting of a simulated corpus")
-    parser.add_argument("--hours", type=float, default=2)
-    options = parser.parse_args()
-    rows = []
+def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
+    minutes, enhance = MINUTES[options.size], [harness.FARFIELD, "enhance", "--device", "cpu", "--nj", options.threads]
     with tempfile.TemporaryDirectory() as folder:
-        wav, rttm = write_long_recording(options.meeting, to_samples(3600 * options.hours), Path(folder))
-        for name in options.frontends:
-            command = [Path(sys.executable).with_name("farfield"), "enhance", "--frontend", name, "--device", "cpu"]
-            command += ["--nj", str(options.threads)]
-
-            def run(command: list = command, guided: bool = load_frontend(name).needs_activity) -> harness.Timing:
-                with tempfile.TemporaryDirectory() as out:
-                    output = ["--rttm", rttm, "-o", f"{out}/segments"] if guided else ["-o", f"{out}/enhanced.wav"]
-                    return harness.command([*command, *output, wav])()
-
-            timing = harness.measure(run, options.repeats)
-            rate = {"minutes_an_hour": timing.wall_s / 60 / options.hours}
-            rows.append(harness.Row(f"{name}, {options.hours:g} h (simulated)", "", timing, None, rate))
-    harness.report(rows, options)
+        wav, rttm = write_long_recording(material.meeting(options), to_samples(60 * minutes), Path(folder))
+        for name in FRONTENDS:
+            output = ["--rttm", rttm, "-o", "segments"] if load_frontend(name).needs_activity else ["-o", "out.wav"]
+            with tempfile.TemporaryDirectory() as out:
+                timing = harness.command([*enhance, "--frontend", name, *output, wav], Path(out), options.threads)()
+            yield harness.Row("memory", "", timing, note=f"{name} on {minutes:g} min of 8 channels, simulated")
 
 
 if __name__ == "__main__":
-    main()
+    options = harness.parse(harness.parser(__doc__))
+    harness.report(rows(options), options)

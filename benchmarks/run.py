@@ -24,9 +24,14 @@ import harness
 # Each script and the names that select it. One with several names is given the chosen ones as arguments.
 SCRIPTS = {
     "features.py": ["features"],
+    "gmm_training.py": ["train", "sat"],
+    "gmm_decoding.py": ["decode"],
+    "recipe.py": ["recipe"],
+    "startup.py": ["startup"],
     "ds8.py": ["ds8"],
     "wpe.py": ["wpe"],
     "gss.py": ["gss"],
+    "memory.py": ["memory"],
     "srp.py": ["srp"],
     "localizer.py": ["localizer"],
     "pretrained.py": ["pretrained"],
@@ -35,8 +40,11 @@ SCRIPTS = {
 
 def handed_on(options: dict) -> list[str]:
     """The options as arguments again."""
-    listed = {name: value if isinstance(value, list) else [value] for name, value in options.items() if value}
-    return [f"--{name.replace('_', '-')}={value}" for name, values in listed.items() for value in values]
+    arguments = []
+    for name, given in options.items():
+        for value in filter(None, given if isinstance(given, list) else [given]):
+            arguments.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
+    return arguments
 
 
 def main() -> None:

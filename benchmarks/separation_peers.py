@@ -3,7 +3,6 @@
 `--peers` names the folders that hold nara_wpe, fgnt/pb_bss and what that imports (scikit-learn, cached_property).
 """
 
-import argparse
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -20,18 +19,15 @@ from farfield.audio.stft import num_frames
 from farfield.corpus.manifests import Segment, by_meeting, read_segments
 from farfield.corpus.prepare import PrepareSettings, prepare_corpus
 from farfield.frontend.gss import Gss
-from farfield.jobs.threads import ordered_map, set_threads
+from farfield.jobs.threads import ordered_map
 
 PEER_BINS = 8  # pb_bss is fastest on a few bins at a time
 
 
-def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
-    parser.add_argument("--meeting", type=Path, required=True, metavar="DIR", help="a meeting of a simulated corpus")
-    parser.add_argument("--peers", nargs="+", default=[], metavar="DIR", help="folders to import the peers from")
-    options = parser.parse_args()
-    sys.path = [*sys.path[1:], *options.peers]  # without this folder, whose gss.py would hide the peer of that name
-    set_threads(options.threads)
-    return options
+def missing(*packages: str) -> str:
+    """For a row's note; empty if all of them can be imported."""
+    absent = [name for name in packages if not find_spec(name)]
+    return f"; {' and '.join(absent)} not found, see --peers" if absent else ""
 
 
 def open_array(meeting: Path) -> Signal:
@@ -52,7 +48,7 @@ def within(segments: Sequence[Segment], start: int, stop: int) -> list[Segment]:
 
 def skip_package_init(name: str) -> None:
     """Make a package's modules importable without its `__init__`, which pulls in tools that are not timed here."""
-    sys.modules[name] = module_from_spec(find_spec(name) or sys.exit(f"{name} was not found; see --peers"))
+    sys.modules[name] = module_from_spec(find_spec(name))
 
 
 def _activity(segments: Sequence[Segment], frames: int, hop: int, size: int) -> tuple[list[str], np.ndarray]:
