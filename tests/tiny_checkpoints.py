@@ -17,7 +17,7 @@ def tiny_parakeet(folder, **changes):
     )
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2, "num_hidden_layers": 2}
-    encoder = sizes | {"subsampling_conv_channels": 8, "initializer_range": 0.1} | changes
+    encoder = sizes | {"subsampling_conv_channels": 8} | changes
     config = transformers.ParakeetCTCConfig(
         vocab_size=len(pieces), pad_token_id=len(pieces) - 1, encoder_config=encoder
     )
@@ -26,6 +26,8 @@ def tiny_parakeet(folder, **changes):
     for tensor in network.state_dict().values():  # biases and statistics start as zeros and ones, which hide faults
         if tensor.ndim == 1:
             tensor += 0.1 * torch.randn_like(tensor)
+        elif tensor.ndim:  # large enough for the input to reach the output
+            tensor.normal_(std=tensor[0].numel() ** -0.5)
     network.save_pretrained(folder)
     transformers.ParakeetTokenizer(tokenizer_object=backend, unk_token="<unk>", pad_token="<pad>").save_pretrained(
         folder

@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -21,6 +24,7 @@ from farfield.neural.pretrained.ctc import CtcModel, emit, measure_grid
 from farfield.neural.pretrained.fine_tune import fine_tune
 from farfield.neural.pretrained.linear import fast_linear
 from farfield.neural.pretrained.settings import PretrainedSettings
+from farfield.neural.pretrained.spoken import spoken_words
 from farfield.settings import find_conf, load_settings, parse_settings
 
 SECOND = 16_000
@@ -74,15 +78,30 @@ def test_a_batch_matches_transformers_on_each_utterance_alone(checkpoints, name)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_a_cheap_precision_is_close_for_frames_of_any_size(precision):
-    generator = torch.Generator().manual_seed(0)
-    weight, x = torch.randn(40, 256, generator=generator), torch.randn(3, 5, 256, generator=generator)
-    x *= torch.logspace(-4, 4, 5)[:, None]
-    weight[0], weight[1], x[0, 0] = 1, 0, 0
-    x[0, 1] = 1
-    x[0, 1, 0] = 0  # with the weights of ones, the largest sum that bytes can give
-    found, truth = fast_linear(weight, None, precision)(x), x @ weight.T
-    assert ((found - truth).norm(dim=-1) <= 0.025 * truth.norm(dim=-1) + 1e-9).all()
+def test_a_cheap_precision_is_close_despite_outlying_channels_and_frames(precision):
+    torch.manual_seed(0)
+    weight, bias, x = torch.randn(40, 256), torch.randn(40), torch.randn(2, 50, 256)
+    weight[0], weight[:, :2] = 0, weight[:, :2] / 100
+    x[..., 0] += 1000
+    x[..., 1] *= 100
+    x[1, 0, 2:] *= 10_000
+    layer = fast_linear(weight, bias, precision)
+    for frames in x:  # the first calibrate
+        truth = frames @ weight.T + bias
+        assert ((layer(frames) - truth).norm(dim=1) < 0.05 * truth.norm(dim=1)).all()
+
+
+def test_int8_sums_do_not_saturate_without_vnni():
+    program = """if True:
+        import torch
+        from farfield.neural.pretrained.linear import choose_precision, fast_linear
+        assert choose_precision("auto", torch.device("cpu")) == "int8"
+        weight = torch.rand(64, 512).round() * torch.tensor([1, -1]).repeat(32)[:, None]
+        layer, x = fast_linear(weight, None, "int8"), 1 - torch.eye(512)
+        layer(torch.zeros(2, 512))
+        assert torch.allclose(layer(x), x @ weight.T, rtol=0.02)
+    """
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
@@ -108,8 +127,9 @@ def test_several_streams_are_refused(checkpoints, tmp_path):
 
 def test_fine_tuning_learns_its_transcripts_and_counts_what_it_skips(checkpoints, tmp_path):
     spans = [(0, 1, "a cat"), (1, 2.2, "the dog"), (2, 2.2, "much too long"), (0, 1, "日本"), (9, 10, "late")]
-    job = corpus(tmp_path, noise(3 * SECOND), spans)
-    tuning = {"epochs": 60, "learning_rate": 0.005, "precision": "float32"}
+    notes = np.sin(np.cumsum(np.random.default_rng(0).uniform(0.1, 2, 20).repeat(2400)))
+    job = corpus(tmp_path, 0.4 * notes + noise(3 * SECOND) / 100, spans)
+    tuning = {"epochs": 60, "learning_rate": 0.003, "precision": "float32"}
     settings = PretrainedSettings(checkpoint=str(checkpoints["parakeet"]), fine_tune=tuning)
     tuned = run(fine_tune, *job, settings, "cpu", tmp_path / "tuned")
     training = json.loads((tuned / "model.json").read_text())["training"]
@@ -191,3 +211,25 @@ def test_without_a_network_the_message_names_the_files(monkeypatch):
         locate("farfield/absent")
     with pytest.raises(InputError, match="no such folder"):
         locate("/absent/folder")
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    [
+        (
+            'Hello, I\u2019m Mr. Smith. OK? A well-known "U.K." LCD, TVs... NASA',
+            "hello i'm mister smith okay a well known u. k. l. c. d. t. v.s nasa",
+        ),
+        ("Mm-hmm. Uh-huh, mhm - \u266a", "mm-hmm uh-huh mm-hmm"),
+        ("0 13 40 101 2,500,000", "zero thirteen forty one hundred one two million five hundred thousand"),
+        ("1905 2004 2019 1990s", "nineteen oh five two thousand four twenty nineteen nineteen nineties"),
+        ("1st 12th 20th 23rd", "first twelfth twentieth twenty third"),
+        (
+            "$12.50 \u20ac1 3.14 50% 007",
+            "twelve dollars fifty one euro three point one four fifty percent zero zero seven",
+        ),
+        ("9:05 10:00 MP3", "nine oh five ten o'clock m. p. three"),
+    ],
+)
+def test_written_english_becomes_the_references_words(written, spoken):
+    assert [word for part in written.split() for word in spoken_words(part)] == spoken.split()

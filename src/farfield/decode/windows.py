@@ -10,6 +10,7 @@ from farfield.decode.hypotheses import Hypotheses, Word
 
 LONGEST = 30 * SAMPLE_RATE  # all that Whisper hears at once
 _OVERLAP = 5 * SAMPLE_RATE
+_SHORTEST_WORD = SAMPLE_RATE // 8
 _SAME_TIME = SAMPLE_RATE // 2  # two windows place one word at most this far apart
 
 
@@ -33,7 +34,7 @@ def _cut(left: Sequence[Word], right: Sequence[Word], start: int, end: int) -> t
     """How many of `left` to keep and of `right` to drop, where both windows heard the samples `start` to `end`.
 
     Near its edge a window hears half words, so the cut is near the middle: at a word on which both agree, or else in
-    the widest pause that both leave.
+    the widest pause that both leave. Where one of them heard nothing there, the other's words stand.
     """
     centre, reach = (start + end) // 2, (end - start) // 4
     pairs = [
@@ -44,6 +45,10 @@ def _cut(left: Sequence[Word], right: Sequence[Word], start: int, end: int) -> t
     ]
     if pairs:
         return min(pairs)[1:]
+    if not right or _middle(right[0]) > centre + reach:
+        return sum(not right or word.start < right[0].start - _SHORTEST_WORD for word in left), 0
+    if not left or _middle(left[-1]) < centre - reach:
+        return len(left), sum(word.end <= left[-1].end + _SHORTEST_WORD for word in right) if left else 0
     middles = sorted(middle for middle in map(_middle, [*left, *right]) if abs(middle - centre) < reach)
     before, after = max(pairwise([centre - reach, *middles, centre + reach]), key=lambda gap: gap[1] - gap[0])
     kept, dropped = (sum(2 * _middle(word) < before + after for word in words) for words in (left, right))

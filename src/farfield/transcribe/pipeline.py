@@ -19,6 +19,7 @@ from farfield.frontend.chain import Frontend, load_frontend
 from farfield.frontend.enhance import _check_use, _protect_inputs, enhance_meeting
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.frontend.rttm import read_turns
+from farfield.frontend.run import check_channels
 from farfield.training.settings import Device
 from farfield.transcribe.formats import Line, Transcript, check_output, write_transcript
 from farfield.transcribe.models import Recogniser, Scratch, find_model
@@ -30,13 +31,9 @@ _CHUNK = 300 * FRAME
 _LONGEST_LINE = 8 * SAMPLE_RATE  # as much as a subtitle holds
 
 
-def _default_frontend(model: Recogniser, channels: int, has_turns: bool) -> str:
-    return model.frontend or ("sdm" if channels == 1 else "gss" if has_turns else "ds8")
-
-
 def _recording(audio: FileSignal, turns: Sequence[Segment]) -> Recording:
     """Named as in the RTTM file, or by what the files' names share."""
-    shared = os.path.commonprefix([path.stem for path in audio.paths]).strip(" ._-")
+    shared = os.path.commonprefix([path.stem for path in audio.paths]).strip(" ._-")  # noqa: RUF071
     name = turns[0].meeting if turns else re.sub(r"\s", "_", shared) or "recording"
     sources = (Source(path, tuple(c for c in audio.channels if audio.locate(c)[0] == path)) for path in audio.paths)
     return Recording(name, tuple(sources), SAMPLE_RATE, audio.num_samples)
@@ -104,10 +101,19 @@ def transcribe_files(
     _protect_inputs(out, audio_paths, rttm)
     if turns and not any(turn.start < min(turn.end, audio.num_samples) for turn in turns):
         raise InputError(f"{rttm}: none of its segments lies in the {audio.num_samples / SAMPLE_RATE:.1f} s of audio")
-    chosen = load_frontend(frontend_name) if frontend_name else None  # a fault in it is told before any download
-    model, recording = find_model(model_name), _recording(audio, turns)
-    frontend = chosen or load_frontend(_default_frontend(model, audio.num_channels, bool(turns)))
-    _check_use(frontend, audio.num_channels, bool(turns), array, recording.id)
+    recording = _recording(audio, turns)
+
+    def checked(name: str) -> Frontend:
+        frontend = load_frontend(name)
+        _check_use(frontend, audio.num_channels, bool(turns), array, recording.id)
+        check_channels(frontend, audio.channels, recording.id)
+        return frontend
+
+    # Every fault that can be is told before a model is downloaded.
+    frontend = checked(frontend_name or ("sdm" if audio.num_channels == 1 else "gss" if turns else "ds8"))
+    model = find_model(model_name)
+    if model.frontend and not frontend_name:
+        frontend = checked(model.frontend)
     if model.streams not in (None, frontend.streams):
         raise InputError(f"{model_name} hears {model.streams} stream(s), but {frontend.name} gives {frontend.streams}")
     out.absolute().parent.mkdir(parents=True, exist_ok=True)

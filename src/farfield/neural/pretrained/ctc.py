@@ -46,6 +46,14 @@ def measure_grid(network: Any, extractor: Any) -> FrameGrid:
     return FrameGrid(round(_PROBE / (long - short)), 2 * short - long)
 
 
+def _calibration_sound() -> np.ndarray:
+    """Four seconds of noise whose spectrum changes as fast as that of speech. It calibrates as well as speech does."""
+    rng = np.random.default_rng(0)
+    bands = np.linspace(0, 9, 641) ** 0.5 * 3  # the low ones are narrower
+    envelopes = np.exp([np.interp(bands, np.arange(10), 1.5 * rng.normal(size=10)) for _ in range(50)])
+    return np.fft.irfft(envelopes * np.fft.rfft(rng.normal(size=(50, 1280)))).ravel().astype(np.float32)
+
+
 def units_of(folder: Path, tokenizer: Any) -> Units:
     config = read_config(folder)
     with reading(folder):
@@ -68,6 +76,8 @@ class CtcModel:
             self.frame_shift = measure_grid(self._network, self._extractor).shift
             replace_linears(self._network.to(self._device), self.precision)
         self.units = units_of(folder, tokenizer)
+        if self.precision == "int8":
+            self._run([(None, _calibration_sound())])
 
     @torch.inference_mode()
     def _run(self, batch: Sequence[tuple[Key, np.ndarray]]) -> list[tuple[Key, np.ndarray]]:

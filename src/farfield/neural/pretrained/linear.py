@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from farfield.errors import InputError
 from farfield.training.devices import has_bfloat16
 
-# Without VNNI, two products of a byte and a weight are added in 16 bits: 2 * 255 * 64 is the most that fits.
-_LARGEST_WEIGHT = 64
+_CACHED_WEIGHTS = 2**16  # so many at a time stay in the cache
 _TINY = 1e-12
 
 
@@ -34,30 +33,57 @@ class FloatLinear(nn.Module):
         return nn.functional.linear(x.to(self.weight.dtype), self.weight).float().add_(self.bias)
 
 
-class Int8Linear(nn.Module):
-    """Weights have a scale for each output, and inputs a scale and an offset for each frame.
+def _quantise(weight: Tensor, column_gains: Tensor) -> tuple[Tensor, Tensor]:
+    """int8 [outputs, inputs] and each output's scale.
 
-    So a loud frame costs its neighbours no accuracy, and a frame's result does not depend on its batch.
+    Without VNNI, the products of two neighbours are added in 16 bits, so the sum of two must fit a byte as well.
+    """
+    steps, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
+    rows = max(_CACHED_WEIGHTS // weight.shape[1], 1)
+    for part, own_steps, own_scales in zip(weight.split(rows), steps.split(rows), scales.split(rows), strict=True):
+        part = part * column_gains
+        pairs = (part[:, 1:] + part[:, :-1]).abs_()
+        own_scales[:, 0] = torch.maximum(part.abs().amax(1), pairs.amax(1)).clamp_(min=_TINY) / 127
+        own_steps.copy_(part.div_(own_scales).round_())
+    return steps, scales[:, 0]
+
+
+class Int8Linear(nn.Module):
+    """Its first input calibrates it, so give it typical frames before threads share it.
+
+    A few of a transformer's channels are a hundred times the rest. So each channel's mean goes into the bias, and half
+    of its spread, in decibels, into the weights (SmoothQuant, Xiao et al. 2023). Then weights have a scale for each
+    output, and inputs a scale and an offset for each frame, which makes a frame's result independent of its batch.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
-        self._scales = weight.abs().amax(1).clamp_(min=_TINY) / _LARGEST_WEIGHT
+        self._exact: tuple[Tensor, Tensor] | None = weight, bias
+
+    def _calibrate(self, frames: Tensor, weight: Tensor, bias: Tensor) -> None:
+        spread, mean = torch.std_mean(frames, 0, correction=0)
+        self._gains = spread.clamp_(min=float(spread.median()) / 2 + _TINY).rsqrt_()
+        self._shifts = -mean * self._gains
+        steps, self._scales = _quantise(weight, 1 / self._gains)
+        self._packed = torch.ops.onednn.qlinear_prepack(steps, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        steps = (weight / self._scales[:, None]).round_()
-        self._packed = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
-        self._offset_terms = torch.stack([steps.sum(1) * self._scales, bias])
+        self._row_sums = self._multiply(torch.ones(1, weight.shape[1], dtype=torch.uint8))[0]
+        self._bias, self._exact = bias + weight @ mean, None
+
+    def _multiply(self, levels: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         frames = x.reshape(-1, x.shape[-1])
+        if self._exact:
+            self._calibrate(frames, *self._exact)
+        frames = torch.addcmul(self._shifts, frames, self._gains)
         low = frames.amin(1, keepdim=True)
         step = (frames.amax(1, keepdim=True) - low).clamp_(min=_TINY) / 255
-        levels = (frames - (low - step / 2)).div_(step).to(torch.uint8)
-        out = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 0, self._packed, self._scales, self._zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        out.mul_(step).addmm_(torch.cat([low, torch.ones_like(low)], 1), self._offset_terms)
-        return out.view(*x.shape[:-1], -1)
+        out = self._multiply(frames.sub_(low - step / 2).div_(step).to(torch.uint8)).mul_(step)
+        return out.addcmul_(low, self._row_sums).add_(self._bias).view(*x.shape[:-1], -1)
 
 
 def fast_linear(weight: Tensor, bias: Tensor | None, precision: str) -> nn.Module:

@@ -65,17 +65,14 @@ class _Subsampling:
         self._first, *self._rest = (weights.pair(f"layers.{index}") for index in (0, 2, 3, 5, 6))
         self._out = weights.linear("linear", "float32")
 
-    def __call__(self, utterances: Sequence[Tensor]) -> list[Tensor]:
-        """[frames, mel bins] each, to [frames / 8, width] each."""
-        return [self._out(self._convolved(features)) for features in utterances]
-
-    def _convolved(self, features: Tensor) -> Tensor:
+    def __call__(self, features: Tensor) -> Tensor:
+        """[frames, mel bins] to [frames / 8, width]."""
         x = features[None, :, :, None].permute(0, 3, 1, 2)  # channels last, where depthwise convolutions are fastest
         x = functional.conv2d(x, *self._first, stride=2, padding=1).relu_()
         for depthwise, pointwise in zip(self._rest[::2], self._rest[1::2], strict=True):
             x = functional.conv2d(x, *depthwise, stride=2, padding=1, groups=x.shape[1])
             x = functional.conv2d(x, *pointwise).relu_()
-        return x[0].transpose(0, 1).flatten(1)
+        return self._out(x[0].transpose(0, 1).flatten(1))
 
 
 class _Attention:
@@ -168,7 +165,7 @@ class Parakeet:
 
     def __call__(self, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
         """Features [frames, mel bins] of each utterance, to its logits [frames / 8, units]."""
-        pieces = self._subsample(utterances)
+        pieces = [self._subsample(features) for features in utterances]
         x, lengths = torch.cat(pieces).mul_(self._scale), [len(piece) for piece in pieces]
         for block in self._blocks:
             x = block(x, lengths)

@@ -38,8 +38,8 @@ class PretrainedSettings(Settings):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.kind == "whisper" and (self.fine_tune or self.decoder != "greedy"):
-            raise ValueError("'fine_tune' and the decoders hlg and k2 are for CTC models; Whisper decodes as it comes")
+        if self.kind == "whisper" and (self.fine_tune or self.decoder != "greedy" or self.precision == "int8"):
+            raise ValueError("'fine_tune', the decoders hlg and k2, and int8 are for CTC models, not for Whisper")
         return self
 
     def input_files(self) -> list[Path]:

@@ -21,7 +21,8 @@ _LONGEST_TOKEN = 0.6  # seconds; Whisper tells only where a token ends, so a pau
 class Whisper:
     def __init__(self, folder: Path, precision: str = "auto", device: Device = "auto") -> None:
         self.device = choose_device(device)
-        self.precision = choose_precision(precision, self.device)
+        # Its decoder sees one frame at a time, which is too little to calibrate int8 on.
+        self.precision = choose_precision(precision, self.device).replace("int8", "float32")
         self._extractor, self._tokenizer = load_processors(folder)
         self._network = load_network(folder).to(self.device)
         replace_linears(self._network, self.precision)
