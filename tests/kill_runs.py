@@ -43,7 +43,7 @@ def finish(command, work, *options):
 
 
 def draw_moments(stamps, count, rng):
-    """The stages take turns. The first kill in each comes early in a job, so that no stage can slip through."""
+    """The stages take turns. The first kill in each comes early in a job, as some are short."""
     stages = sorted({stamp["stage"] for stamp in stamps.values()})
     rng.shuffle(stages)
     for number in range(count):
@@ -69,7 +69,7 @@ def await_moment(run, work, moments, began):
 
 
 def kill_once(command, work, moments, rng):
-    """Start a run and kill it at one of the moments. Returns who was killed and the outputs that were in flight."""
+    """Start a run and kill it at one of the moments. Returns it, who was killed, and the outputs that were in flight."""
     began = time.time()
     with (work.parent / "killed.log").open("a") as log:
         run = subprocess.Popen([*command, "--work-dir", work, "--nj", "2"], stdout=log, stderr=log, process_group=0)
@@ -96,7 +96,7 @@ def kill_once(command, work, moments, rng):
     run.wait()
     assert not survivors(family), f"processes outlived a kill of {victim}"
     hit = [work / moment.output] if victim == "a worker alone" else sorted(working)
-    return victim, [output.relative_to(work) for output in hit]
+    return moment, victim, [output.relative_to(work) for output in hit]
 
 
 def run_with_kills(command, undisturbed, work, kills, seed):
@@ -108,8 +108,11 @@ def run_with_kills(command, undisturbed, work, kills, seed):
     moments = list(draw_moments(stamps, kills, rng))
     hits = Counter({stamp["stage"]: 0 for stamp in stamps.values()})
     for number in range(1, kills + 1):
-        victim, outputs = kill_once(command, work, moments, rng)
+        moment, victim, outputs = kill_once(command, work, moments, rng)
         hits.update({stamps[output]["stage"] for output in outputs})
+        if moments and not hits[stamps[moment.output]["stage"]]:  # a short job slipped through: have it made again
+            remove_output(work / moment.output)
+            moments[-1] = Moment(moment.output, 0)
         where = ", ".join(f"{stamps[output]['stage']} ({output})" for output in outputs) or "no job in flight"
         print(f"kill {number} of {victim}: {where}", flush=True)
     table = finish(command, work, "--nj", "2")

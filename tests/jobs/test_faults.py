@@ -131,3 +131,13 @@ def test_a_kernel_that_could_not_be_cached_is_not_replaced_by_its_older_version(
     assert call(1) == "1\n"
     assert call(22, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))") == ""
     assert call(22) == "22\n"
+
+
+def test_a_slurm_that_is_down_is_named_and_does_not_bar_a_local_run(tmp_path, monkeypatch):
+    for name in ("sbatch", "srun", "squeue"):
+        (tmp_path / name).write_text("#!/bin/sh\necho 'Unable to contact slurm controller' >&2; exit 1\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    toy = Toy(tmp_path, {"quick": ""})
+    assert "Unable to contact slurm controller" in toy.run("--cmd", "slurm", succeeds=False)
+    toy.run()

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from farfield.jobs.worker import Assignment, Outcome
 
-_CAUSES = {
+_CAUSES: dict[int, str] = {
     signal.SIGKILL: "killed (signal 9), which is how the system ends a job that runs out of memory",
     signal.SIGBUS: "a bus error (signal 7), which a full disk causes under a mapped file",
 }
@@ -69,7 +69,7 @@ class Worker:
         code = self._keeper.wait()
         if (number := -code if code < 0 else code - 128) not in signal.valid_signals():
             return Outcome(f"the job died: exit status {code}")
-        cause = _CAUSES.get(signal.Signals(number), f"{signal.strsignal(number)} (signal {number})")
+        cause = _CAUSES.get(number, f"{signal.strsignal(number)} (signal {number})")
         return Outcome(f"the job died: {cause}", out_of_memory=number == signal.SIGKILL)
 
     def stop(self) -> None:

@@ -166,7 +166,12 @@ class Slurm:
 
     def close(self) -> None:
         self._closed.set()
-        cancel_jobs(self._work_dir)
+        try:
+            cancel_jobs(self._work_dir)
+        except InputError:
+            if self._pending:
+                raise
+            (self._work_dir / _MARK).unlink()  # Slurm does not answer, but it has no job of ours
 
 
 def _last_words(job: Any) -> str:

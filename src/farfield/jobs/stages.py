@@ -65,7 +65,7 @@ class Run:
 def _tidy(work_dir: Path) -> None:
     for output in killed_outputs(work_dir):
         tidy_after_kill(output)
-    for record in work_dir.glob(".tmp-[0-9]*-*.json"):
+    for record in work_dir.glob(".tmp-[0-9]*-*.json"):  # of the hash store or the state
         record.unlink()
 
 
