@@ -29,8 +29,8 @@ class CovarianceDesign(Settings):
 
     kind: Literal["covariance"] = "covariance"
     milliseconds: Literal[10, 100] = 100  # of audio for each decision
+    elevations: tuple[Annotated[float, Field(ge=-90, le=90)], ...] = Field(default=(0,), min_length=1)  # looked at
     width: int = Field(default=256, ge=8, le=8192)
-    blocks: int = Field(default=2, ge=0, le=32)
 
     @property
     def span(self) -> int:

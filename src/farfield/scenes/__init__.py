@@ -1,0 +1,1 @@
+"""Scenes of one talker in a diffuse field, made on the fly, and the training of localisers on them."""
