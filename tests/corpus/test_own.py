@@ -170,8 +170,13 @@ def test_stm_files_and_the_names_of_their_audio(tmp_path):
     }
     assert list(corpus.parts.values()) == ["test"] and list(corpus.headsets) == ["m3"]
     audio(tmp_path / "m2.wav")
-    write(tmp_path, {"b.stm": "m4 1 a 0 1 x\nm4 1 a"})
-    causes = ["b.stm:2: expected 'recording", "could be the audio of m2", "b.stm:1: there is no m4.wav"]
+    write(tmp_path, {"b.stm": "m4 1 a 0 1 x\0\nm4 1 a"})
+    causes = [
+        "b.stm:2: expected 'recording",
+        "could be the audio of m2",
+        "b.stm:1: there is no m4.wav",
+        "control character",
+    ]
     assert all(cause in problem for cause, problem in zip(causes, read_corpus(tmp_path).problems, strict=True))
 
 

@@ -17,6 +17,8 @@ from own_corpora import write_ami, write_stm
 from farfield.corpus.manifests import PARTS, read_segments
 from farfield.decode.hypotheses import read_hypotheses
 from farfield.errors import InputError
+from farfield.experiment.data import default_experiment
+from farfield.experiment.state import Sources
 from farfield.export.kaldi import write_kaldi
 from farfield.export.lhotse import write_lhotse
 from farfield.export.material import export
@@ -112,7 +114,9 @@ def test_lhotse_validates_the_export_and_reads_the_same_audio(work, tmp_path):
         assert (result.exit_code, result.output) == (0, ""), "a fault is printed, and the status is 0 all the same"
     first = read_segments(work / "data/sets/OE/test.jsonl.gz")[0]
     third = soundfile.read(work.parent / f"corpus/{first.meeting}/audio/{first.meeting}.Array1-03.wav")[0][:, 0]
-    np.testing.assert_array_equal(load_manifest(test / "recordings.jsonl.gz")[first.meeting].load_audio()[2], third)
+    np.testing.assert_array_equal(
+        load_manifest(test / "recordings.jsonl.gz")[first.meeting].load_audio()[2], np.pad(third, (0, 12_000))
+    )
     ours = EnhancedAudio(work / "exp/ds8/audio" / first.meeting).read(first)
     np.testing.assert_allclose(load_manifest(enhanced / "recordings.jsonl.gz")[first.id].load_audio(), ours, atol=1e-4)
     features = load_manifest(test / "cuts.jsonl.gz")[first.id].load_features()
@@ -152,7 +156,7 @@ def test_an_edited_training_transcript_and_audio_file_redo_their_own(work):
     items = list(map(json.loads, gzip.decompress(path.read_bytes()).splitlines()))
     edited = (json.dumps(one | {"text": "cheap cheap cheap"} if one["id"] == first.id else one) for one in items)
     path.write_bytes(gzip.compress("\n".join(edited).encode()))
-    halve(work.with_name("corpus") / "IS9002a/audio/IS9002a.Array1-02.wav")
+    halve(work.with_name("corpus") / "IS9002a/audio/IS9002a.Array1-05.wav")
     made = run(work.with_name("lhotse"), "--stop-stage", "4")
     gathered = {f"exp/ds8/plp/OE.{part}" for part in PARTS}
     meeting = {"exp/ds8/audio/IS9002a", "exp/ds8/plp/meetings/IS9002a"}
@@ -216,3 +220,14 @@ def test_a_channel_that_a_recording_lacks_is_refused_before_any_work(page):
     message = run(page / "work/new", "--corpus", page / "recordings", succeeds=False)
     assert "monday: front-end ds2 needs channel 5, but there is only 1, 2, 3, 4" in message
     assert not list(page.glob("work/new/[!.]*"))
+
+
+def test_rows_that_a_plain_corpus_cannot_give_are_left_out(tmp_path):
+    soundfile.write(tmp_path / "one.wav", np.zeros(16_000), 16_000)
+    (tmp_path / "one.stm").write_text("one 1 ann 0 1 yes")
+    assert default_experiment(Sources(corpus=tmp_path)) == "own"
+    command = [RECIPE_DIR / "run.sh", "--conf", "smoke", "--corpus", tmp_path, "--work-dir", tmp_path.with_name("dry")]
+    done = subprocess.run([*command, "--dry-run"], text=True, capture_output=True, check=True)
+    assert set(re.findall(r"exp/(\w+)/", done.stdout)) == {"sdm"}
+    assert "ihm needs headsets, and ann has none in one, so its rows are left out" in done.stderr
+    assert "ds8 needs two or more channels" in done.stderr

@@ -1,5 +1,6 @@
 """The jobs of stages 0 and 1, which must run before later ones can be planned: they say which meetings there are."""
 
+import logging
 import shutil
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,6 +32,8 @@ from farfield.simulate.planning import estimated_bytes, plan_inputs
 from farfield.simulate.records import TIMELINE_FILE
 from farfield.simulate.render import meeting_inputs
 
+logger = logging.getLogger(__name__)
+
 BYTES_A_SECOND = 2 * SAMPLE_RATE
 ALL_MEETINGS = "<meetings>"  # stands for the meetings in a dry run, before they are known
 _FILES_A_MEETING = ami.ARRAY_SIZE + 4
@@ -49,6 +52,28 @@ def _without_labels(segment: Segment) -> Segment:
     return Segment(segment.id, segment.meeting, segment.speaker, segment.start, segment.end, "", segment.headset)
 
 
+def _lack(corpus: OwnCorpus, frontend: Frontend) -> str | None:
+    """The kind of microphone that a front-end needs and a corpus does not have."""
+    from farfield.frontend.beamformer import SteeredBeamformer
+
+    if frontend.uses_headsets:
+        if corpus.has_headsets:
+            return None
+        meeting, speaker = min(corpus.without_headset.items())
+        return f"{frontend.name} needs headsets, and {speaker} has none in {meeting}"
+    if not corpus.arrays:
+        return f"{frontend.name} needs an array, and there are only headsets"
+    single = [name for name, recording in corpus.arrays.items() if len(recording.channels) == 1]
+    if single and any(isinstance(block, SteeredBeamformer) for block in frontend.blocks):
+        return f"{frontend.name} needs two or more channels, and {single[0]} has one"
+    return None
+
+
+def default_experiment(sources: Sources) -> str:
+    """The experiment that runs when none is named."""
+    return "own" if sources.corpus and reader_of(sources.corpus) else "demo"
+
+
 class Data:
     def __init__(self, systems: Systems, sources: Sources, work_dir: Path, scheduler: Scheduler) -> None:
         self.sources, self._work_dir, self._scheduler = sources, work_dir, scheduler
@@ -60,6 +85,8 @@ class Data:
         self._parts: dict[tuple[str, str], list[Segment]] = {}
         self._undownloaded = 0  # bytes, in a dry run
         self._check_sources()
+        if self._own:
+            self._leave_out_unusable(self._own)
 
     def _check_sources(self) -> None:
         sources, name = self.sources, self._corpus.name
@@ -76,6 +103,16 @@ class Data:
             raise InputError(f"--annotations is for AMI's layout, and {sources.corpus} has transcripts of its own")
         if self._channels and self._channels[-1] >= ami.ARRAY_SIZE and not self._own:
             raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {ami.ARRAY_SIZE}")
+
+    def _leave_out_unusable(self, corpus: OwnCorpus) -> None:
+        """So that any experiment runs on a plainer corpus. A front-end that `--frontend` asks for is refused later."""
+        systems = self._systems
+        named = sorted({systems.frontends.add(one) for grid in self._experiment.systems for one in grid.frontend})
+        lacks = {name: lack for name in named if (lack := _lack(corpus, systems.frontends[name]))}
+        if lacks and (usable := [key for key in systems.rows if key.frontend not in lacks]):
+            systems.rows = usable
+            for lack in lacks.values():
+                logger.warning("%s, so its rows are left out", lack)
 
     @cached_property
     def _own(self) -> OwnCorpus | None:
@@ -98,7 +135,7 @@ class Data:
 
     @property
     def _headsets(self) -> bool:
-        return any(one.uses_headsets for one in self._frontends) or (self._systems.wants_headsets and self.has_headsets)
+        return any(one.uses_headsets for one in self._frontends)
 
     @cached_property
     def has_headsets(self) -> bool:
@@ -191,14 +228,8 @@ class Data:
 
     def _imported(self, corpus: OwnCorpus) -> Job:
         for frontend in self._frontends:
-            if frontend.uses_headsets and not corpus.has_headsets:
-                meeting, speaker = min(corpus.without_headset.items())
-                raise InputError(
-                    f"front-end {frontend.name} needs headsets, and {self.corpus_dir} has none for {speaker} in "
-                    f"{meeting}; add them, or leave {frontend.name} out of the experiment"
-                )
-            if not (frontend.uses_headsets or corpus.arrays):
-                raise InputError(f"front-end {frontend.name} needs an array, and {self.corpus_dir} has only headsets")
+            if lack := _lack(corpus, frontend):
+                raise InputError(f"{self.corpus_dir}: {lack}")
             for recording in corpus.arrays.values():
                 check_channels(frontend, recording.channels, recording.id)
         settings = ImportSettings(split=self._corpus.split, text=self._corpus.text, headsets=self._headsets)

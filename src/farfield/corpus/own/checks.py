@@ -22,6 +22,7 @@ MAX_SEGMENT_SECONDS = 600
 END_TOLERANCE = 0.5  # seconds that a segment may run past its audio, as in Kaldi
 _LEAST_WITH_HEADSETS = 0.9  # of the meetings; an experiment that uses headsets drops the others
 _FOLDER_NAME = re.compile(r"[^./\s\x00-\x1f][^/\s\x00-\x1f]*")
+_UNPRINTABLE = re.compile(r"(?!\s)[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MAX_NAME_BYTES = 150
 
 
@@ -175,6 +176,8 @@ def _check(listing: Listing) -> OwnCorpus:
         if (name := _name(entry.id)) in places:
             problems.append(f"{entry.where}: {entry.id} is listed twice; it is already at {places[name]}")
             continue
+        if found := _UNPRINTABLE.search(" ".join((entry.id, entry.speaker, entry.label, entry.text))):
+            problems.append(f"{entry.where}: utterance {entry.id!r} holds the control character {found[0]!r}")
         if entry.label == ALL:
             problems.append(f"{entry.where}: {KEPT_FOR_TOTAL}")
         places[name], shares[name] = entry.where, entry.overlap_share

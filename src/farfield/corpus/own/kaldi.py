@@ -100,11 +100,11 @@ def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
         with problems.noting():
             first, last = (own["segments"].values or [])[1:] if "segments" in own else ("0", "-1")
             to_the_end = re.fullmatch(r"-1(\.0*)?", last)
-            span = (parse_seconds(first, "start", where), None) if to_the_end else parse_span(first, last, where)
+            start, end = (parse_seconds(first, "start", where), None) if to_the_end else parse_span(first, last, where)
             speaker, label = value.get("utt2spk", utterance), value.get("utt2class", UNLABELLED)
             share = _share(own.get("utt2overlap"))
             listing.entries.append(
-                Entry(where, utterance, recording, speaker, *span, value["text"], part, label, share)
+                Entry(where, utterance, recording, speaker, start, end, value["text"], part, label, share)
             )
 
 

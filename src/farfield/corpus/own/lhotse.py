@@ -143,9 +143,9 @@ def _read_manifests(manifests: list[_Manifest], listing: Listing) -> dict[tuple[
         share = custom.overlap_share if custom.overlap_share != 0 else LEAST_SHARE * custom.overlap
         labels = (custom.label or UNLABELLED, share, custom.site, custom.head_annotated)
         with listing.problems.noting():
-            span = parse_span(start := round(offset + one.start, 8), start + one.duration, where)
+            start, end = parse_span(round(offset + one.start, 8), offset + one.start + one.duration, where)
             listing.entries.append(
-                Entry(where, one.id, one.recording_id, speaker, *span, one.text, manifest.part, *labels)
+                Entry(where, one.id, one.recording_id, speaker, start, end, one.text, manifest.part, *labels)
             )
 
     for manifest in manifests:
