@@ -1,5 +1,7 @@
 """What every command and script shares: `--help`, logging and short error messages."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -35,6 +37,9 @@ def run_app(app: typer.Typer, name: str | None = None) -> None:
     # Work is spread over jobs and threads of our own; a threaded BLAS would fight them and vary the order of sums.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+    # Importing numba makes many objects and no garbage; collecting among them costs 0.4 s, most of it at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("farfield").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
