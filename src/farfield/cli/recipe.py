@@ -1,5 +1,6 @@
 """The options of `run.sh`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,13 +27,18 @@ def recipe(
         Path | None, Option(metavar="DIR", help="recorded speech to simulate from: LibriSpeech or a Kaldi folder")
     ] = None,
 ) -> None:
-    """Run an experiment from array recordings to WER tables. Only what is missing or out of date is made."""
+    """Run an experiment from array recordings to WER tables. Only what is missing or out of date is made.
+
+    Without --conf the experiment is `demo`, or `own` for a --corpus that is not in AMI's layout.
+    """
+    from farfield.experiment.data import default_experiment
     from farfield.experiment.run import run_stages
     from farfield.experiment.state import Sources
 
     given = {"corpus": corpus, "annotations": annotations, "speech": speech}
-    run_stages(request, frontend, Sources(**{name: path.resolve() for name, path in given.items() if path}))
+    sources = Sources(**{name: path.resolve() for name, path in given.items() if path})
+    run_stages(replace(request, conf=request.conf or default_experiment(sources)), frontend, sources)
 
 
 if __name__ == "__main__":
-    run_recipe(recipe, default_conf="demo")
+    run_recipe(recipe, default_conf="")

@@ -25,8 +25,8 @@ from farfield.settings import find_conf
 
 
 def _findings(job: Job) -> str | None:
-    if job.step in (steps.PREPARE, steps.MAKE_SETS):
-        tables = corpus_tables if job.step == steps.PREPARE else set_tables
+    if job.step in (steps.PREPARE, steps.IMPORT, steps.MAKE_SETS):
+        tables = set_tables if job.step == steps.MAKE_SETS else corpus_tables
         return tables(read_record(job.output / SUMMARY, SUMMARY_VERSION)) + "\n"
     if job.step == steps.MAKE_LANG:
         lang = read_record(job.output / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)

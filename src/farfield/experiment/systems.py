@@ -75,7 +75,6 @@ class Systems:
     def __init__(self, experiment: Experiment, added_frontends: Iterable[str]) -> None:
         self.experiment = experiment
         self.has_headsets = False  # set once the corpus is known; hybrids then learn from headset alignments
-        self.wants_headsets = False
         self.frontends = Confs("frontend", load_frontend)
         self.features = Confs("features", load_features)
         self.models = Confs("model", load_model)
