@@ -5,7 +5,7 @@ headset_alignments: true
 channels: concatenate
 augment: {frequency_masks: 1, frequency_share: 0.15, time_masks: 0.5, time_frames: 10, warp: 0.06}
 training:
-  epochs: 8
+  epochs: 7
   optimiser: muon
   learning_rate: 0.004
   weight_decay: 0.1

@@ -38,17 +38,20 @@ def test_attention_takes_any_channels_in_any_order(kind, length):
     np.testing.assert_allclose(model.log_posteriors(frames[:, [0, 0, 0]]), first, atol=1e-4)
 
 
-def test_the_tdnn_equals_dilated_convolutions():
-    network = HybridModel(HybridSettings(width=16), {}, 2, 5, "cmvn", 7).network
-    frames = torch.randn(3, 30, 2, 5)
+def test_the_tdnn_equals_torchs_convolutions():
+    network = HybridModel(HybridSettings(width=16), {}, 2, 13, "cmvn", 7).network
+    frames = torch.randn(3, 30, 2, 13)
 
-    def convolve(hidden, layer, taps, **options):
-        kernel = layer.weight.unflatten(1, (taps, -1)).transpose(1, 2)
+    def convolve(hidden, layer, **options):
+        kernel = layer.weight.unflatten(1, (3, -1)).transpose(1, 2)
         return torch.conv1d(hidden.transpose(1, 2), kernel, layer.bias, **options).transpose(1, 2).relu()
 
-    hidden = convolve(frames.flatten(2), network.input.embed, 9, stride=3, padding=3)
+    filters = network.input.filters
+    kernel = filters.weight.unflatten(1, (8, 2, 9)).permute(0, 2, 3, 1)  # [filters, channels, frames, bands]
+    maps = torch.conv2d(frames.transpose(1, 2), kernel, filters.bias, stride=(3, 1), padding=(3, 0))
+    hidden = network.input.embed(torch.max_pool2d(maps, (1, 3)).relu().permute(0, 2, 3, 1).flatten(2))
     for layer, reach in zip(network.layers, network.dilations, strict=True):
-        hidden = hidden + convolve(torch.layer_norm(hidden, [16]), layer, 3, dilation=reach, padding=reach)
+        hidden = hidden + convolve(torch.layer_norm(hidden, [16]), layer, dilation=reach, padding=reach)
     expected = network.output(network.upsample(torch.layer_norm(hidden, [16])).reshape(3, 30, 8))
     torch.testing.assert_close(network(frames), expected)
 

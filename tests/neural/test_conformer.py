@@ -59,6 +59,7 @@ def test_learns_real_speech_by_heart(real_data, tmp_path):
         utterances.append((text.lower(), extract(samples, load_features("fbank"))))
     features = store(tmp_path, utterances, 40)
     sizes = {"units": 60, "width": 64, "kernel": 7, "dropout": 0, "batch_seconds": 15}
+    sizes["augment"] = {"frequency_masks": 0, "time_masks": 0}
     training = {"epochs": 50, "optimiser": "muon", "learning_rate": 0.02, "batches_per_step": 1, "average": 3}
     assert train(features, tmp_path / "model", **sizes, training=training)["loss"] < 1
     emit(features, tmp_path / "model", "cpu", new_dir(tmp_path / "out"))

@@ -1,11 +1,14 @@
 """Where a network runs, and in which precision."""
 
+import ctypes
 import os
 
 import torch
 
 from farfield.errors import InputError
 from farfield.training.settings import Device
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def choose_device(name: Device) -> torch.device:
@@ -18,6 +21,13 @@ def choose_device(name: Device) -> torch.device:
         raise InputError(f"GPU {index} is asked for, but torch sees {torch.cuda.device_count()} GPU(s)")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc returns each step's tensors to the system, and page faults take a sixth of the time on a CPU."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_M_MMAP_THRESHOLD, 1 << 25)
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -23,7 +23,7 @@ from farfield.errors import InputError
 from farfield.files import atomic_file
 from farfield.jobs.outputs import resume_dir
 from farfield.training.curves import Point, append_points
-from farfield.training.devices import choose_device
+from farfield.training.devices import choose_device, keep_freed_memory
 from farfield.training.optimiser import Optimiser
 from farfield.training.ranks import process_group, rank, world_size
 from farfield.training.settings import Device, TrainingSettings
@@ -171,6 +171,7 @@ def fit(
     use several GPUs without typing torchrun, call the function that calls this one through `ranks.on_ranks`.
     """
     place = choose_device(device)
+    keep_freed_memory()
     with process_group(place):
         run = _Run(Passes(model.to(place).train(), task, place, settings.precision), settings, out_dir)
         run.resume()
