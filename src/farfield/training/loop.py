@@ -154,7 +154,7 @@ class _Run:
         loss, count, _ = next(passes.sums([_draws(task, 0, 0)[rank() :: world_size()]]))[0].tolist()
         for module, training in modes:
             module.training = training
-        return float(loss / count)
+        return float(loss / (count or 1.0))
 
 
 def fit(
