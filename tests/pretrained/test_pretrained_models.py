@@ -106,7 +106,7 @@ def test_int8_sums_do_not_saturate_without_vnni():
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 def test_emissions_follow_no_thread_count_and_mark_missing_audio(checkpoints, tmp_path, monkeypatch, precision):
-    spans = [(0, 21, ""), (3, 3.001, ""), (2, 22, ""), (5, 6, ""), (30, 31, "")]
+    spans = [(0, 21, ""), (3, 3.001, ""), (2, 22, ""), (5, 6, ""), (30, 31, "")]  # two batches
     job = (
         *corpus(tmp_path, noise(22 * SECOND), spans),
         PretrainedSettings(checkpoint=str(checkpoints["parakeet"]), precision=precision),
@@ -133,7 +133,7 @@ def test_fine_tuning_learns_its_transcripts_and_counts_what_it_skips(checkpoints
     settings = PretrainedSettings(checkpoint=str(checkpoints["parakeet"]), fine_tune=tuning)
     tuned = run(fine_tune, *job, settings, "cpu", tmp_path / "tuned")
     training = json.loads((tuned / "model.json").read_text())["training"]
-    assert training["skipped"] == {"no audio": 1, "no spelling": 1, "too short": 1}
+    assert [training[f"{kind}_segments"] for kind in ("training", "failed", "unspellable", "too_short")] == [2, 1, 1, 1]
     emissions = Emissions(run(emit, *job, settings, tuned, "cpu", tmp_path / "out"))
     for segment in emissions.segments[:2]:
         words = greedy_words(emissions.read(segment), emissions.units, emissions.frame_shift, 0, 2 * SECOND)

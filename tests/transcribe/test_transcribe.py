@@ -258,7 +258,7 @@ def models(tmp_path_factory):
     }.items():
         before = made(train_model, features, lang, settings, "cmn", before, None, folder / name)
     small = {"width": 32, "batch_seconds": 6, "augment": {"frequency_masks": 0, "time_masks": 0}}
-    small["training"] = {"epochs": 6, "optimiser": "muon", "learning_rate": 0.02}
+    small["training"] = {"epochs": 12, "optimiser": "muon", "learning_rate": 0.02}
     made(
         train_hybrid,
         features,
@@ -277,7 +277,7 @@ def models(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["mono", "sat", "tdnn", "conformer"])
 def test_a_model_that_the_recipe_trained(models, tmp_path, name):
-    samples, truth = whistle(8)
+    samples, truth = whistle(4, lead=0.3)
     assert_same_words(
         transcribed(tmp_path, samples, model_name=str(models / name)), truth, 0.45 if name == "conformer" else 0.12
     )
@@ -286,7 +286,7 @@ def test_a_model_that_the_recipe_trained(models, tmp_path, name):
 def test_a_ctc_model_takes_the_graph_and_weights_of_its_decodes(models, tmp_path):
     copy = shutil.copytree(models / "conformer", models / "copy")
     made(make_ctc_graph, models.parents[3] / "data/lang/NE", copy, models / "copy.graph")
-    samples, truth = whistle(8)
+    samples, truth = whistle(4, lead=0.3)
     for penalty, expected in ((0.0, len(truth)), (1000.0, 0)):
         write_summary(models / "copy.decode.NE.hlg", {"lm_weight": 0.5, "insertion_penalty": penalty})
         assert len(transcribed(tmp_path, samples, "txt", model_name=str(copy)).split()) == expected

@@ -64,6 +64,7 @@ class _Place:
         self._exp = above[3] if len(above) > 4 and above[3].name == "exp" else None
         self.frontend = above[2].name if self._exp else None
         self._training = above[0].name.partition(".")[0]
+        self.graph = self.folder.with_name(f"{self.folder.name}.graph")
 
     def lang(self) -> Path:
         if not (self._exp and (lang := self._exp.parent / "data/lang" / self._training).is_dir()):
@@ -72,9 +73,8 @@ class _Place:
 
     def graphs(self) -> list[Path]:
         """Its own first. A model that keeps another's tree has only that one's."""
-        own = self.folder.with_name(f"{self.folder.name}.graph")
         others = sorted(self._exp.glob(f"*/*/{glob.escape(self._training)}.*/*.graph")) if self._exp else []
-        return [own] * own.is_dir() + others
+        return [self.graph, *others]
 
     def tuned(self) -> DecodeSettings | None:
         """The weights that its decodes found on dev: those on its own front-end, else those on another."""
@@ -94,8 +94,8 @@ class _Place:
 
 def _decode_ctc(scratch: Scratch, emissions: Path, place: _Place | None) -> Path:
     """With the language model if the recipe has decoded the model that way, else greedily."""
-    if place and (weights := place.tuned()) and (graphs := place.graphs()):
-        return scratch.run(decode_ctc, emissions, None, place.lang(), graphs[0], "hlg", weights, K2Settings(), None)
+    if place and (weights := place.tuned()) and place.graph.is_dir():
+        return scratch.run(decode_ctc, emissions, None, place.lang(), place.graph, "hlg", weights, K2Settings(), None)
     return scratch.run(decode_ctc, emissions, None, None, None, "greedy", DecodeSettings(), K2Settings(), None)
 
 
@@ -130,7 +130,9 @@ class _Trained:
     """A GMM, a hybrid or a Conformer."""
 
     def __init__(self, folder: Path, record: dict[str, Any]) -> None:
-        self._place, self._method = _Place(folder), record["method"] if "shape" in record else "gmm"
+        self._place, self._method = _Place(folder), "gmm" if "pipeline" in record else record.get("method")
+        if self._method not in ("gmm", "hybrid", "conformer"):
+            raise InputError(f"{folder}: its model.json does not describe a speech recogniser")
         shape = record.get("shape") or record["pipeline"] | {"features": record["features"]}
         self._features = FeatureSettings(**shape["features"])
         self.streams = None if record.get("settings", {}).get("channels") == "attend" else shape["streams"]

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 Key = TypeVar("Key")
 
-_BATCH_SAMPLES = {"cpu": 20 * SAMPLE_RATE, "cuda": 600 * SAMPLE_RATE}  # on a CPU, more would leave the cache
+_BATCH_SAMPLES = {"cpu": 30 * SAMPLE_RATE, "cuda": 600 * SAMPLE_RATE}  # a CPU gains no more from larger ones
 _PROBE = 12_800  # samples: a multiple of every usual frame shift
 
 

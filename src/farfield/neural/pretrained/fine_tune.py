@@ -101,11 +101,11 @@ def _select(
     chosen, skipped = [], Counter[str]()
     for segment in segments:
         if not (labels := units.encode(segment.words)):
-            skipped["no spelling" if segment.words else "no words"] += 1
+            skipped["unspellable_segments" if segment.words else "wordless_segments"] += 1
         elif audio.read(segment) is None:
-            skipped["no audio"] += 1
+            skipped["failed_segments"] += 1
         elif grid.frames(segment.end - segment.start) < len(labels) + sum(a == b for a, b in pairwise(labels)):
-            skipped["too short"] += 1
+            skipped["too_short_segments"] += 1
         else:
             chosen.append((segment, labels))
     return chosen, dict(sorted(skipped.items()))
@@ -129,8 +129,8 @@ def _fine_tune(
     progress = fit(_Learner(network, tuning.top_layers), task, tuning, out_dir, device)
     for part in (network, extractor, tokenizer):
         part.save_pretrained(out_dir)
-    summary = {"parameters": network.num_parameters(), "utterances": len(utterances), "skipped": skipped}
-    summary |= {"hours": sum(segment.seconds for segment, _ in utterances) / 3600, "losses": progress.losses}
+    summary = {"parameters": network.num_parameters(), "training_segments": len(utterances), **skipped}
+    summary["loss"] = round(progress.losses[-1], 4)
     write_record(out_dir / "model.json", FORMAT_VERSION, {"method": "pretrained", "training": summary})
 
 

@@ -2,13 +2,14 @@
 
 import platform
 
+import numpy as np
 import torch
+from numba import njit
 from torch import Tensor, nn
 
 from farfield.errors import InputError
 from farfield.training.devices import has_bfloat16
 
-_CACHED_WEIGHTS = 2**16  # so many at a time stay in the cache
 _TINY = 1e-12
 
 
@@ -33,19 +34,36 @@ class FloatLinear(nn.Module):
         return nn.functional.linear(x.to(self.weight.dtype), self.weight).float().add_(self.bias)
 
 
-def _quantise(weight: Tensor, column_gains: Tensor) -> tuple[Tensor, Tensor]:
-    """int8 [outputs, inputs] and each output's scale.
+@njit(cache=True, nogil=True, fastmath=True)
+def _quantise(weight: np.ndarray, spreads: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`weight * spreads` as int8 [outputs, inputs] with each output's scale, and `weight @ means`, in one reading.
 
     Without VNNI, the products of two neighbours are added in 16 bits, so the sum of two must fit a byte as well.
     """
-    steps, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
-    rows = max(_CACHED_WEIGHTS // weight.shape[1], 1)
-    for part, own_steps, own_scales in zip(weight.split(rows), steps.split(rows), scales.split(rows), strict=True):
-        part = part * column_gains
-        pairs = (part[:, 1:] + part[:, :-1]).abs_()
-        own_scales[:, 0] = torch.maximum(part.abs().amax(1), pairs.amax(1)).clamp_(min=_TINY) / 127
-        own_steps.copy_(part.div_(own_scales).round_())
-    return steps, scales[:, 0]
+    outputs, inputs = weight.shape
+    steps, scales, shifts = (
+        np.empty(weight.shape, np.int8),
+        np.empty(outputs, np.float32),
+        np.empty(outputs, np.float32),
+    )
+    row, sizes = np.zeros(inputs + 1, np.float32), np.empty(inputs, np.float32)
+    bits = sizes.view(np.int32)
+    for out in range(outputs):
+        shift = np.float32(0)
+        for at in range(inputs):
+            row[at] = weight[out, at] * spreads[at]
+            shift += weight[out, at] * means[at]
+        for at in range(inputs):
+            sizes[at] = max(abs(row[at]), abs(row[at] + row[at + 1]))
+        # Positive floats are ordered as their bits are, and a maximum of integers is vectorised.
+        largest = np.int32(0)
+        for at in range(inputs):
+            largest = max(largest, bits[at])
+        scales[out], shifts[out] = (np.int32(largest).view(np.float32) + _TINY) / 127, shift
+        gain = np.float32(1) / scales[out]
+        for at in range(inputs):
+            steps[out, at] = np.int32(np.rint(row[at] * gain))
+    return steps, scales, shifts
 
 
 class Int8Linear(nn.Module):
@@ -64,11 +82,12 @@ class Int8Linear(nn.Module):
         spread, mean = torch.std_mean(frames, 0, correction=0)
         self._gains = spread.clamp_(min=float(spread.median()) / 2 + _TINY).rsqrt_()
         self._shifts = -mean * self._gains
-        steps, self._scales = _quantise(weight, 1 / self._gains)
+        arrays = (tensor.numpy() for tensor in (weight, 1 / self._gains, mean))
+        steps, self._scales, shifts = map(torch.from_numpy, _quantise(*arrays))
         self._packed = torch.ops.onednn.qlinear_prepack(steps, None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         self._row_sums = self._multiply(torch.ones(1, weight.shape[1], dtype=torch.uint8))[0]
-        self._bias, self._exact = bias + weight @ mean, None
+        self._bias, self._exact = bias + shifts, None
 
     def _multiply(self, levels: Tensor) -> Tensor:
         return torch.ops.onednn.qlinear_pointwise(
