@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from farfield.cli.script import run_script
+from farfield.errors import InputError
 
 
 def main(
@@ -18,7 +19,7 @@ def main(
     adaptation: Annotated[str, Option(help="a name in conf/adaptation, or a YAML file")] = "none",
     first_pass: Annotated[Path | None, Option(help="an unadapted decode of the same features")] = None,
 ) -> None:
-    """Recognise features, with word times."""
+    """Recognise features, with word times. A hybrid's graph is that of the folder `gmm` in its model."""
     from farfield.decode.recognise import decode
     from farfield.decode.settings import DecodeSettings
     from farfield.gmm.settings import load_adaptation
@@ -26,8 +27,16 @@ def main(
     from farfield.settings import load_settings
 
     settings, adapting = load_settings(DecodeSettings, conf) if conf else DecodeSettings(), load_adaptation(adaptation)
+    inputs = (features_dir, dev, lang_dir, model_dir, graph_dir, settings)
     with atomic_dir(out_dir) as temporary:
-        decode(features_dir, dev, lang_dir, model_dir, graph_dir, settings, adapting, first_pass, temporary)
+        if not (model_dir / "gmm").is_dir():
+            decode(*inputs, adapting, first_pass, temporary)
+        elif adapting.method != "none" or first_pass:
+            raise InputError(f"{model_dir}: is a hybrid, and adaptation is for GMMs")
+        else:
+            from farfield.decode.hybrid import decode_hybrid
+
+            decode_hybrid(*inputs, "auto", temporary)
 
 
 if __name__ == "__main__":

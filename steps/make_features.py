@@ -15,8 +15,8 @@ def main(
     speed: Annotated[float, Option(min=0.5, max=2, help="for speed perturbation: play the audio so much faster")] = 1.0,
 ) -> None:
     """Compute features and speakers' CMN/CVN statistics for MANIFEST's segments, from what steps/enhance.py wrote."""
-    from farfield.experiment.extract import make_features
     from farfield.features.settings import load_features
+    from farfield.frontend.features import make_features
     from farfield.jobs.outputs import atomic_dir
 
     with atomic_dir(out_dir) as temporary:

@@ -155,10 +155,15 @@ def test_a_wrong_setting_is_refused_before_any_work(tmp_path, changes, message):
     assert not list(tmp_path.glob("work/[!.]*"))
 
 
-def test_the_scripts_work_alone_and_give_the_recipes_result(work, tmp_path):
-    def step(name, *arguments):
+@pytest.fixture
+def step(tmp_path):
+    def run_step(name, *arguments):
         subprocess.run([sys.executable, RECIPE_DIR / "steps" / name, *arguments], cwd=tmp_path, check=True)
 
+    return run_step
+
+
+def test_the_scripts_work_alone_and_give_the_recipes_result(work, tmp_path, step):
     train, dev, test = (work / f"data/sets/NE/{part}.jsonl.gz" for part in ("train", "dev", "test"))
     step("make_lang.py", train, dev, "lang")
     step("enhance.py", "sdm", work / "data/corpus", "audio")
@@ -215,7 +220,7 @@ def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, 
     assert found["gss", "tri"] == "reference speaker activity"
 
 
-def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_path):
+def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_path, step):
     work, whisper, attend = work.with_name("alone"), tmp_path / "small_whisper.yaml", tmp_path / "attend.yaml"
     whisper.write_text("method: pretrained\ncheckpoint: openai/whisper-tiny\n")
     attend.write_text((RECIPE_DIR / "conf/model/tdnn_tiny.yaml").read_text() + "channels: attend\n")
@@ -233,6 +238,17 @@ def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_pa
     both = changed_smoke(tmp_path / "networks.yaml", systems=[conformer | {"decoder": ["hlg", "greedy"]}, *others])
     assert redone(work, conf=both) == {"exp/ds8/fbank/NE.cmvn/conformer_tiny.decode.OE.greedy", "results"}
     assert rows(work, model="conformer_tiny+greedy", lm="none")
+
+    models, features = work / "exp/ds8/fbank/NE.cmvn", work / "exp/ds8/fbank/OE"
+    step("run_conformer.py", f"{features}.test", models / "conformer_tiny", "emissions")
+    step("decode_ctc.py", "emissions", "greedy")
+    assert read_hypotheses(tmp_path / "greedy") == read_hypotheses(models / "conformer_tiny.decode.OE.greedy")
+    inputs = (work / "data/lang/NE", models / "tdnn_tiny", work / "exp/ihm/plp/NE.cmvn/tri.graph")
+    step("decode.py", "--dev", f"{features}.dev", f"{features}.test", *inputs, "hybrid")
+    assert read_hypotheses(tmp_path / "hybrid") == read_hypotheses(models / "tdnn_tiny.decode.OE.none")
+    step("run_pretrained.py", "--model", whisper, work / "data/sets/NE/test.jsonl.gz", work / "exp/ihm/audio", "said")
+    recipes = work / "exp/ihm/pretrained/NE/small_whisper.decode.NE.greedy"
+    assert read_hypotheses(tmp_path / "said") == read_hypotheses(recipes)
 
 
 def test_a_missing_k2_is_refused_before_any_work(tmp_path, monkeypatch):

@@ -20,9 +20,9 @@ from farfield.decode.ctc_graph import make_ctc_graph
 from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
 from farfield.decode.windows import LONGEST, joined, windows
 from farfield.errors import InputError
-from farfield.experiment.extract import make_features
 from farfield.features.settings import FeatureSettings
 from farfield.frontend.enhanced import EnhancedAudio, store_recording
+from farfield.frontend.features import make_features
 from farfield.gmm.settings import ModelSettings
 from farfield.gmm.train import train_model
 from farfield.lang.prepare import make_lang

@@ -12,6 +12,7 @@ from farfield.audio.reader import MAX_HOURS
 from farfield.errors import InputError
 
 _SHOWN = 10
+MAX_LINE, MAX_UNPACKING = 10_000_000, 500  # characters; times a gzipped file's size
 
 
 class Problems(list[str]):
@@ -60,7 +61,14 @@ def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The number and text of each line that is not blank, from a plain or `.gz` file of any size."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, start=1):
+            room = MAX_LINE + MAX_UNPACKING * path.stat().st_size if path.suffix.lower() == ".gz" else math.inf
+            for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE + 1), ""), start=1):
+                if len(line) > MAX_LINE:
+                    raise InputError(f"{path}:{number}: a line may have {MAX_LINE:,} characters at most")
+                if (room := room - len(line)) < 0:
+                    raise InputError(
+                        f"{path}: unpacks to over {MAX_UNPACKING} times its size; unpack it if it is right"
+                    )
                 if line := line.strip():
                     yield number, line
     except UnicodeDecodeError:

@@ -70,7 +70,7 @@ def enhance_corpus(frontend: Frontend, data_dir: Path, array: ArrayGeometry | No
         enhance_meeting(frontend, recording, turns, turns, array, device, meeting_folder(data_dir, meeting, out_dir))
 
 
-def _check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: ArrayGeometry | None, name: str) -> None:
+def check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: ArrayGeometry | None, name: str) -> None:
     """Refuse what cannot work outside a corpus."""
     if (frontend.needs_activity or frontend.per_segment) and not has_turns:
         raise InputError(f"front-end {frontend.name} needs to know who speaks when; give an RTTM file (--rttm)")
@@ -80,7 +80,7 @@ def _check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: Ar
         array.check_channels(num_channels, name)
 
 
-def _protect_inputs(out: Path, audio_paths: Sequence[Path], rttm: Path | None) -> None:
+def protect_inputs(out: Path, audio_paths: Sequence[Path], rttm: Path | None) -> None:
     for path in [*audio_paths, *filter(None, [rttm])]:
         if out.exists() and (out.samefile(path) or out.resolve() in path.resolve().parents):
             raise InputError(f"{out}: writing here would destroy the input {path}; name another output")
@@ -102,8 +102,8 @@ def enhance_files(
     audio = open_audio(audio_paths)
     name = str(audio.paths[0]) + (f" to {audio.paths[-1].name}" if len(audio.paths) > 1 else "")
     turns = read_turns(rttm, audio_paths) if rttm else []
-    _check_use(frontend, audio.num_channels, bool(turns), array, name)
-    _protect_inputs(out, audio_paths, rttm)
+    check_use(frontend, audio.num_channels, bool(turns), array, name)
+    protect_inputs(out, audio_paths, rttm)
     run = Run(frontend, audio, name, turns, array, device, scratch_dir=out.absolute().parent)
     if not rttm:
         if out.suffix.lower() != ".wav" or out.is_dir():
@@ -136,7 +136,7 @@ def _run_in_memory(
         )
     if not -MAX_AMPLITUDE <= samples.min() <= samples.max() <= MAX_AMPLITUDE:
         raise InputError(f"the samples must be finite and within {MAX_AMPLITUDE:g} of zero")
-    _check_use(frontend, len(samples), bool(turns), array, "samples")
+    check_use(frontend, len(samples), bool(turns), array, "samples")
     return Run(frontend, ArraySignal(samples), "samples", turns, array, device)
 
 

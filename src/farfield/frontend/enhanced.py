@@ -91,6 +91,11 @@ class EnhancedAudio:
         return np.pad(samples, [(0, 0), (before, segment.end - segment.start - before - stored)])
 
 
+def meeting_folders(enhanced_dir: Path) -> dict[str, Path]:
+    """Those in a folder that holds a front-end's output for each meeting."""
+    return {index.parent.name: index.parent for index in sorted(enhanced_dir.glob(f"[!.]*/{_INDEX}"))}
+
+
 def read_delays(folder: Path) -> tuple[np.ndarray, np.ndarray] | None:
     """Seconds [T], and the samples by which each channel lags the reference [T, channels]; None if not saved."""
     if not (path := folder / f"{DELAYS}.npz").is_file():

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -165,3 +166,8 @@ def train_units(sentences: Iterable[str], count: int) -> Units:
         minloglevel=2,
     )
     return Units.of_sentencepiece(model.getvalue())
+
+
+def least_frames(labels: Sequence[int]) -> int:
+    """CTC needs a frame for each label, and a blank between two equal ones."""
+    return len(labels) + sum(left == right for left, right in pairwise(labels))

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from farfield.features.mel import FRAME_SHIFT
 from farfield.features.pipeline import Norm
 from farfield.features.store import FeatureSet
 from farfield.jobs.threads import ordered_map
-from farfield.lang.subwords import Units, read_sentencepiece, train_units
+from farfield.lang.subwords import Units, least_frames, read_sentencepiece, train_units
 from farfield.neural.augment import FRAME_RATE, augment
 from farfield.neural.channels import ChannelInput
 from farfield.neural.emissions import write_emissions
@@ -125,8 +124,7 @@ def _spell(feature_sets: Sequence[FeatureSet], units: Units) -> tuple[list[Utter
                 skipped["unspellable_segments"] += 1
                 continue
             utterance = Utterance(features, segment, labels)
-            # CTC needs a frame for each label, and a blank between two equal ones.
-            if utterance.outputs < len(labels) + sum(left == right for left, right in pairwise(labels)):
+            if utterance.outputs < least_frames(labels):
                 skipped["too_short_segments"] += 1
             else:
                 utterances.append(utterance)

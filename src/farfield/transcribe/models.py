@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from farfield.corpus.manifests import read_segments
 from farfield.decode.ctc import decode_ctc
 from farfield.decode.graph import load_graph, make_graph
@@ -18,11 +16,10 @@ from farfield.decode.k2_settings import K2Settings
 from farfield.decode.recognise import decode
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
-from farfield.features.extract import extract
 from farfield.features.settings import FeatureSettings
-from farfield.features.store import gather_features, write_features
+from farfield.features.store import gather_features
 from farfield.files import read_record
-from farfield.frontend.enhanced import EnhancedAudio
+from farfield.frontend.features import extract_meeting
 from farfield.gmm.model import FORMAT_VERSION, Model
 from farfield.gmm.settings import AdaptationSettings
 from farfield.lang.folder import Lang
@@ -141,14 +138,6 @@ class _Trained:
             self._lang, self._weights = self._place.lang(), self._place.tuned()
             self._dev = None if self._weights else self._place.dev()
 
-    def _extract(self, scratch: Scratch, out_dir: Path) -> None:
-        audio, settings = EnhancedAudio(scratch.audio), self._features
-        heard = (
-            (one.id, streams) for one in read_segments(scratch.manifest) if (streams := audio.read(one)) is not None
-        )
-        items = ((name, np.hstack([extract(stream, settings) for stream in streams])) for name, streams in heard)
-        write_features(items, settings.model_dump(exclude={"name"}), settings.dimension, out_dir)
-
     def _graph(self, scratch: Scratch, gmm_dir: Path, gmm: Model, lang: Lang) -> Path:
         for graph in self._place.graphs():
             with suppress(InputError):
@@ -158,9 +147,8 @@ class _Trained:
 
     def decode(self, scratch: Scratch) -> Path:
         folder = self._place.folder
-        features = scratch.run(
-            gather_features, scratch.manifest, {scratch.recording: scratch.run(self._extract, scratch)}
-        )
+        extracted = scratch.run(extract_meeting, scratch.audio, read_segments(scratch.manifest), self._features)
+        features = scratch.run(gather_features, scratch.manifest, {scratch.recording: extracted})
         if self._method == "conformer":
             from farfield.neural.conformer import emit
 

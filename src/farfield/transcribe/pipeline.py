@@ -16,7 +16,7 @@ from farfield.decode.hypotheses import Word, read_hypotheses
 from farfield.decode.windows import joined, windows
 from farfield.errors import InputError
 from farfield.frontend.chain import Frontend, load_frontend
-from farfield.frontend.enhance import _check_use, _protect_inputs, enhance_meeting
+from farfield.frontend.enhance import check_use, enhance_meeting, protect_inputs
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.frontend.rttm import read_turns
 from farfield.frontend.run import check_channels
@@ -98,14 +98,14 @@ def transcribe_files(
     """Write what is said to `out`, in the format of its ending: a line for each turn of `rttm`, if it is given."""
     check_output(out)
     audio, turns = open_audio(audio_paths), read_turns(rttm, audio_paths) if rttm else []
-    _protect_inputs(out, audio_paths, rttm)
+    protect_inputs(out, audio_paths, rttm)
     if turns and not any(turn.start < min(turn.end, audio.num_samples) for turn in turns):
         raise InputError(f"{rttm}: none of its segments lies in the {audio.num_samples / SAMPLE_RATE:.1f} s of audio")
     recording = _recording(audio, turns)
 
     def checked(name: str) -> Frontend:
         frontend = load_frontend(name)
-        _check_use(frontend, audio.num_channels, bool(turns), array, recording.id)
+        check_use(frontend, audio.num_channels, bool(turns), array, recording.id)
         check_channels(frontend, audio.channels, recording.id)
         return frontend
 

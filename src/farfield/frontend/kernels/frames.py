@@ -6,7 +6,6 @@ WPE and the mixture model are written once on top of these, with small matrices 
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from importlib.util import find_spec
 from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import numpy as np
@@ -73,8 +72,6 @@ def choose_device(device: Literal["auto", "cpu", "cuda"]) -> str | None:
         return None
     if not has_nvidia_driver():
         obstacle = "no NVIDIA driver was found"
-    elif not find_spec("torch"):
-        obstacle = "torch is not installed (farfield's gpu extra installs it)"
     else:
         import torch
 

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from farfield.audio import to_samples
 from farfield.corpus.manifests import Segment, read_segments
 from farfield.errors import InputError
 from farfield.files import write_record
-from farfield.lang.subwords import Units
+from farfield.lang.subwords import Units, least_frames
 from farfield.neural.pretrained.audio import SegmentAudio, model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors, locate
 from farfield.neural.pretrained.ctc import FrameGrid, measure_grid, units_of
@@ -104,7 +103,7 @@ def _select(
             skipped["unspellable_segments" if segment.words else "wordless_segments"] += 1
         elif audio.read(segment) is None:
             skipped["failed_segments"] += 1
-        elif grid.frames(segment.end - segment.start) < len(labels) + sum(a == b for a, b in pairwise(labels)):
+        elif grid.frames(segment.end - segment.start) < least_frames(labels):
             skipped["too_short_segments"] += 1
         else:
             chosen.append((segment, labels))

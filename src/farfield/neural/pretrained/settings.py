@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from farfield.neural.pretrained.checkpoint import Kind, files_in, kind_of
-from farfield.settings import Settings
+from farfield.settings import Settings, find_conf, load_settings
 from farfield.training.settings import TrainingSettings
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
@@ -45,3 +45,7 @@ class PretrainedSettings(Settings):
     def input_files(self) -> list[Path]:
         """A folder's files, so that a change to them redoes what rests on them; none for a hub name."""
         return files_in(Path(self.checkpoint))
+
+
+def load_pretrained_settings(name_or_file: str) -> PretrainedSettings:
+    return load_settings(PretrainedSettings, find_conf("model", name_or_file))
