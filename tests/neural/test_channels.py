@@ -8,7 +8,7 @@ from toy_speech import new_dir
 
 from farfield.audio.reader import open_audio
 from farfield.corpus.manifests import Segment
-from farfield.experiment.extract import extract_meeting, extract_meeting_at_speed
+from farfield.frontend.features import extract_meeting, extract_meeting_at_speed
 from farfield.features.settings import FeatureSettings
 from farfield.features.store import StoredFeatures
 from farfield.frontend.enhanced import store_reference
@@ -70,6 +70,13 @@ def test_masks_cover_whole_bands_and_frames_of_all_channels():
     times, bands = masked.all((1, 2)), masked.all((0, 1))
     assert 0 < times.sum() <= 5 * 20 and 0 < bands.sum() <= 2 * 8
     assert (masked == (times[:, None, None] | bands)).all() and frames.all()
+
+
+def test_colour_is_smooth_over_bands_and_steady_in_time():
+    settings = HybridSettings(augment=AugmentSettings(frequency_masks=0, time_masks=0, colour=1))
+    coloured = np.stack(augment([np.zeros((3, 2, 40), np.float32)] * 200, settings, np.random.default_rng(0)))
+    assert (coloured == coloured[:, :1, :1]).all() and coloured.dtype == np.float32
+    assert 0.2 < coloured.std() < 0.35 and np.diff(coloured).std() < 0.03
 
 
 @pytest.mark.parametrize("speed", [0.9, 1.1])

@@ -6,6 +6,8 @@ from farfield.neural.settings import AugmentSettings, NetworkSettings
 
 FRAME_RATE = 100
 _MOST_MASKED = 0.2  # of the frames in one mask, so that a short word is not wiped out
+# Deviations of the first cosines over the bands: for the log of their scale, and for their level.
+_COLOUR = np.array([[0.1, 0.06, 0.05, 0.04], [0.25, 0.12, 0.1, 0.08]])
 
 
 def _span(length: int, widest: float, rng: np.random.Generator) -> slice:
@@ -14,9 +16,12 @@ def _span(length: int, widest: float, rng: np.random.Generator) -> slice:
     return slice(begin, begin + width)
 
 
-def _warp_and_mask(frames: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
+def _distort(frames: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
     """Masks hold zero, which is the mean of normalised features."""
     length, _, bands = frames.shape
+    cosines = np.cos(np.pi * np.outer(np.arange(_COLOUR.shape[1]), np.linspace(0, 1, bands)))
+    log_scale, level = (rng.normal(0, settings.colour * _COLOUR) @ cosines).astype(np.float32)
+    frames = frames * np.exp(log_scale) + level
     sources = np.minimum(np.arange(bands) * (1 + rng.uniform(-settings.warp, settings.warp)), bands - 1)
     mixing = np.maximum(1 - np.abs(np.arange(bands)[:, None] - sources), 0).astype(np.float32)
     for _ in range(settings.frequency_masks):
@@ -32,4 +37,4 @@ def augment(items: list[np.ndarray], settings: NetworkSettings, rng: np.random.G
     if settings.channels == "attend":
         kept = rng.integers(*settings.kept_channels, endpoint=True)
         items = [frames[:, rng.permutation(frames.shape[1])[:kept]] for frames in items]
-    return [_warp_and_mask(frames, settings.augment, rng) for frames in items]
+    return [_distort(frames, settings.augment, rng) for frames in items]

@@ -13,13 +13,14 @@ Speed = Annotated[float, Field(ge=0.5, le=2, multiple_of=0.01)]
 
 
 class AugmentSettings(Settings):
-    """SpecAugment's masks, and a warp of the frequency axis as by another vocal tract."""
+    """SpecAugment's masks, and changes such as another vocal tract or room would make."""
 
     frequency_masks: int = Field(default=2, ge=0, le=20)
     frequency_share: float = Field(default=0.2, ge=0, le=1)  # of the bands, at most, in one mask
     time_masks: float = Field(default=0.5, ge=0, le=20)  # a second
     time_frames: int = Field(default=20, ge=0)  # at most, in one mask
     warp: float = Field(default=0.0, ge=0, le=0.5)  # the most by which the band axis is stretched or squeezed
+    colour: float = Field(default=0.0, ge=0, le=10)  # strength of smooth random changes to the bands' range and level
 
 
 class NetworkSettings(Settings):
@@ -43,7 +44,7 @@ class HybridSettings(NetworkSettings):
     after: str = "tri"  # the GMM that gives the alignments and the tree
     headset_alignments: bool = True  # take that GMM from `ihm`, where the corpus has headsets
     width: int | None = Field(default=None, ge=16, le=4096, multiple_of=8)
-    dilations: tuple[Annotated[int, Field(ge=1, le=16)], ...] = (1, 1, 2, 1, 3, 1, 4)  # of each layer, in 30 ms
+    dilations: tuple[Annotated[int, Field(ge=1, le=16)], ...] = (1, 1, 2, 3, 1, 5, 8)  # of each layer, in 30 ms
     stretch: float = Field(default=0.15, ge=0, le=0.5)  # the most by which the tempo of frames and labels varies
 
     def sized(self, hours: float) -> Self:
