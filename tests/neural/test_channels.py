@@ -8,10 +8,10 @@ from toy_speech import new_dir
 
 from farfield.audio.reader import open_audio
 from farfield.corpus.manifests import Segment
-from farfield.frontend.features import extract_meeting, extract_meeting_at_speed
 from farfield.features.settings import FeatureSettings
 from farfield.features.store import StoredFeatures
 from farfield.frontend.enhanced import store_reference
+from farfield.frontend.features import extract_meeting, extract_meeting_at_speed
 from farfield.neural.augment import augment
 from farfield.neural.conformer import ConformerModel
 from farfield.neural.hybrid import HybridModel
