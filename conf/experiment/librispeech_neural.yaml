@@ -14,6 +14,6 @@ measure_signals: false
 systems:
   - {frontend: ds8, model: [sat, lda_sat], adaptation: cmllr}
   - {frontend: [sdm, ds8], model: tdnn}
-  - {frontend: concat8, model: tdnn_attend}
+  - {frontend: concat4, model: tdnn_attend}
   - {frontend: gss, model: tdnn, trained_on: ds8}
   - {frontend: [sdm, ds8, gss], model: parakeet}

@@ -6,7 +6,7 @@ channels: attend
 kept_channels: [2, 4]
 augment: {frequency_masks: 1, frequency_share: 0.15, time_masks: 0.5, time_frames: 10, warp: 0.12, colour: 1}
 training:
-  epochs: 7
+  epochs: 14
   optimiser: muon
   learning_rate: 0.007
   weight_decay: 0.1

@@ -15,7 +15,7 @@ from farfield.neural.hybrid import HybridModel
 
 logger = logging.getLogger(__name__)
 
-_USUAL_WEIGHT = 8.0
+_USUAL_WEIGHT = 6.0
 
 
 def decode_hybrid(
