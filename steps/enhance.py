@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 from pathlib import Path
 
-from farfield.cli.enhance import ArrayOption, DeviceOption, ThreadsOption
+from farfield.cli.options import ArrayOption, DeviceOption, ThreadsOption
 from farfield.cli.script import run_script
 
 
@@ -18,10 +18,7 @@ def main(
     from farfield.frontend.chain import load_frontend
     from farfield.frontend.enhance import enhance_corpus
     from farfield.jobs.outputs import atomic_dir
-    from farfield.jobs.threads import set_threads
 
-    if nj:
-        set_threads(nj)
     with atomic_dir(out) as folder:
         enhance_corpus(load_frontend(frontend), data_dir, load_array(array) if array else None, device, folder)
 

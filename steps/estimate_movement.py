@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from farfield.cli.enhance import ThreadsOption
+from farfield.cli.options import ThreadsOption
 from farfield.cli.script import run_script
 
 
@@ -18,10 +18,7 @@ def main(
     from farfield.audio.geometry import load_array
     from farfield.frontend.movement import estimate_corpus_movement
     from farfield.jobs.outputs import atomic_dir
-    from farfield.jobs.threads import set_threads
 
-    if nj:
-        set_threads(nj)
     with atomic_dir(out_dir) as folder:
         estimate_corpus_movement(data_dir, load_array(array), folder)
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from farfield.cli.options import DeviceOption
 from farfield.cli.script import run_script
-from farfield.training.settings import Device
 
 
 def main(
@@ -13,7 +13,7 @@ def main(
     enhanced_dir: Path,
     out_dir: Path,
     model: Annotated[str, Option(help="a name in conf/model, or a YAML file")] = "parakeet_tuned",
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Train a pretrained CTC model further, alone or under torchrun. After a kill, the same command resumes."""
     from farfield.frontend.enhanced import meeting_folders

@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 from pathlib import Path
 
+from farfield.cli.options import DeviceOption
 from farfield.cli.script import run_script
-from farfield.training.settings import Device
 
 
-def main(features_dir: Path, model_dir: Path, out_dir: Path, device: Device = "auto") -> None:
+def main(features_dir: Path, model_dir: Path, out_dir: Path, device: DeviceOption = "auto") -> None:
     """Store a Conformer's output, for steps/decode_ctc.py."""
     from farfield.jobs.outputs import atomic_dir
     from farfield.neural.conformer import emit

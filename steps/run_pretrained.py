@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from farfield.cli.options import DeviceOption
 from farfield.cli.script import run_script
-from farfield.training.settings import Device
 
 
 def main(
@@ -14,7 +14,7 @@ def main(
     out_dir: Path,
     model: Annotated[str, Option(help="a name in conf/model, or a YAML file")] = "parakeet",
     tuned: Annotated[Path | None, Option(help="what steps/fine_tune.py made, in place of the checkpoint")] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Store a pretrained CTC model's output, for steps/decode_ctc.py, or Whisper's hypotheses."""
     from farfield.decode.whisper import decode_whisper

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from farfield.cli.options import DeviceOption
 from farfield.cli.script import run_script
 from farfield.errors import InputError
-from farfield.training.settings import Device
 
 
 def main(
@@ -16,7 +16,7 @@ def main(
     lang: Annotated[Path | None, Option(help="for a hybrid: the lexicon's folder")] = None,
     after: Annotated[Path | None, Option(help="for a hybrid: the GMM whose alignments and tree it takes")] = None,
     norm: Annotated[Literal["none", "cmn", "cvn", "cmvn"], Option(help="for each speaker")] = "cmvn",
-    device: Device = "auto",
+    device: DeviceOption = "auto",
 ) -> None:
     """Train a hybrid TDNN or a Conformer, alone or under torchrun. After a kill, the same command resumes."""
     from farfield.jobs.outputs import atomic_dir

@@ -17,7 +17,7 @@ from own_corpora import write_ami, write_stm
 from farfield.corpus.manifests import PARTS, read_segments
 from farfield.decode.hypotheses import read_hypotheses
 from farfield.errors import InputError
-from farfield.experiment.data import default_experiment
+from farfield.experiment.source import default_experiment
 from farfield.experiment.state import Sources
 from farfield.export.kaldi import write_kaldi
 from farfield.export.lhotse import write_lhotse

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from farfield.cli.enhance import ArrayOption, ThreadsOption
+from farfield.cli.options import ArrayOption, AudioArgument, ThreadsOption
 
 
 def localize(
-    inputs: Annotated[list[Path], typer.Argument(metavar="IN...", help="One multi-channel file, or one a channel.")],
+    inputs: AudioArgument,
     out: Annotated[Path, typer.Option("-o", "--out", metavar="OUT.csv", help="The picture goes to OUT.png.")],
     array: ArrayOption = None,
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A trained network.  [default: SRP-PHAT]")] = None,
@@ -19,9 +19,6 @@ def localize(
 ) -> None:
     """Find where the talkers are: a row of time,azimuth_deg,probability for each active source, every 0.1 s."""
     from farfield.audio.geometry import load_array
-    from farfield.jobs.threads import set_threads
     from farfield.localize.locate import localize_files
 
-    if nj:
-        set_threads(nj)
     localize_files(inputs, out, load_array(array) if array else None, model, sources, tracks)

@@ -31,8 +31,8 @@ def recipe(
 
     Without --conf the experiment is `demo`, or `own` for a --corpus that is not in AMI's layout.
     """
-    from farfield.experiment.data import default_experiment
     from farfield.experiment.run import run_stages
+    from farfield.experiment.source import default_experiment
     from farfield.experiment.state import Sources
 
     given = {"corpus": corpus, "annotations": annotations, "speech": speech}

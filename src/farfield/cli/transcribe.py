@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from farfield.cli.enhance import ArrayOption, DeviceOption, ThreadsOption
+from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ThreadsOption
 
 _FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: gss with --rttm, else ds8; sdm for one channel]"
 _MODEL_HELP = (
@@ -15,7 +15,7 @@ _MODEL_HELP = (
 
 
 def transcribe(
-    inputs: Annotated[list[Path], typer.Argument(metavar="IN...", help="One multi-channel file, or one a channel.")],
+    inputs: AudioArgument,
     out: Annotated[Path, typer.Option("-o", "--out", help="Its ending gives the format: .txt .stm .ctm .srt .json")],
     frontend: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_FRONTEND_HELP)] = None,
     model: Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODEL_HELP)] = "parakeet",
@@ -26,11 +26,8 @@ def transcribe(
 ) -> None:
     """Turn a recording of any length into text with word times and, with --rttm, who said what."""
     from farfield.audio.geometry import load_array
-    from farfield.jobs.threads import set_threads
     from farfield.transcribe.pipeline import transcribe_files
 
-    if nj:
-        set_threads(nj)
     for name in ("decode", "neural"):  # the jobs' notes are of scratch files and for a job's log
         logging.getLogger(f"farfield.{name}").setLevel(logging.WARNING)
-    transcribe_files(inputs, out, model, frontend, rttm, load_array(array) if array else None, device)  # type: ignore[arg-type]
+    transcribe_files(inputs, out, model, frontend, rttm, load_array(array) if array else None, device)

@@ -12,6 +12,7 @@ from farfield.gmm.likelihood import scored
 from farfield.gmm.model import Model
 from farfield.lang.folder import Lang
 from farfield.neural.hybrid import HybridModel
+from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def decode_hybrid(
     model_dir: Path,
     graph_dir: Path,
     settings: DecodeSettings,
-    device: str,
+    device: Device,
     out_dir: Path,
 ) -> None:
     """Write hypotheses for the test features, with weights tuned on dev unless `settings` fix them.

@@ -249,7 +249,7 @@ def search(
     found: list[list[list[int]]] = [[] for _ in trials]
 
     def advance(scores: np.ndarray) -> None:
-        scores = np.require(scores, np.float32, "CW")
+        scores = np.require(scores, np.float32, ["C", "W"])
         if scores.shape[1] != len(transitions):
             raise ValueError(f"scores of {scores.shape[1]} pdfs, but transitions of {len(transitions)}")
         for index, trial in enumerate(trials):

@@ -26,13 +26,13 @@ class Planner:
         self._experiment = systems.experiment
         needs = [f"front-end {name}" for name in systems.frontend_names() if systems.frontends[name].needs_geometry]
         needs += ["'classes: estimated'"] * self.estimates_classes
-        if needs and not data.array:
+        if needs and not data.source.array:
             raise InputError(f"{needs[0]} needs the array's geometry; set corpus.array in the experiment")
 
     @property
     def _known(self) -> tuple[Path, ...]:
         """In a dry run, what a meeting's job waits for while its files are unknown."""
-        return () if self.data.is_known else (self.data.prepared.output,)
+        return () if self.data.is_known else (self.data.source.prepared.output,)
 
     def job(self, step: Step, output: Path, *arguments: Any, **options: Any) -> Job:
         step = replace(step, gpu=False) if self._experiment.device == "cpu" else step
@@ -77,10 +77,10 @@ class Planner:
             self._recording(frontend, meeting),
             found.segments if settings.needs_activity else [],
             self._segments(frontend, meeting) if settings.per_segment else [],
-            self.data.array if settings.copies_audio else None,
+            self.data.source.array if settings.copies_audio else None,
             self._experiment.device,
             reads=(*settings.code_files(), *self._known),
-            salt=None if settings.copies_audio else str(self.data.corpus_dir),  # it then stores absolute paths
+            salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
             size=round(found.seconds * BYTES_A_SECOND * settings.streams * settings.copies_audio),
         )
 
@@ -133,13 +133,15 @@ class Planner:
     @cached_property
     def estimates_classes(self) -> bool:
         wanted = self._experiment.classes
-        return wanted == "estimated" or (wanted == "auto" and not self.data.has_classes and bool(self.data.array))
+        return wanted == "estimated" or (
+            wanted == "auto" and not self.data.source.has_classes and bool(self.data.source.array)
+        )
 
     @planned_once
     def _movement(self, meeting: str) -> Job:
         found, output = self.data.meetings[meeting], self.work_dir / "data/movement" / meeting
         return self.job(
-            steps.ESTIMATE_MOVEMENT, output, found.array, found.segments, self.data.array, reads=self._known
+            steps.ESTIMATE_MOVEMENT, output, found.array, found.segments, self.data.source.array, reads=self._known
         )
 
     def scored_manifest(self, name: str) -> Path:
@@ -158,7 +160,7 @@ class Planner:
             return []
         tested, jobs = self._heard(key.frontend, ("test",)), []
         for meeting in self.data.meetings_in(key.set, "test"):
-            folder, enhanced = self.data.corpus_dir / meeting, self.enhanced(key.frontend, meeting)
+            folder, enhanced = self.data.source.corpus_dir / meeting, self.enhanced(key.frontend, meeting)
             if truth := sorted(folder.glob("audio/*.Direct-*.wav")):
                 segments = Bulk(one for one in self.data.meetings[meeting].segments if one.id in tested)
                 output = self.folder_of(key.frontend) / "signal" / meeting

@@ -11,6 +11,7 @@ from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
 from farfield.experiment.recognisers import Recognisers
 from farfield.experiment.settings import load_experiment
+from farfield.experiment.source import Source
 from farfield.experiment.state import FILE_NAME, Sources, State
 from farfield.experiment.study import report_job
 from farfield.experiment.systems import Systems
@@ -45,7 +46,7 @@ def _targets(
     data, rows = planner.data, [key for key in planner.systems.rows if frontend in (None, key.frontend)]
     match stage:
         case "corpus":
-            return data.corpus_jobs
+            return data.source.corpus_jobs
         case "sets":
             return [data.sets]
         case "lang":
@@ -80,9 +81,9 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
         systems = Systems(experiment, wider.added_frontends)
         frontend = Path(added).stem if added else None
 
-        data = Data(systems, state.sources, work_dir, scheduler)
-        systems.has_headsets = data.has_headsets
-        planner = Planner(systems, data, work_dir, scheduler)
+        source = Source(systems, state.sources, work_dir, scheduler)
+        systems.has_headsets = source.has_headsets
+        planner = Planner(systems, Data(source, experiment.sets, work_dir, scheduler), work_dir, scheduler)
         recognisers = Recognisers(planner)
         if "decode" in chosen and any(key.decoder == "k2" for key in systems.rows) and request.cmd == "local":
             from farfield.decode.k2_search import check_k2
@@ -90,8 +91,8 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
             check_k2(experiment.k2)  # now, and not after hours of training
         if frontend:
             run.force_within = planner.folder_of(frontend)
-        if size := data.download(request.dry_run, allowed="corpus" in chosen):
-            display.would_make("corpus", f"download into {data.corpus_dir}", size)
+        if size := source.download(request.dry_run, allowed="corpus" in chosen):
+            display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
         with run.showing_progress():

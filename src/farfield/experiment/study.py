@@ -42,7 +42,7 @@ def _system(recognisers: Recognisers, key: SystemKey) -> System:
         lm=_lm_label(systems.experiment, key),
         oracle="; ".join(name for name, used in oracles.items() if used),
         trained_on="" if model.frontend == key.frontend else model.frontend,
-        microphones=frontend.microphones or planner.data.array_size,
+        microphones=frontend.microphones or planner.data.source.array_size,
         intermediate=not any(
             (other.set, other.frontend, other.model) == (key.set, key.frontend, model) for other in systems.asked_for
         ),
@@ -65,7 +65,7 @@ def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> 
     systems, data = planner.systems, planner.data
     corpus = systems.experiment.corpus
     name = corpus.name
-    if corpus.simulate and not corpus.needs_speech and (given := [path for _, path in data.sources if path]):
+    if corpus.simulate and not corpus.needs_speech and (given := [path for _, path in data.source.sources if path]):
         name = given[0].stem  # the experiment's own corpus has been replaced
     study = Study(
         corpus=name,
@@ -81,7 +81,7 @@ def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> 
     for key in systems.rows:
         made: dict[str, list[str]] = {}
         for job in scheduler.lineage(
-            [recognisers.decode(key)], without=scheduler.lineage([data.sets, *data.corpus_jobs])
+            [recognisers.decode(key)], without=scheduler.lineage([data.sets, *data.source.corpus_jobs])
         ):
             made.setdefault(job.step.stage, []).append(str(job.output.relative_to(planner.work_dir)))
         lang = planner.lang(key.model.training).output if key.uses_lm else None

@@ -111,6 +111,11 @@ class Scheduler:
         assignments = [Assignment(job, ready.pop(job), self.log_of(job), threads) for job in starting]
         return dict(zip(self._backend.start(assignments), starting, strict=True))
 
+    def makes(self, jobs: list[Job]) -> bool:
+        """Run the jobs now, as later plans depend on their outputs. False in a dry run that would have had to."""
+        self.run(jobs)
+        return self.would_run.isdisjoint(jobs)
+
     def run(self, jobs: Iterable[Job]) -> None:
         """After a failure nothing new starts, but running jobs finish, so that their work is kept."""
         waiting = self.lineage(jobs, without=self._settled)

@@ -1,0 +1,24 @@
+"""The options that several commands and scripts share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def _use_threads(count: int | None) -> None:
+    from farfield.jobs.threads import set_threads
+
+    if count:
+        set_threads(count)
+
+
+AudioArgument = Annotated[list[Path], typer.Argument(metavar="IN...", help="One multi-channel file, or one a channel.")]
+ArrayOption = Annotated[
+    str | None, typer.Option("--array", metavar="NAME|FILE", help="The microphones' positions: conf/array or YAML.")
+]
+DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option("--device", help="Where code for a GPU runs.")]
+# It takes effect as it is parsed, so a command need not look at its value.
+ThreadsOption = Annotated[
+    int | None, typer.Option("--nj", min=1, callback=_use_threads, help="Threads.  [default: one a core]")
+]
