@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -59,9 +61,7 @@ def plain_covariances(span, whitening):
     rows, matrices = [], iter(whitening)
     for analysis in features.analyses(span.shape[-1]):
         spectra, edges = analysis.spectra(span), analysis.edges
-        bands = [
-            np.einsum("kc,ctf->ktf", next(matrices), spectra[..., a:b]) for a, b in zip(edges, edges[1:], strict=False)
-        ]
+        bands = [np.einsum("kc,ctf->ktf", next(matrices), spectra[..., a:b]) for a, b in pairwise(edges)]
         beams = np.concatenate(bands, axis=-1)
         power = np.sum(abs(beams) ** 2, axis=0)
         weights = np.zeros_like(power) + power[:, : power.shape[1] // 2].mean(axis=1, keepdims=True)
@@ -71,7 +71,7 @@ def plain_covariances(span, whitening):
                 masker = np.max([0.8 ** (t - 2 - before) * power[before] for before in range(t - 1)], axis=0)
                 weights[t] = np.maximum(1 - masker / power[t], 0) ** 4
         by_bin = np.einsum("ktf,jtf,tf->fkj", beams, beams.conj(), weights)
-        for low, high in zip(edges - 1, edges[1:] - 1, strict=False):
+        for low, high in pairwise(edges - 1):
             covariance = by_bin[low:high].sum(axis=0)
             trace, identity = np.trace(covariance).real, np.eye(len(covariance))
             divisor = trace + 0.01 * analysis.onsets * power[2:, low:high].sum()

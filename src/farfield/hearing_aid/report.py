@@ -151,8 +151,8 @@ def _introduction(study: Study, speech_dir: Path, responses: Responses) -> Itera
     yield f"Simulated scenes. Speech: {speech['source']}. Responses: {responses.name}, at {azimuths} azimuths."
     yield (
         f"The paper's networks trained on {study.lessons.examples:,} frames each, from {train['minutes']:g} minutes of "
-        f"{len(train['talkers'])} talkers. Each SNR has {azimuths * study.test.seconds / 60:.1f} minutes of scenes, from "
-        f"the {study.test.part} part's {len(test['talkers'])} talkers."
+        f"{len(train['talkers'])} talkers. Each SNR has {azimuths * study.test.seconds / 60:.1f} minutes of scenes, "
+        f"from the {study.test.part} part's {len(test['talkers'])} talkers."
     )
     yield "E is 1 - F1. A cell has the figure on active frames, and in brackets that on all frames."
 

@@ -22,7 +22,7 @@ from farfield.training.devices import choose_device, mixed_precision
 
 FORMAT_VERSION = 1
 _DESCRIPTION, _WEIGHTS = "localiser.json", "weights.safetensors"
-_FRAMES_AT_ONCE = 256
+_FRAMES_AT_ONCE = 48  # so that their misfits stay in the cache
 
 
 class Description(Settings):

@@ -19,6 +19,7 @@ from farfield.scenes.train import train_nets
 log = logging.getLogger(__name__)
 
 _WIDTHS = 0.005, 1.0  # metres between the microphones that are furthest apart, seen from above
+_MOST_HISS_DB = 30  # in a quiet recording, the microphones' own noise may be all there is
 _CHECK_SPANS, _CHECK_SNR, _CHECK_DEGREES = 1000, 20, 10
 
 
@@ -45,7 +46,7 @@ def train_for_array(array: str, speech_dir: Path | None, settings: LocaliserSett
         prepare_speech(speech_dir, settings.speech, Path(name))
         train, test = (load_speech(Path(name), part).copy() for part in ("train", "test"))
     responses, seed = free_field_responses(positions), lessons.training.seed
-    scenes = Scenes(train, responses, tuple(range(len(positions))), lessons.field_seconds, seed)
+    scenes = Scenes(train, responses, tuple(range(len(positions))), lessons.field_seconds, seed, _MOST_HISS_DB)
     (net,) = train_nets(scenes, [settings.network], lessons, out_dir)
     localiser = Localiser(Description(design=net.design, channels=len(positions), positions=geometry.positions), net)
     localiser.save(out_dir)

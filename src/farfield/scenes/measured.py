@@ -104,7 +104,7 @@ def _nearest_level(azimuths: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, 
     heights = np.abs(np.degrees(np.arctan2(rays[:, 2], np.hypot(rays[:, 0], rays[:, 1]))))
     grid = np.arange(0, 360, AZIMUTH_STEP)
     offsets = wrap(azimuths - grid[:, None]).round(3)
-    usable = (heights <= AZIMUTH_STEP) & (-AZIMUTH_STEP / 2 <= offsets) & (offsets < AZIMUTH_STEP / 2)
+    usable = (heights <= AZIMUTH_STEP) & (offsets >= -AZIMUTH_STEP / 2) & (offsets < AZIMUTH_STEP / 2)
     misses = np.where(usable, np.hypot(offsets, heights) + np.abs(distances - TALKER_DISTANCE), np.inf)
     return grid[usable.any(axis=1)], misses.argmin(axis=1)[usable.any(axis=1)]
 

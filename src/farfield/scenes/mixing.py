@@ -48,9 +48,11 @@ class Scenes:
     """
 
     def __init__(
-        self, speech: np.ndarray, responses: Responses, channels: tuple[int, ...], field_seconds: float, seed: int
-    ) -> None:
-        self._speech, self._field_seconds, self._seed = speech, field_seconds, seed
+        self, speech: np.ndarray, responses: Responses, channels: tuple[int, ...], field_seconds: float, seed: int,
+        most_hiss_db: float = -10,
+    ) -> None:  # fmt: skip
+        """`most_hiss_db` is the highest level of the microphones' own noise in `hum`, beside the room's."""
+        self._speech, self._field_seconds, self._seed, self._most_hiss_db = speech, field_seconds, seed, most_hiss_db
         impulses = responses.impulses
         spectrum = np.square(np.abs(frame_spectra(speech[: 300 * SAMPLE_RATE], 512, 512))).mean(axis=0)
         # The power of filtered speech is the inner product of the two autocorrelations.
@@ -99,7 +101,8 @@ class Scenes:
         slopes = rng.uniform(0.3, 1.2, (len(white), 1, 1))
         noise = fft.irfft(fft.rfft(white) * (100 + fft.rfftfreq(_CLIP, 1 / SAMPLE_RATE)) ** -slopes)
         noise /= noise.std(axis=(1, 2), keepdims=True)
-        return (noise + 10 ** rng.uniform(-2, -0.5, slopes.shape) * rng.standard_normal(noise.shape)).astype(np.float32)
+        hiss = 10 ** (rng.uniform(-40, self._most_hiss_db, slopes.shape) / 20)
+        return ((noise + hiss * rng.standard_normal(noise.shape)) / np.maximum(hiss, 1)).astype(np.float32)
 
     @cached_property
     def _rooms(self) -> Rooms:
