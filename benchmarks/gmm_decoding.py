@@ -1,18 +1,20 @@
 """steps/decode.py against gmm-decode-faster and gmm-latgen-faster, with one model: farfield's `tri`, converted.
 
-Both have the same features, lexicon, language model, LM weight and `max_active`, and no insertion penalty. Each builds
-its own graph, untimed, and gets the narrowest whole beam that costs it no more than 0.2 of WER against a wide search.
+Both have the same features, lexicon, language model, LM weight, beam and `max_active`, and no insertion penalty. The
+beam is the narrowest whole one that costs at most 0.2 of WER against a wide search. Graphs are built untimed.
 """
 
 import harness  # isort: skip
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import material
 from kaldi_formats import final_features, write_archive, write_model
 from kaldi_gmm import MISSING, Kaldi, digest, utterances
-from our_gmm import Heard, Steps, accuracies
+from our_gmm import Steps, accuracies
 
 from farfield.decode.hypotheses import read_summary
 from farfield.decode.settings import DecodeSettings
@@ -21,18 +23,11 @@ from farfield.files import read_fields
 from farfield.gmm.model import Model
 from farfield.lang.folder import Lang
 
-WIDE = {"beam": 16, "max_active": 20_000}
-TOLERANCE = 0.2
+WIDE = {"beam": 14, "max_active": 7000}  # more than steps/decode.sh has
+LEAST_BEAM, TOLERANCE = 10, 0.2
 MAX_ACTIVE = DecodeSettings().max_active
-# Each peer's arguments after its inputs, which make it print its words.
-PEERS = {"gmm-decode-faster": "ark,t:-", "gmm-latgen-faster": "ark:/dev/null ark,t:-"}
-
-
-def narrowest(good_enough: Callable[[int], bool], beam: int) -> int:
-    """Walk from `beam`, as Kaldi's decodes are too dear to try every width."""
-    if good_enough(beam):
-        return next((wider for wider in range(beam, 1, -1) if not good_enough(wider - 1)), 1)
-    return next((wider for wider in range(beam + 1, WIDE["beam"]) if good_enough(wider)), WIDE["beam"])
+# Each peer's arguments around its inputs, with which it prints its words and keeps as little else as it can.
+PEERS = {"gmm-decode-faster": "{} ark,t:-", "gmm-latgen-faster": "--lattice-beam=1 {} ark:/dev/null ark,t:-"}
 
 
 def convert(ours: Steps, kaldi: Kaldi, lm_weight: float) -> None:
@@ -65,38 +60,34 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
         ours.train("mono"), ours.train("tri")
     ours.graph("tri")
     ours.decode("tri", "--dev", "dev", insertion_penalty=0, **WIDE)
-    lm_weight, wide = read_summary(ours.folder / "tri.decode")["lm_weight"], accuracies(segments, ours.heard("tri"))
-
-    def good(heard: Heard) -> bool:
-        return accuracies(segments, heard)["wer"] <= wide["wer"] + TOLERANCE
+    lm_weight = read_summary(ours.folder / "tri.decode")["lm_weight"]
+    wide_wer = accuracies(segments, ours.heard("tri"))["wer"]
 
     def our_decode(beam: int) -> harness.Timing:
         return ours.decode("tri", lm_weight=lm_weight, insertion_penalty=0, beam=beam, max_active=MAX_ACTIVE)
 
-    def peer_decode(program: str, beam: int, timed: bool) -> tuple[harness.Timing, Heard]:
+    def is_enough(beam: int) -> bool:
+        our_decode(beam)
+        return accuracies(segments, ours.heard("tri"))["wer"] <= wide_wer + TOLERANCE
+
+    def peer_decode(kaldi: Kaldi, program: str) -> harness.Timing:
         output = f"exp/same/{program.replace('-', '_')}_{beam}"
         search = f"--acoustic-scale={1 / lm_weight} --beam={beam} --max-active={MAX_ACTIVE} --allow-partial=true"
-        search += " --lattice-beam=1" if "latgen" in program else ""
-        command = f"d=exp/same; {program} {search} $d/final.mdl $d/graph/HCLG.fst ark:$d/test.ark {PEERS[program]}"
-        timing = kaldi.step(output, f"{command} > {output}/words", timed)
-        return timing, kaldi.words("test", (kaldi.folder / output / "words").read_text())
+        inputs = "$d/final.mdl $d/graph/HCLG.fst ark:$d/test.ark"
+        timing = kaldi.step(
+            output, f"d=exp/same; {program} {search} {PEERS[program].format(inputs)} > {output}/words", True
+        )
+        return replace(timing, result=kaldi.words("test", (kaldi.folder / output / "words").read_text()))
 
-    beam = narrowest(lambda beam: our_decode(beam) and good(ours.heard("tri")), 10)
-    figures = {"wide_wer": wide["wer"], "lm_weight": lm_weight, "beam": beam}
-    if not kaldi:
-        timing = harness.measure(lambda: our_decode(beam), options.repeats)
-        figures = accuracies(segments, ours.heard("tri")) | figures
-        yield from (harness.Row("decode", peer, timing, None, figures, f"{note}; {MISSING}") for peer in PEERS)
-        return
-    convert(ours, kaldi, lm_weight)
-    figures["peer_beam"] = peer_beam = narrowest(
-        lambda beam: good(peer_decode(next(iter(PEERS)), beam, False)[1]), beam
-    )
+    beam = next(filter(is_enough, range(LEAST_BEAM, WIDE["beam"])), WIDE["beam"])
+    if kaldi:
+        convert(ours, kaldi, lm_weight)
     for peer in PEERS:
-        jobs = lambda: our_decode(beam), lambda peer=peer: peer_decode(peer, peer_beam, True)[0]
-        timings = harness.compare(*jobs, options.repeats)
-        scores = accuracies(segments, ours.heard("tri"), peer_decode(peer, peer_beam, False)[1])
-        yield harness.Row("decode", peer, *timings, scores | figures, note)
+        jobs = partial(our_decode, beam), kaldi and partial(peer_decode, kaldi, peer)
+        timing, theirs = harness.compare(*jobs, options.repeats)
+        figures = accuracies(segments, ours.heard("tri"), theirs and theirs.result)
+        figures |= {"wide_wer": wide_wer, "lm_weight": lm_weight, "beam": beam}
+        yield harness.Row("decode", peer, timing, theirs, figures, note + ("" if kaldi else f"; {MISSING}"))
 
 
 if __name__ == "__main__":
