@@ -11,11 +11,11 @@ import pytest
 import soundfile
 import yaml
 from ami_mirror import add_ami_faults, ami_mirror
-from filelock import FileLock
 from scoring_peers import compare_with_peers, least_sclite_cost
 
 from farfield.corpus.manifests import read_segments
 from farfield.decode.hypotheses import read_hypotheses
+from farfield.jobs.outputs import locked
 from farfield.settings import RECIPE_DIR
 
 SMOKE = RECIPE_DIR / "conf/experiment/smoke.yaml"
@@ -133,7 +133,7 @@ def test_an_edited_audio_file_redoes_only_what_heard_it(work):
 
 
 def test_a_busy_work_folder_is_refused(work):
-    with FileLock(work / ".lock"):
+    with locked(work / ".lock", "busy"):
         assert "another run is working here" in run(work, succeeds=False)
 
 

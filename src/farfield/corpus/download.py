@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import shutil
 import zipfile
 from collections.abc import Callable, Sequence
@@ -10,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import requests
-from filelock import FileLock
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
 
@@ -22,6 +22,7 @@ from farfield.corpus.layout import MeetingFiles, annotations_inside, find_audio,
 from farfield.corpus.transfer import NotOnServer, fetch, part_of
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
+from farfield.jobs.outputs import locked
 from farfield.settings import suggest
 
 logger = logging.getLogger(__name__)
@@ -195,7 +196,7 @@ def download_ami(
         return plan
     base_url = base_url.rstrip("/")
     out_dir.mkdir(parents=True, exist_ok=True)
-    with FileLock(out_dir / ".download.lock"), requests.Session() as session:
+    with locked(out_dir / ".download.lock", "", patience=math.inf), requests.Session() as session:
 
         def get(file: RemoteFile, problem: Callable[[Path, bool], str | None], report: Callable[[int], None]) -> None:
             fetch(session, f"{base_url}/{file.address}", file.path, problem, report)
