@@ -17,7 +17,7 @@ lessons:
   examples: 36000000  # 5 SNRs of 10 hours, at a frame every 5 ms
   batch: 512
   field_seconds: 1200
-  training: {epochs: 20, batches_per_step: 2, learning_rate: 0.001, clip: null}
+  training: {epochs: 20, batches_per_step: 2, learning_rate: 0.0005, clip: null}
 better:
   - network: {milliseconds: 100}
     lessons:

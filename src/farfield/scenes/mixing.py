@@ -55,7 +55,6 @@ class Scenes:
         self._speech, self._field_seconds, self._seed, self._most_hiss_db = speech, field_seconds, seed, most_hiss_db
         impulses = responses.impulses
         spectrum = np.square(np.abs(frame_spectra(speech[: 300 * SAMPLE_RATE], 512, 512))).mean(axis=0)
-        # The power of filtered speech is the inner product of the two autocorrelations.
         size = max(impulses.shape[-1], 512)
         weights = np.interp(fft.rfftfreq(size), fft.rfftfreq(512), spectrum).astype(np.float32)
         powers = np.array([np.square(np.abs(fft.rfft(ring, size))).mean(axis=1) @ weights for ring in impulses])

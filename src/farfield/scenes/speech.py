@@ -111,7 +111,7 @@ def _take(said: Iterable[tuple[str, np.ndarray]], minutes: float) -> tuple[list[
 
 def prepare_speech(folder: Path | None, settings: SpeechSettings, out_dir: Path) -> None:
     """From LibriSpeech, TIMIT or a Kaldi data folder, or else from the synthetic voices."""
-    parts = {}
+    parts: dict[str, dict] = {}
     for part, said in (_recorded(folder) if folder else _synthetic(settings.voices)).items():
         talkers, samples = _take(said, getattr(settings, part))
         if (seconds := len(samples) / SAMPLE_RATE) < _LEAST_SECONDS:
