@@ -265,7 +265,7 @@ def test_estimated_classes_divide_the_same_errors_and_are_marked(work, tmp_path)
     made = redone(work, conf=changed_smoke(tmp_path / "estimated.yaml", classes="estimated"))
     assert {name for name in made if not name.startswith("data/movement/")} == {"results"}
     assert [row["wer"] for row in rows(work, **{"class": "all"})] == before
-    assert {"still", "moving"} <= {row["class"] for row in rows(work)}
+    assert {"still (estimated)", "moving (estimated)"} <= {row["class"] for row in rows(work)}
     assert "still (estimated)" in (work / "results/RESULTS.md").read_text()
 
 
