@@ -17,7 +17,7 @@ lessons:
   examples: 2500000  # frames, for each network
   batch: 512
   field_seconds: 240
-  training: {epochs: 5, batches_per_step: 1, learning_rate: 0.002, clip: null}
+  training: {epochs: 5, batches_per_step: 1, learning_rate: 0.0007, clip: null}  # a higher rate kills units of Net 1
 better:
   - network: {milliseconds: 100}
     lessons:
