@@ -69,7 +69,7 @@ def await_moment(run, work, moments, began):
 
 
 def kill_once(command, work, moments, rng):
-    """Start a run and kill it at one of the moments. Returns it, who was killed, and the outputs that were in flight."""
+    """Start a run and kill it at one of the moments. Returns it, who was killed, and the outputs in flight."""
     began = time.time()
     with (work.parent / "killed.log").open("a") as log:
         run = subprocess.Popen([*command, "--work-dir", work, "--nj", "2"], stdout=log, stderr=log, process_group=0)
