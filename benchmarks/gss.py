@@ -20,8 +20,9 @@ from separation_peers import read_meeting, within
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.reader import open_audio
 from farfield.audio.signal import ArraySignal
+from farfield.choices import Device
 from farfield.corpus.manifests import Segment
-from farfield.frontend.block import Context, Device
+from farfield.frontend.block import Context
 from farfield.frontend.gss import Gss
 from farfield.score.alignment import count_errors
 from farfield.score.signal import MARGIN, MIN_SAMPLES, sdr

@@ -16,13 +16,12 @@ def main(
     """Write the manifests that the steps read, from a corpus that is not in AMI's layout."""
     from farfield.corpus.own.importer import ImportSettings, import_corpus
     from farfield.corpus.summary import corpus_tables
-    from farfield.errors import InputError
+    from farfield.files import protect
     from farfield.jobs.outputs import atomic_dir
     from farfield.settings import parse_settings
 
     settings = parse_settings(ImportSettings, {"split": split, "text": text}, "options")
-    if corpus_dir.resolve().is_relative_to(out_dir.resolve()):
-        raise InputError(f"{out_dir}: writing here would destroy the corpus; name another folder")
+    protect([corpus_dir], out_dir)
     with atomic_dir(out_dir) as temporary:
         summary = import_corpus(corpus_dir, settings, temporary)
     print(corpus_tables(summary))

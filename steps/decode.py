@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from farfield.choices import Device
 from farfield.cli.script import run_script
 from farfield.errors import InputError
 
@@ -18,6 +19,7 @@ def main(
     conf: Annotated[Path | None, Option(help="a YAML file like an experiment's 'decode' section")] = None,
     adaptation: Annotated[str, Option(help="a name in conf/adaptation, or a YAML file")] = "none",
     first_pass: Annotated[Path | None, Option(help="an unadapted decode of the same features")] = None,
+    device: Annotated[Device | None, Option(help="[default: cpu for a GMM, auto for a hybrid]")] = None,
 ) -> None:
     """Recognise features, with word times. A hybrid's graph is that of the folder `gmm` in its model."""
     from farfield.decode.recognise import decode
@@ -30,13 +32,13 @@ def main(
     inputs = (features_dir, dev, lang_dir, model_dir, graph_dir, settings)
     with atomic_dir(out_dir) as temporary:
         if not (model_dir / "gmm").is_dir():
-            decode(*inputs, adapting, first_pass, temporary)
+            decode(*inputs, adapting, first_pass, temporary, device or "cpu")
         elif adapting.method != "none" or first_pass:
             raise InputError(f"{model_dir}: is a hybrid, and adaptation is for GMMs")
         else:
             from farfield.decode.hybrid import decode_hybrid
 
-            decode_hybrid(*inputs, "auto", temporary)
+            decode_hybrid(*inputs, device or "auto", temporary)
 
 
 if __name__ == "__main__":

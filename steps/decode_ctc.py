@@ -1,16 +1,17 @@
 #!/usr/bin/env python3
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
+from farfield.choices import Decoder
 from farfield.cli.script import run_script
 
 
 def main(
     emissions_dir: Path,
     out_dir: Path,
-    decoder: Annotated[Literal["greedy", "hlg", "k2"], Option(help="hlg and k2 need --lang and --graph")] = "greedy",
+    decoder: Annotated[Decoder, Option(help="hlg and k2 need --lang and --graph")] = "greedy",
     lang: Annotated[Path | None, Option(help="the lang folder")] = None,
     graph: Annotated[Path | None, Option(help="what steps/make_ctc_graph.py made")] = None,
     dev: Annotated[Path | None, Option(help="emissions on which to tune the LM weight and insertion penalty")] = None,

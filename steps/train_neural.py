@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
+from farfield.choices import Norm
 from farfield.cli.options import DeviceOption
 from farfield.cli.script import run_script
 from farfield.errors import InputError
@@ -15,7 +16,7 @@ def main(
     model: Annotated[str, Option(help="a name in conf/model, or a YAML file")] = "tdnn",
     lang: Annotated[Path | None, Option(help="for a hybrid: the lexicon's folder")] = None,
     after: Annotated[Path | None, Option(help="for a hybrid: the GMM whose alignments and tree it takes")] = None,
-    norm: Annotated[Literal["none", "cmn", "cvn", "cmvn"], Option(help="for each speaker")] = "cmvn",
+    norm: Annotated[Norm, Option(help="for each speaker")] = "cmvn",
     device: DeviceOption = "auto",
 ) -> None:
     """Train a hybrid TDNN or a Conformer, alone or under torchrun. After a kill, the same command resumes."""

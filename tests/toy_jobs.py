@@ -11,6 +11,7 @@ from farfield.errors import InputError
 from farfield.jobs.outputs import resume_dir
 
 _REQUESTS = ("SLURM_JOB_PARTITION", "SLURM_MEM_PER_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID")
+_kept = []
 
 
 def upper(source, out_dir):
@@ -50,6 +51,8 @@ def act(name, action, folder, out_dir):
         write_wav(out_dir / "long.wav", [numpy.zeros((1, 400_000))])
     if action.startswith("allocate"):
         b"x" * int(action.split()[1])
+    if action.startswith("keep"):
+        _kept.append(b"x" * int(action.split()[1]))
     (out_dir / "text").write_text("whole")
     (out_dir / "environment.json").write_text(json.dumps({key: os.environ.get(key) for key in _REQUESTS}))
 

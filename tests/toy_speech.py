@@ -6,6 +6,7 @@ from farfield.corpus.manifests import Segment, write_segments
 from farfield.features.mel import FRAME_SHIFT
 from farfield.features.store import gather_features, write_features
 from farfield.gmm.mixtures import Mixtures
+from farfield.jobs.gpus import has_nvidia_driver
 from farfield.lang.folder import Lang
 from farfield.lang.prepare import make_lang
 from farfield.lang.settings import LangSettings
@@ -93,3 +94,6 @@ class ToyCorpus:
         write_features(items, {"kind": "toy"}, DIMENSION, meeting)
         gather_features(self.folder / f"{part}.jsonl.gz", {"m": meeting}, gathered)
         return gathered
+
+
+TORCH_DEVICES = ["cpu", *["cuda"] * has_nvidia_driver()]  # on the CPU, torch stands in for a GPU

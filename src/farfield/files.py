@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -72,3 +72,10 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     if (found := content.pop("version", None) if isinstance(content, dict) else None) != version:
         raise InputError(f"{path}: format version {found}, but this farfield reads version {version}")
     return content
+
+
+def protect(inputs: Iterable[Path | None], out: Path) -> None:
+    """Refuse an output that is one of the inputs, or a folder that holds one."""
+    for path in filter(None, inputs) if out.exists() else ():
+        if (path.exists() and out.samefile(path)) or out.resolve() in path.resolve().parents:
+            raise InputError(f"{out}: writing here would destroy the input {path}; name another output")

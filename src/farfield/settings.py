@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -119,13 +119,23 @@ def recipe_roots() -> tuple[Path, ...]:
     return RECIPE_DIR, Path(os.environ.get("FARFIELD_ROOT", RECIPE_DIR)), Path()
 
 
-def find_conf(kind: str, name: str) -> Path:
-    """The file that `name` means: a YAML path, else `conf/<kind>/<name>.yaml` under one of `recipe_roots`."""
+def find_conf(kind: str, name: str, folder: str = "") -> Path:
+    """The file that `name` means: a YAML path, else one in `folder` (`conf/<kind>`) under one of `recipe_roots`."""
+    folder = folder or f"conf/{kind}"
     if name.lower().endswith((".yaml", ".yml")):
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
         return Path(name)
-    known = {path.stem: path for root in recipe_roots() for path in (root / "conf" / kind).glob("*.yaml")}
+    known = {path.stem: path for root in recipe_roots() for path in (root / folder).glob("*.yaml")}
     if name not in known:
-        raise InputError(f"no {kind} named '{name}' in conf/{kind}; {suggest(name, known)}")
+        raise InputError(f"no {kind} named '{name}' in {folder}; {suggest(name, known)}")
     return known[name]
+
+
+def load_by_method(name_or_file: str, kinds: Iterable[type[BaseModel]]) -> Any:
+    """A file in `conf/model`, as the one of `kinds` that has its `method`."""
+    content = read_yaml(path := find_conf("model", name_or_file))
+    known = {method: kind for kind in kinds for method in get_args(kind.model_fields["method"].annotation)}
+    if (method := str(content.get("method"))) not in known:
+        raise InputError(f"{path}: method: '{method}' is not a kind of model for this step; {suggest(method, known)}")
+    return parse_settings(known[method], content, path)

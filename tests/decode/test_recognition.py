@@ -5,7 +5,7 @@ from dataclasses import fields
 import kaldialign
 import numpy as np
 import pytest
-from toy_speech import ToyCorpus, new_dir
+from toy_speech import TORCH_DEVICES, ToyCorpus, new_dir
 
 from farfield.decode.graph import make_graph
 from farfield.decode.hypotheses import read_hypotheses, read_summary
@@ -86,6 +86,20 @@ def test_a_flat_start_learns_the_words_and_their_times(clean):
             misses += np.abs(spans - clean.word_frames[segment.id]).ravel().tolist()
     assert len(misses) > 500
     assert np.mean(misses) < 2
+
+
+@pytest.mark.parametrize("device", TORCH_DEVICES)
+def test_training_and_decoding_through_torch_equal_the_kernels(varied, monkeypatch, device):
+    retrained = Model.load(varied.train(f"kernels_{device}", SINGLE_PASS, "tri"), varied.lang).mixtures
+    heard = {name: read_hypotheses(varied.decode("tri", name)) for name in ("cmllr", "mllr")}
+    for module in ("gmm.train", "decode.recognise"):
+        monkeypatch.setattr(f"farfield.{module}.kernel_device", lambda _: device)
+    monkeypatch.delattr("farfield.gmm.training_set.posteriors")
+    monkeypatch.delattr("farfield.gmm.likelihood._score_frames")
+    found = Model.load(varied.train(f"torch_{device}", SINGLE_PASS, "tri"), varied.lang).mixtures
+    for field in fields(Mixtures):
+        np.testing.assert_allclose(getattr(found, field.name), getattr(retrained, field.name), atol=1e-3)
+    assert {name: read_hypotheses(varied.decode("tri", name)) for name in heard} == heard
 
 
 def test_alignment_finds_the_words_of_unseen_data(clean):

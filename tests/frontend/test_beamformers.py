@@ -5,13 +5,13 @@ from array_scenes import DELAYS, RATE, delayed, snr, with_noise
 from scipy.signal import fftconvolve
 from separation_scenes import babble
 
-from farfield.audio.geometry import ArrayGeometry, load_array
+from farfield.audio.geometry import ArrayGeometry, diffuse_coherence, load_array
 from farfield.audio.signal import ArraySignal
 from farfield.frontend import beamformer, delays
 from farfield.frontend.calibration import calibrate
 from farfield.frontend.chain import Frontend
 from farfield.frontend.enhance import enhance_samples
-from farfield.frontend.mvdr import diffuse_coherence, mvdr_weights
+from farfield.frontend.mvdr import mvdr_weights
 from farfield.frontend.wiener import WienerFiltered
 from farfield.jobs import threads
 
@@ -51,7 +51,7 @@ def syllables():
 
 
 def diffuse_noise(length):
-    values, vectors = np.linalg.eigh(diffuse_coherence(CIRCLE, 257))
+    values, vectors = np.linalg.eigh(diffuse_coherence(CIRCLE, np.linspace(0, 8000, 257)))
     mixers = (vectors * np.sqrt(np.maximum(values, 0))[:, None]) @ vectors.swapaxes(1, 2)
     white = np.fft.rfft(np.random.default_rng(2).normal(size=(8, length)))
     nearest = np.linspace(0, 256, white.shape[1]).round().astype(int)
@@ -135,7 +135,7 @@ def test_the_wiener_filter_lowers_steady_noise_whatever_range_is_read():
 
 
 def test_mvdr_weights_solve_the_constrained_minimum():
-    coherence = diffuse_coherence(CIRCLE, 33) + 0.01 * np.eye(8)
+    coherence = diffuse_coherence(CIRCLE, np.linspace(0, 8000, 33)) + 0.01 * np.eye(8)
     steering = np.exp(-1j * np.outer(np.linspace(0, np.pi, 33), wave_delays(CIRCLE, 70)))
     weights = mvdr_weights(np.linalg.inv(coherence), steering[..., None])[..., 0]
     for w, d, noise in zip(weights, steering, coherence, strict=True):

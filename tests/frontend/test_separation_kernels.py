@@ -15,6 +15,7 @@ from farfield.frontend.kernels import frames
 from farfield.frontend.kernels.cacgmm import fit_mixture
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers, unguided_beamformers
 from farfield.frontend.kernels.wpe import wpe
+from farfield.jobs import gpus
 
 
 @pytest.fixture(params=[None, "cpu"], ids=["numba", "torch"], scope="module")
@@ -198,9 +199,9 @@ def test_results_do_not_follow_the_batch_of_bins_or_the_device(device, reverbera
 
 
 def test_without_a_driver_torch_is_not_imported_and_cuda_is_refused():
-    if frames.has_nvidia_driver():
+    if gpus.has_nvidia_driver():
         pytest.skip("this machine has an NVIDIA driver")
-    code = "import sys, farfield.frontend.gss as gss; sys.exit(gss.choose_device('auto') or 'torch' in sys.modules)"
+    code = "import sys, farfield.frontend.gss as gss; sys.exit(gss.kernel_device('auto') or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     with pytest.raises(InputError, match="no NVIDIA driver"):
-        frames.choose_device("cuda")
+        gpus.kernel_device("cuda")

@@ -1,9 +1,13 @@
+from dataclasses import astuple
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toy_speech import plain_gaussian_scores, plain_scores, random_mixtures
+from toy_speech import TORCH_DEVICES, plain_gaussian_scores, plain_scores, random_mixtures
 
+from farfield.gmm import torch_mixtures
 from farfield.gmm.likelihood import BLOCK, Observations, load_block, new_block, score_pdfs
 from farfield.gmm.mixtures import Mixtures, estimate, mix_up
 from farfield.gmm.posteriors import Accumulator, certain, expected_parameters, posteriors
@@ -44,6 +48,27 @@ def test_statistics_equal_the_plain_e_step(seed, dimension):
     np.testing.assert_allclose(found.squares, gamma.T @ frames_used**2, atol=0.05)
     precisions = expected_parameters(mixtures, shares)[1]
     np.testing.assert_allclose(precisions[pdfs >= 0], gamma @ (1 / mixtures.variances), atol=0.01)
+
+
+@pytest.mark.parametrize("device", TORCH_DEVICES)
+@given(seeds, st.integers(1, 50), st.sampled_from([1, 5000, 2**26]))
+def test_torch_gives_the_plain_likelihoods_and_the_kernels_statistics(device, seed, dimension, at_once):
+    rng = np.random.default_rng(seed)
+    mixtures = random_mixtures(rng, 7, dimension)
+    speech, silence = rng.normal(size=(2, 40, dimension)).astype(np.float32)
+    pdfs, others = rng.integers(-1, 7, 40).astype(np.int32), rng.normal(size=(40, 3)).astype(np.float32)
+    with mock.patch.object(torch_mixtures, "VALUES_AT_ONCE", at_once):
+        model = torch_mixtures.TorchMixtures(mixtures, device)
+        scores, sums = model.scores(Observations(speech, silence, 1.5)), model.new_sums(3)
+        log_likelihood = model.add(sums, speech, pdfs, others) + model.add(sums, speech, np.full(40, -1), others)
+    expected = plain_scores(mixtures, speech)
+    expected[:, :3] = plain_scores(mixtures, silence)[:, :3] + 1.5
+    np.testing.assert_allclose(scores, expected, rtol=1e-5, atol=1e-4)
+    shares, total = posteriors(mixtures, speech, pdfs)
+    assert log_likelihood == pytest.approx(total, abs=0.01)
+    truth = Accumulator(len(mixtures.weights), 3).add(shares, others).statistics()
+    for found, wanted in zip(astuple(model.statistics(sums)), astuple(truth), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=0.01)
 
 
 def test_mixing_up_recovers_a_known_mixture():

@@ -75,6 +75,13 @@ def test_force_and_new_settings_forget_checkpoints(tmp_path):
     assert big - small == pytest.approx(300, abs=20), "the second job of a worker has its own peak"
 
 
+def test_memory_that_a_job_leaves_behind_does_not_burden_the_next(tmp_path):
+    toy = Toy(tmp_path, {"big": f"keep {11 * 10**8}", "small": ""})
+    toy.run("--nj", "1")
+    assert toy.notes() == ["big began", "small began"]
+    assert read_stamp(toy.work / "exp/small")["peak_mb"] < 300
+
+
 def test_a_full_disk_is_named_and_costs_only_the_job_in_flight(tmp_path):
     toy = Toy(tmp_path, {"a": "", "b": "fill"})
     toy.work.mkdir()

@@ -77,9 +77,11 @@ def test_no_source_gives_no_track(positions, sound):
     rng = np.random.default_rng(0)
     samples = rng.normal(size=(len(positions), 3 * RATE)) * {"zeros": 0, "bursts of hiss": voice(3)}.get(sound, 1)
     if sound == "diffuse":
-        from farfield.frontend.mvdr import diffuse_coherence
+        from farfield.audio.geometry import diffuse_coherence
 
-        mixing = np.linalg.cholesky(diffuse_coherence(positions, 3 * RATE // 2 + 1) + 1e-4 * np.eye(len(positions)))
+        mixing = np.linalg.cholesky(
+            diffuse_coherence(positions, np.fft.rfftfreq(3 * RATE, 1 / RATE)) + 1e-4 * np.eye(len(positions))
+        )
         samples = np.fft.irfft(np.einsum("fij,jf->if", mixing, np.fft.rfft(samples)))
     assert len(locate(samples, positions)[1]) == 0
 

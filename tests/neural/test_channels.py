@@ -11,7 +11,7 @@ from farfield.corpus.manifests import Segment
 from farfield.features.settings import FeatureSettings
 from farfield.features.store import StoredFeatures
 from farfield.frontend.enhanced import store_reference
-from farfield.frontend.features import extract_meeting, extract_meeting_at_speed
+from farfield.frontend.features import extract_meeting
 from farfield.neural.augment import augment
 from farfield.neural.conformer import ConformerModel
 from farfield.neural.hybrid import HybridModel
@@ -81,17 +81,17 @@ def test_colour_is_smooth_over_bands_and_steady_in_time():
 
 @pytest.mark.parametrize("speed", [0.9, 1.1])
 def test_speed_changes_duration_and_pitch(tmp_path, speed):
-    def features(name, hertz, samples, extract, *speed):
+    def features(name, hertz, samples, speed):
         tone = 0.3 * np.sin(2 * np.pi * hertz * np.arange(samples) / 16000)
         soundfile.write(tmp_path / f"{name}.wav", tone, 16000)
         enhanced, out = new_dir(tmp_path / name), new_dir(tmp_path / f"{name}.features")
         store_reference(enhanced, open_audio(tmp_path / f"{name}.wav"), [0], headsets=False)
         segment = Segment("a", "m", "s", 0, samples, "a")
-        extract(enhanced, [segment], FeatureSettings(kind="fbank"), *speed, out)
+        extract_meeting(enhanced, [segment], FeatureSettings(kind="fbank"), out, speed)
         return StoredFeatures(out).read([segment])
 
-    played = features("played", 2000, 19800, extract_meeting_at_speed, speed)
-    truth = features("truth", 2000 * speed, round(19800 / speed), extract_meeting)
+    played = features("played", 2000, 19800, speed)
+    truth = features("truth", 2000 * speed, round(19800 / speed), 1)
     assert played.shape == truth.shape
     loud = truth > truth.max() - 4
     np.testing.assert_allclose(played[loud], truth[loud], atol=0.05)

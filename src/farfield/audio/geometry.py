@@ -36,3 +36,18 @@ def load_array(name_or_file: str) -> ArrayGeometry:
 def distances(positions: np.ndarray) -> np.ndarray:
     """[microphones, 3] -> [microphones, microphones], in metres."""
     return np.linalg.norm(positions[:, None] - positions[None], axis=-1)
+
+
+def unit_vectors(azimuths: np.ndarray | float, elevations: np.ndarray | float) -> np.ndarray:
+    """Degrees [...], counter-clockwise from +x and up towards +z -> [..., 3]."""
+    return unit_vectors_of_radians(np.radians(azimuths), np.radians(elevations))
+
+
+def unit_vectors_of_radians(azimuths: np.ndarray, elevations: np.ndarray) -> np.ndarray:
+    flat, up = np.cos(elevations), np.sin(elevations)
+    return np.stack(np.broadcast_arrays(flat * np.cos(azimuths), flat * np.sin(azimuths), up), axis=-1)
+
+
+def diffuse_coherence(positions: np.ndarray, hertz: np.ndarray) -> np.ndarray:
+    """[frequencies, microphones, microphones], for sound that comes equally from all directions."""
+    return np.sinc(2 * hertz[:, None, None] * distances(positions) / SPEED_OF_SOUND)

@@ -1,9 +1,11 @@
 """The options that several commands and scripts share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
+
+from farfield.choices import Device
 
 
 def _use_threads(count: int | None) -> None:
@@ -17,7 +19,7 @@ AudioArgument = Annotated[list[Path], typer.Argument(metavar="IN...", help="One 
 ArrayOption = Annotated[
     str | None, typer.Option("--array", metavar="NAME|FILE", help="The microphones' positions: conf/array or YAML.")
 ]
-DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option("--device", help="Where code for a GPU runs.")]
+DeviceOption = Annotated[Device, typer.Option("--device", help="Where code for a GPU runs.")]
 # It takes effect as it is parsed, so a command need not look at its value.
 ThreadsOption = Annotated[
     int | None, typer.Option("--nj", min=1, callback=_use_threads, help="Threads.  [default: one a core]")

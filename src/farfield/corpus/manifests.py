@@ -23,6 +23,7 @@ UNLABELLED = "unlabelled"
 ALL = "all"
 KEPT_FOR_TOTAL = f"the class name '{ALL}' is kept for the total; rename that class"
 PARTS = ("train", "dev", "test")
+ARRAYS, HEADSETS, SUPERVISIONS = "array.jsonl.gz", "headset.jsonl.gz", "supervisions.jsonl.gz"
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,16 @@ from farfield.corpus.annotations import Meeting, read_meetings, read_tracks
 from farfield.corpus.archive import MEETINGS, Archive
 from farfield.corpus.faults import Faults
 from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, keep_geometry, simulated_partition
-from farfield.corpus.manifests import PARTS, Recording, Segment, write_recordings, write_segments
+from farfield.corpus.manifests import (
+    ARRAYS,
+    HEADSETS,
+    PARTS,
+    SUPERVISIONS,
+    Recording,
+    Segment,
+    write_recordings,
+    write_segments,
+)
 from farfield.corpus.pieces import meeting_pieces
 from farfield.corpus.recordings import MeetingAudio, UnusableMeeting
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_classes
@@ -110,9 +119,9 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
     }
     if corpus_dir:
         keep_geometry(corpus_dir, out_dir)
-        write_recordings(out_dir / "array.jsonl.gz", arrays)
-        write_recordings(out_dir / "headset.jsonl.gz", headsets)
-    write_segments(out_dir / "supervisions.jsonl.gz", pieces)
+        write_recordings(out_dir / ARRAYS, arrays)
+        write_recordings(out_dir / HEADSETS, headsets)
+    write_segments(out_dir / SUPERVISIONS, pieces)
     write_record(out_dir / SUMMARY, SUMMARY_VERSION, summary)
     return summary
 

@@ -13,7 +13,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from farfield.corpus.manifests import CLASSES, PARTS, UNLABELLED, Segment, by_meeting, read_segments, write_segments
+from farfield.corpus.manifests import (
+    CLASSES,
+    PARTS,
+    SUPERVISIONS,
+    UNLABELLED,
+    Segment,
+    by_meeting,
+    read_segments,
+    write_segments,
+)
 from farfield.corpus.prepare import PrepareSettings, prepare_annotations
 from farfield.corpus.spans import Spans
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_part
@@ -156,7 +165,7 @@ def _official(segments: list[Segment], corpus: dict[str, Any]) -> Parts:
 def make_sets(prepared_dir: Path, settings: SetSettings, out_dir: Path) -> dict[str, Any]:
     """Write `<set>/{train,dev,test}.jsonl.gz` and `summary.json`, whose content is also returned."""
     corpus = read_record(prepared_dir / SUMMARY, SUMMARY_VERSION)
-    segments = read_segments(prepared_dir / "supervisions.jsonl.gz")
+    segments = read_segments(prepared_dir / SUPERVISIONS)
     left_out = set(corpus["outside_paper_sets"])
     if corpus["simulated"]:
         left_out.update(corpus["official"]["dev"], corpus["official"]["test"])

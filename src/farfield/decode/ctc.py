@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from farfield.choices import Decoder
 from farfield.corpus.manifests import Segment
 from farfield.decode.ctc_graph import graph_scores, load_ctc_graph
 from farfield.decode.ctc_greedy import greedy_words, timed_word
@@ -15,7 +16,7 @@ from farfield.decode.ctc_times import word_frames
 from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
 from farfield.decode.k2_decode import K2Decoder, load_rescorer
 from farfield.decode.k2_search import k2_search
-from farfield.decode.k2_settings import Decoder, K2Settings
+from farfield.decode.k2_settings import K2Settings
 from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import count_word_errors, tune

@@ -132,7 +132,7 @@ def make_ctc_graph(lang_dir: Path, units_dir: Path, out_dir: Path) -> None:
     words, model = read_arpa(lang_dir / ARPA, str)
     symbol = np.array([numbers[word] if numbers.get(word) in spellings else 0 for word in words])
     graph = add_ctc_rules(compose_spellings(model, symbol, spellings, len(units), units.separator), units)
-    np.savez(out_dir / _ARRAYS, **graph._asdict())
+    graph.save(out_dir / _ARRAYS)
     write_record(out_dir / _RECORD, FORMAT_VERSION, {"origin": _origin(units, lang), "unspelt_words": unspelt})
     logger.info("%d nodes and %d arcs", len(graph.pdf), len(graph.arcs))
     if unspelt:
@@ -144,5 +144,4 @@ def load_ctc_graph(directory: Path, units: Units, lang: Lang) -> tuple[StateGrap
     record = read_record(directory / _RECORD, FORMAT_VERSION)
     if record["origin"] != _origin(units, lang):
         raise InputError(f"{directory}: was made for other units or another vocabulary; make the graph again")
-    with np.load(directory / _ARRAYS) as stored:
-        return StateGraph(*(stored[name] for name in StateGraph._fields)), record["unspelt_words"]
+    return StateGraph.load(directory / _ARRAYS), record["unspelt_words"]

@@ -1,11 +1,11 @@
 """Word times for a decoded sentence. The graph emits words early or late, so they come from aligning it."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from numba import njit
 
+from farfield.decode.hypotheses import equal_spans
 from farfield.lang.subwords import SPACE, Units
 
 
@@ -42,8 +42,7 @@ def word_frames(words: Sequence[str], log_probs: np.ndarray, units: Units) -> li
     pauses = log_probs[:, [units.blank, space, *units.ignored]].max(1)
     path = _best_states(log_probs, pauses, np.concatenate(spellings))
     if not len(path):  # the search was cut off in mid-word; the words then share the time equally
-        edges = np.linspace(0, len(log_probs), len(words) + 1).astype(int).tolist()
-        return [(begin, max(begin, end - 1)) for begin, end in pairwise(edges)]
+        return [(begin, max(begin, end - 1)) for begin, end in equal_spans(0, len(log_probs), len(words))]
     bounds = 2 * np.cumsum([0, *map(len, spellings)])
     first, after = np.searchsorted(path, bounds[:-1] + 1), np.searchsorted(path, bounds[1:])
     return list(zip(first.tolist(), (after - 1).tolist(), strict=True))

@@ -27,7 +27,7 @@ def make_graph(lang_dir: Path, model_dir: Path, out_dir: Path) -> None:
     lang = Lang.load(lang_dir)
     model, phones = Model.load(model_dir, lang), lang.graph()
     graph = expand(phones, np.array([phones.start]), model.hmm, _BYPASS)
-    np.savez(out_dir / "graph.npz", **graph._asdict())
+    graph.save(out_dir / "graph.npz")
     write_record(out_dir / "graph.json", FORMAT_VERSION, {"origin": _origin(model, lang)})
     logger.info("%d nodes and %d arcs", len(graph.pdf), len(graph.arcs))
 
@@ -35,5 +35,4 @@ def make_graph(lang_dir: Path, model_dir: Path, out_dir: Path) -> None:
 def load_graph(directory: Path, model: Model, lang: Lang) -> StateGraph:
     if read_record(directory / "graph.json", FORMAT_VERSION)["origin"] != _origin(model, lang):
         raise InputError(f"{directory}: was made for another tree or vocabulary; make the graph again")
-    with np.load(directory / "graph.npz") as stored:
-        return StateGraph(*(stored[name] for name in StateGraph._fields))
+    return StateGraph.load(directory / "graph.npz")

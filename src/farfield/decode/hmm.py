@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
-import numpy as np
-
-from farfield.decode.hypotheses import Hypotheses, Word
+from farfield.decode.hypotheses import Hypotheses, Word, equal_spans
 from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import count_word_errors, spread_sample, tune
@@ -56,8 +53,7 @@ class HmmDecoder:
         timed = []
         for segment, words, own in zip(batch.segments, found, batch.split(labels), strict=True):
             # A path that was cut off in mid-word may not fit; its words then share the time equally.
-            edges = np.linspace(0, len(own), len(words) + 1).astype(int).tolist()
-            spans = word_spans(own) if own[0] >= 0 else list(pairwise(edges))
+            spans = word_spans(own) if own[0] >= 0 else equal_spans(0, len(own), len(words))
             times = ((segment.start + FRAME_SHIFT * begin, segment.start + FRAME_SHIFT * end) for begin, end in spans)
             timed.append((segment.id, [Word(word, *span) for word, span in zip(words, times, strict=True)]))
         return timed

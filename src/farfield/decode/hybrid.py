@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from farfield.choices import Device
 from farfield.decode.graph import load_graph
 from farfield.decode.hmm import Heard, HmmDecoder
 from farfield.decode.hypotheses import write_hypotheses, write_summary
@@ -12,7 +13,6 @@ from farfield.gmm.likelihood import scored
 from farfield.gmm.model import Model
 from farfield.lang.folder import Lang
 from farfield.neural.hybrid import HybridModel
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 

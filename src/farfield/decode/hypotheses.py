@@ -1,6 +1,7 @@
 """What a recogniser heard, as stored in a decode folder."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,11 @@ class Word(NamedTuple):
 
 # By segment id. None marks a segment that failed; an empty list, one in which nothing was heard.
 Hypotheses = Mapping[str, list[Word] | None]
+
+
+def equal_spans(start: int, end: int, count: int) -> list[tuple[int, int]]:
+    """For words whose own times are not known."""
+    return list(pairwise(start + (end - start) * index // max(count, 1) for index in range(count + 1)))
 
 
 def write_hypotheses(decode_dir: Path, hypotheses: Hypotheses) -> None:

@@ -1,15 +1,14 @@
 """What the k2 decoder makes beyond a best path, and where it runs."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
+from farfield.choices import Device
 from farfield.errors import InputError
 from farfield.lang.settings import LangSettings
 from farfield.settings import Settings
-
-Decoder = Literal["greedy", "hlg", "k2"]
 
 
 class K2Settings(Settings):
@@ -18,7 +17,7 @@ class K2Settings(Settings):
     rescoring_arpa: Path | None = None  # a larger language model, which reorders the n-best lists
     rescoring_order: int | None = Field(default=None, ge=2, le=6)  # or one of this order, from the same texts
     keep_lattices: bool = False
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
     batch_frames: int = Field(default=4000, ge=1)
 
     @model_validator(mode="after")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from farfield.choices import Device
 from farfield.decode.graph import load_graph
 from farfield.decode.hmm import Heard, HmmDecoder
 from farfield.decode.hypotheses import read_hypotheses, read_summary, write_hypotheses, write_summary
@@ -17,10 +18,12 @@ from farfield.errors import InputError
 from farfield.features.store import Batch, FeatureSet, by_speaker
 from farfield.gmm.adapt import Transforms, adapted, estimate_transforms, gather_evidence
 from farfield.gmm.align import align, compile_transcripts
+from farfield.gmm.likelihood import scored
 from farfield.gmm.mixtures import Mixtures
 from farfield.gmm.model import Model
 from farfield.gmm.settings import AdaptationSettings
 from farfield.gmm.tree import contexts, look_up
+from farfield.jobs.gpus import kernel_device
 from farfield.jobs.threads import ordered_map
 from farfield.lang.folder import Lang
 
@@ -36,6 +39,13 @@ def _target(model: Model, constrained: bool) -> Mixtures:
 
 def _heard(model: Model, transforms: Transforms | None, frames: np.ndarray) -> Heard:
     return adapted(transforms, _target(model, bool(transforms and transforms.constrained)), frames)
+
+
+def _scored_on(gpu: str, heard: Heard) -> Heard:
+    from farfield.gmm.torch_mixtures import TorchMixtures
+
+    mixtures, observations = heard
+    return mixtures, scored(TorchMixtures(mixtures, gpu).scores(observations))
 
 
 def adapt_speaker(
@@ -79,13 +89,14 @@ def decode(
     adaptation: AdaptationSettings,
     first_pass_dir: Path | None,
     out_dir: Path,
+    device: Device = "cpu",
 ) -> None:
     """Write hypotheses for the test features.
 
     Adaptation starts from an unadapted decode, whose weights it keeps: dev has too little speech a speaker to adapt
     on. That decode is `first_pass_dir`, or is made here.
     """
-    lang, test = Lang.load(lang_dir), FeatureSet(test_dir)
+    gpu, lang, test = kernel_device(device), Lang.load(lang_dir), FeatureSet(test_dir)
     model, dev = Model.load(model_dir, lang), FeatureSet(dev_dir) if dev_dir else None
     for features in filter(None, (test, dev)):
         model.check_features(features)
@@ -93,7 +104,8 @@ def decode(
     transforms_from: dict[str, Transforms | None] = {}  # by a batch's first segment; empty until adapted
 
     def hear(features: FeatureSet, batch: Batch) -> Heard:
-        return _heard(model, transforms_from.get(batch.segments[0].id), model.frames(features, batch))
+        heard = _heard(model, transforms_from.get(batch.segments[0].id), model.frames(features, batch))
+        return _scored_on(gpu, heard) if gpu else heard
 
     if first_pass_dir:
         weights = Weights(*(read_summary(first_pass_dir)[name] for name in Weights._fields))

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from farfield.choices import Device
 from farfield.corpus.manifests import Segment, read_segments
-from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
+from farfield.decode.hypotheses import Word, equal_spans, write_hypotheses, write_summary
 from farfield.decode.windows import joined, windows
 from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.audio import SegmentAudio
@@ -16,7 +16,6 @@ from farfield.neural.pretrained.checkpoint import locate
 from farfield.neural.pretrained.settings import PretrainedSettings
 from farfield.neural.pretrained.spoken import spoken_words
 from farfield.neural.pretrained.whisper import Whisper
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 
@@ -26,8 +25,7 @@ def _spoken(written: Iterable[tuple[str, int, int]], segment: Segment) -> list[W
     words = []
     for text, start, end in written:
         parts = spoken_words(text)
-        edges = np.linspace(start, end, len(parts) + 1, dtype=int) + segment.start
-        spans = pairwise(np.minimum(edges, segment.end).tolist())
+        spans = np.minimum(np.array(equal_spans(start, end, len(parts))) + segment.start, segment.end).tolist()
         words += [Word(part, *span) for part, span in zip(parts, spans, strict=True)]
     return words
 

@@ -7,12 +7,21 @@ from typing import Any
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus import ami
-from farfield.corpus.manifests import Recording, Segment, by_meeting, read_recordings, read_segments
+from farfield.corpus.manifests import (
+    ARRAYS,
+    HEADSETS,
+    SUPERVISIONS,
+    Recording,
+    Segment,
+    by_meeting,
+    read_recordings,
+    read_segments,
+)
 from farfield.corpus.sets import SetSettings
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
 from farfield.errors import InputError
 from farfield.experiment import steps
-from farfield.experiment.source import ALL_MEETINGS, Source
+from farfield.experiment.preparation import ALL_MEETINGS, Preparation
 from farfield.files import read_record
 from farfield.jobs.job import Bulk, Job
 from farfield.jobs.scheduler import Scheduler
@@ -35,14 +44,15 @@ def _without_labels(segment: Segment) -> Segment:
 
 
 class Data:
-    def __init__(self, source: Source, settings: SetSettings, work_dir: Path, scheduler: Scheduler) -> None:
-        self.source, self._settings, self._work_dir, self._scheduler = source, settings, work_dir, scheduler
+    def __init__(self, preparation: Preparation, settings: SetSettings, work_dir: Path, scheduler: Scheduler) -> None:
+        self.preparation, self.source = preparation, preparation.source
+        self._settings, self._work_dir, self._scheduler = settings, work_dir, scheduler
         self._parts: dict[tuple[str, str], list[Segment]] = {}
 
     @cached_property
     def sets(self) -> Job:
-        prepared = self.source.prepared.output
-        only = {prepared: (SUMMARY, "supervisions.jsonl.gz")}
+        prepared = self.preparation.prepared.output
+        only = {prepared: (SUMMARY, SUPERVISIONS)}
         arguments = (prepared, self._settings)
         return self._scheduler.add(Job(steps.MAKE_SETS, self._work_dir / "data/sets", arguments, only=only))
 
@@ -54,7 +64,7 @@ class Data:
     def is_simulated(self) -> bool:
         if not self.is_known:
             return bool(self.source.simulation)
-        return bool(read_record(self.source.prepared.output / SUMMARY, SUMMARY_VERSION)["simulated"])
+        return bool(read_record(self.preparation.prepared.output / SUMMARY, SUMMARY_VERSION)["simulated"])
 
     @cached_property
     def _drawn(self) -> dict[str, Any]:
@@ -84,11 +94,11 @@ class Data:
             return {ALL_MEETINGS: Meeting(None, None, [], seconds)}
         if not self.is_known:
             return {
-                ALL_MEETINGS: Meeting(None, None, [], self.source.estimated_bytes / BYTES_A_SECOND / _FILES_A_MEETING)
+                ALL_MEETINGS: Meeting(
+                    None, None, [], self.preparation.estimated_bytes / BYTES_A_SECOND / _FILES_A_MEETING
+                )
             }
-        arrays, headsets = (
-            read_recordings(self.source.prepared.output / f"{k}.jsonl.gz") for k in ("array", "headset")
-        )
+        arrays, headsets = (read_recordings(self.preparation.prepared.output / name) for name in (ARRAYS, HEADSETS))
         return {
             name: Meeting(arrays.get(name), headsets.get(name), Bulk(own), max(one.end for one in own) / SAMPLE_RATE)
             for name, own in by_meeting(map(_without_labels, read_segments(self.supervisions))).items()
@@ -96,4 +106,4 @@ class Data:
 
     @property
     def supervisions(self) -> Path:
-        return self.source.prepared.output / "supervisions.jsonl.gz"
+        return self.preparation.prepared.output / SUPERVISIONS

@@ -32,7 +32,7 @@ class Planner:
     @property
     def _known(self) -> tuple[Path, ...]:
         """In a dry run, what a meeting's job waits for while its files are unknown."""
-        return () if self.data.is_known else (self.data.source.prepared.output,)
+        return () if self.data.is_known else (self.data.preparation.prepared.output,)
 
     def job(self, step: Step, output: Path, *arguments: Any, **options: Any) -> Job:
         step = replace(step, gpu=False) if self._experiment.device == "cpu" else step
@@ -107,14 +107,13 @@ class Planner:
 
     @planned_once
     def _extracted(self, frontend: str, features: str, meeting: str, speed: float) -> Job:
-        step, speeds = (steps.EXTRACT, ()) if speed == 1 else (steps.EXTRACT_AT_SPEED, (speed,))
         return self.job(
-            step,
+            steps.EXTRACT,
             self._features_folder(frontend, features, speed) / "meetings" / meeting,
             self.enhanced(frontend, meeting).output,
             self._segments(frontend, meeting),
             self.systems.features[features],
-            *speeds,
+            keywords={} if speed == 1 else {"speed": speed},
             reads=self._originals(frontend, meeting),
             size=self._feature_bytes(frontend, features, self.data.meetings[meeting].seconds),
         )

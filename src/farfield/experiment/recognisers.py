@@ -1,5 +1,6 @@
 """What depends on what, from the features on: the jobs that train each kind of model and decode with it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,11 @@ class Recognisers:
         reads = (*originals, *arguments[0].input_files())
         return self._job(step, output, manifest, enhanced, *arguments, self._experiment.device, reads=reads, size=size)
 
+    def _gmm_job(self, step: Step, output: Path, *arguments: Any, **options: Any) -> Job:
+        if self._experiment.gmm_device == "cuda":
+            step, options = replace(step, gpu=True), options | {"keywords": {"device": "cuda"}}
+        return self._job(step, output, *arguments, **options)
+
     def trained(self, key: ModelKey) -> Path | None:
         """A model's folder, unless it is used as it comes."""
         return self._model(key).output if is_trained(self._systems.models[key.name]) else None
@@ -75,7 +81,9 @@ class Recognisers:
             return self._job(steps.TRAIN_HYBRID, output, *inputs, only=only, size=_NETWORK_BYTES)
         step = steps.TRAIN_SAT if settings.speaker_adaptive else steps.TRAIN
         earlier = self._training_features(parent) if parent and settings.method == "single_pass" else None
-        return self._job(step, output, features, lang, settings, key.norm, before, earlier, only=only, size=_GMM_BYTES)
+        return self._gmm_job(
+            step, output, features, lang, settings, key.norm, before, earlier, only=only, size=_GMM_BYTES
+        )
 
     @planned_once
     def _graph(self, key: ModelKey) -> Job:
@@ -134,4 +142,4 @@ class Recognisers:
         if not isinstance(settings, ModelSettings):
             return self._job(steps.DECODE_HYBRID, output, *shared, self._experiment.device, size=_DECODE_BYTES)
         adaptation, earlier = self._systems.adaptations[key.adaptation], first_pass and self.decode(first_pass).output
-        return self._job(steps.DECODE, output, *shared, adaptation, earlier, size=_DECODE_BYTES)
+        return self._gmm_job(steps.DECODE, output, *shared, adaptation, earlier, size=_DECODE_BYTES)

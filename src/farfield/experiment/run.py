@@ -9,6 +9,7 @@ from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
+from farfield.experiment.preparation import Preparation
 from farfield.experiment.recognisers import Recognisers
 from farfield.experiment.settings import load_experiment
 from farfield.experiment.source import Source
@@ -46,7 +47,7 @@ def _targets(
     data, rows = planner.data, [key for key in planner.systems.rows if frontend in (None, key.frontend)]
     match stage:
         case "corpus":
-            return data.source.corpus_jobs
+            return data.preparation.corpus_jobs
         case "sets":
             return [data.sets]
         case "lang":
@@ -78,12 +79,10 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
         if added:
             path = find_conf("frontend", added)
             wider = state.with_frontend(added if path.stem == added else str(path.resolve()))
-        systems = Systems(experiment, wider.added_frontends)
-        frontend = Path(added).stem if added else None
-
-        source = Source(systems, state.sources, work_dir, scheduler)
-        systems.has_headsets = source.has_headsets
-        planner = Planner(systems, Data(source, experiment.sets, work_dir, scheduler), work_dir, scheduler)
+        frontend, source = Path(added).stem if added else None, Source(experiment.corpus, state.sources, work_dir)
+        systems = Systems(experiment, wider.added_frontends, source)
+        preparation = Preparation(source, systems, work_dir, scheduler)
+        planner = Planner(systems, Data(preparation, experiment.sets, work_dir, scheduler), work_dir, scheduler)
         recognisers = Recognisers(planner)
         if "decode" in chosen and any(key.decoder == "k2" for key in systems.rows) and request.cmd == "local":
             from farfield.decode.k2_search import check_k2
@@ -91,7 +90,7 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
             check_k2(experiment.k2)  # now, and not after hours of training
         if frontend:
             run.force_within = planner.folder_of(frontend)
-        if size := source.download(request.dry_run, allowed="corpus" in chosen):
+        if size := preparation.download(request.dry_run, allowed="corpus" in chosen):
             display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])

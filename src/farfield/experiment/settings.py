@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from farfield.choices import Decoder, Device, Norm
 from farfield.corpus import ami
 from farfield.corpus.own.importer import TextForm
 from farfield.corpus.own.split import Split
 from farfield.corpus.sets import SetName, SetSettings
-from farfield.decode.k2_settings import Decoder, K2Settings
+from farfield.decode.k2_settings import K2Settings
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
-from farfield.features.pipeline import Norm
 from farfield.jobs.slurm import SlurmSettings
 from farfield.lang.settings import LangSettings
 from farfield.score.study import ScoringSettings
@@ -75,14 +75,17 @@ class Experiment(Settings):
     k2: K2Settings = Field(default_factory=K2Settings)
     classes: Literal["auto", "given", "estimated"] = "auto"  # auto: estimated, given a geometry and no classes
     scoring: ScoringSettings = Field(default_factory=ScoringSettings)
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Device = "auto"
+    gmm_device: Literal["cpu", "cuda"] = "cpu"  # for GMMs' likelihoods and statistics
     slurm: SlurmSettings = Field(default_factory=SlurmSettings)
 
     @model_validator(mode="after")
-    def _check_sets(self) -> Self:
+    def _check_together(self) -> Self:
         for grid in self.systems:
             if unknown := set(grid.set or ()) - set(self.sets.names):
                 raise ValueError(f"a system is tested on {min(unknown)}, which is not among sets.names")
+        if (self.device, self.gmm_device) == ("cpu", "cuda"):
+            raise ValueError("'device: cpu' keeps every job off the GPU, but 'gmm_device' asks for one; drop either")
         return self
 
 

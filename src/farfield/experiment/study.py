@@ -81,7 +81,7 @@ def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> 
     for key in systems.rows:
         made: dict[str, list[str]] = {}
         for job in scheduler.lineage(
-            [recognisers.decode(key)], without=scheduler.lineage([data.sets, *data.source.corpus_jobs])
+            [recognisers.decode(key)], without=scheduler.lineage([data.sets, *data.preparation.corpus_jobs])
         ):
             made.setdefault(job.step.stage, []).append(str(job.output.relative_to(planner.work_dir)))
         lang = planner.lang(key.model.training).output if key.uses_lm else None

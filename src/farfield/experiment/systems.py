@@ -1,23 +1,26 @@
 """The systems of an experiment, with every conf file that they name loaded and checked before any work."""
 
 import itertools
+import logging
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from farfield.decode.k2_settings import Decoder
+from farfield.choices import Decoder, Norm
 from farfield.errors import InputError
 from farfield.experiment.models import CtcSettings, is_speaker_adaptive, is_trained, load_model, takes_any_channels
 from farfield.experiment.settings import Experiment, SystemGrid
-from farfield.features.pipeline import Norm
+from farfield.experiment.source import Source
 from farfield.features.settings import load_features
 from farfield.frontend.chain import load_frontend
 from farfield.gmm.settings import ModelSettings, load_adaptation
 from farfield.neural.pretrained.settings import PretrainedSettings
 from farfield.neural.settings import HybridSettings, NetworkSettings
 from farfield.settings import find_conf
+
+logger = logging.getLogger(__name__)
 
 Conf = TypeVar("Conf")
 _GMM_FEATURES = "plp"
@@ -72,9 +75,8 @@ class SystemKey:
 
 
 class Systems:
-    def __init__(self, experiment: Experiment, added_frontends: Iterable[str]) -> None:
-        self.experiment = experiment
-        self.has_headsets = False  # set once the corpus is known; hybrids then learn from headset alignments
+    def __init__(self, experiment: Experiment, added_frontends: Iterable[str], source: Source) -> None:
+        self.experiment, self._source = experiment, source
         self.frontends = Confs("frontend", load_frontend)
         self.features = Confs("features", load_features)
         self.models = Confs("model", load_model)
@@ -86,7 +88,16 @@ class Systems:
         for key in self.asked_for:
             self._check(key)
         earlier = (row for key in self.asked_for for row in self._earlier_rows(key))
-        self.rows = list(dict.fromkeys(earlier))
+        self.rows = self._usable(list(dict.fromkeys(earlier)), sorted({key.frontend for key in own}))
+
+    def _usable(self, rows: list[SystemKey], named: list[str]) -> list[SystemKey]:
+        """So that any experiment runs on a plainer corpus. A front-end that `--frontend` asks for is refused later."""
+        lacks = {name: lack for name in named if (lack := self._source.lack(self.frontends[name]))}
+        if not (usable := [key for key in rows if key.frontend not in lacks]):
+            return rows
+        for lack in lacks.values():
+            logger.warning("%s, so its rows are left out", lack)
+        return usable
 
     @property
     def _trained_models(self) -> list[ModelKey]:
@@ -146,7 +157,7 @@ class Systems:
                 yield replace(key, frontend=frontend, model=replace(key.model, frontend=frontend))
 
     def _aligning_frontend(self, settings: HybridSettings, frontend: str) -> str:
-        if settings.headset_alignments and self.has_headsets:
+        if settings.headset_alignments and self._source.has_headsets:
             return self.frontends.add("ihm")
         return self._seeds.get(frontend, frontend if self.frontends[frontend].streams == 1 else "sdm")
 

@@ -14,12 +14,23 @@ from farfield.audio import SAMPLE_RATE
 from farfield.audio.writer import write_wav
 from farfield.corpus.archive import SIMULATION
 from farfield.corpus.layout import ARRAY_FILE
-from farfield.corpus.manifests import PARTS, Recording, Segment, Source, by_meeting, read_recordings, read_segments
+from farfield.corpus.manifests import (
+    ARRAYS,
+    HEADSETS,
+    PARTS,
+    SUPERVISIONS,
+    Recording,
+    Segment,
+    Source,
+    by_meeting,
+    read_recordings,
+    read_segments,
+)
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION
 from farfield.decode.hypotheses import Word, read_hypotheses
 from farfield.errors import InputError
 from farfield.features.store import StoredFeatures
-from farfield.files import read_record, write_record
+from farfield.files import protect, read_record, write_record
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.jobs.outputs import atomic_dir
 from farfield.settings import find_conf
@@ -84,7 +95,7 @@ def _with_enhanced_audio(part: Part, enhanced_dir: Path) -> Part:
 
 def _manifests(prepared_dir: Path, chosen: Path | None) -> dict[str, list[Segment]]:
     """The segments of each folder to be written, by its name within the export."""
-    paths = {"": chosen or prepared_dir / "supervisions.jsonl.gz"}
+    paths = {"": chosen or prepared_dir / SUPERVISIONS}
     if chosen and chosen.is_dir():
         paths = {part: chosen / f"{part}.jsonl.gz" for part in PARTS}
     if not (found := {name: segments for name, path in paths.items() if (segments := read_segments(path))}):
@@ -103,11 +114,9 @@ def export(
 ) -> None:
     """Export a prepared corpus, or a set folder or manifest that is `chosen` from it, through a format's `write`."""
     summary, out_dir = read_record(prepared_dir / SUMMARY, SUMMARY_VERSION), out_dir.resolve()
-    arrays, headsets = (read_recordings(prepared_dir / f"{name}.jsonl.gz") for name in ("array", "headset"))
+    arrays, headsets = (read_recordings(prepared_dir / name) for name in (ARRAYS, HEADSETS))
     audio = [source.path for one in (*arrays.values(), *headsets.values()) for source in one.sources]
-    for given in filter(None, (prepared_dir, chosen, enhanced_dir, features_dir, decode_dir, *audio)):
-        if given.resolve().is_relative_to(out_dir):
-            raise InputError(f"{out_dir}: writing here would destroy the input {given}; name another folder")
+    protect((prepared_dir, chosen, enhanced_dir, features_dir, decode_dir, *audio), out_dir)
     manifests = _manifests(prepared_dir, chosen)
     features = _stored_features(features_dir) if features_dir else None
     heard = read_hypotheses(decode_dir) if decode_dir else {}

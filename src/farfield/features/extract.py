@@ -1,12 +1,12 @@
 """Static MF-PLP, MFCC and log mel filterbank features, equal to Kaldi's."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
+from farfield.audio.memory import aligned_empty
 from farfield.errors import InputError
 from farfield.features.kernels import LANES, Array, lpc_cepstra, power_spectra, scale_and_dither
 from farfield.features.mel import FFT_SIZE, FRAME_LENGTH, FRAME_SHIFT, frame_count, mel_filters
@@ -64,8 +64,8 @@ def extract(samples: Array, settings: FeatureSettings) -> Array:
     tables = _tables(settings)
     features = np.empty((frame_count(len(samples)), settings.dimension), np.float32)
     signal = np.zeros((LANES + 2) * FRAME_SHIFT, np.float32)
-    hops, work = np.empty((FRAME_SHIFT, LANES + 2), np.float32), _aligned(2, FFT_SIZE // 2, LANES)
-    power, preemphasis = _aligned(FFT_SIZE // 2, LANES), np.float32(settings.preemphasis)
+    hops, work = np.empty((FRAME_SHIFT, LANES + 2), np.float32), aligned_empty(2, FFT_SIZE // 2, LANES)
+    power, preemphasis = aligned_empty(FFT_SIZE // 2, LANES), np.float32(settings.preemphasis)
     # Each segment gets its own noise: frames of digital silence that repeated would draw a Gaussian onto themselves.
     seed = xxhash.xxh32_intdigest(samples[:: 1 + len(samples) // 1024].astype(np.float32).tobytes(), len(samples))
     for first in range(0, len(features), BLOCK_FRAMES):
@@ -81,10 +81,3 @@ def extract(samples: Array, settings: FeatureSettings) -> Array:
             raise InputError("the audio has samples that are not finite numbers")
         block[:] = _from_mel(energies, settings, tables).T[: len(block)]
     return features
-
-
-def _aligned(*shape: int) -> Array:
-    """An empty array that starts on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape)
-    spare = np.empty(size + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)

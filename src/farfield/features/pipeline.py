@@ -1,12 +1,11 @@
 """From stored static features to what a model sees: CMN and CVN, then deltas or a projection of spliced frames."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numba import njit
 
-Norm = Literal["none", "cmn", "cvn", "cmvn"]
+from farfield.choices import Norm
 
 _SLOPE = np.arange(-2, 3) / 10
 # Kaldi's filters for a window of two frames each way: the value, its delta and its double delta.

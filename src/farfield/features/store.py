@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from farfield.choices import Norm
 from farfield.corpus.manifests import Segment, read_segments
 from farfield.errors import InputError
-from farfield.features.pipeline import Norm, normalise
+from farfield.features.pipeline import normalise
 from farfield.files import read_record, write_record
 
 logger = logging.getLogger(__name__)

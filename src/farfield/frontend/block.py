@@ -8,11 +8,10 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from farfield.audio.signal import Signal
+from farfield.choices import Device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.settings import Settings
-
-Device = Literal["auto", "cpu", "cuda"]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,19 @@ from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import MAX_AMPLITUDE, MAX_CHANNELS, open_audio, open_columns
 from farfield.audio.signal import ArraySignal
 from farfield.audio.writer import write_wav
-from farfield.corpus.manifests import Recording, Segment, by_meeting, read_recordings, read_segments
+from farfield.choices import Device
+from farfield.corpus.manifests import (
+    ARRAYS,
+    HEADSETS,
+    SUPERVISIONS,
+    Recording,
+    Segment,
+    by_meeting,
+    read_recordings,
+    read_segments,
+)
 from farfield.errors import InputError
+from farfield.files import protect
 from farfield.frontend.chain import Frontend, load_frontend
 from farfield.frontend.enhanced import store_recording, store_reference, store_segments
 from farfield.frontend.rttm import read_turns
@@ -35,7 +46,7 @@ def enhance_meeting(
     activity: Sequence[Segment],
     wanted: Sequence[Segment],
     array: ArrayGeometry | None,
-    device: str,
+    device: Device,
     out_dir: Path,
 ) -> None:
     """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
@@ -60,10 +71,12 @@ def meeting_folder(data_dir: Path, meeting: str, out_dir: Path) -> Path:
     return out_dir / meeting
 
 
-def enhance_corpus(frontend: Frontend, data_dir: Path, array: ArrayGeometry | None, device: str, out_dir: Path) -> None:
+def enhance_corpus(
+    frontend: Frontend, data_dir: Path, array: ArrayGeometry | None, device: Device, out_dir: Path
+) -> None:
     """Every meeting of a prepared corpus, each into `out_dir/<meeting>`."""
-    recordings = read_recordings(data_dir / ("headset.jsonl.gz" if frontend.uses_headsets else "array.jsonl.gz"))
-    segments = by_meeting(read_segments(data_dir / "supervisions.jsonl.gz"))
+    recordings = read_recordings(data_dir / (HEADSETS if frontend.uses_headsets else ARRAYS))
+    segments = by_meeting(read_segments(data_dir / SUPERVISIONS))
     for meeting, recording in recordings.items():
         log.info("%s: %s", frontend.name, meeting)
         turns = segments.get(meeting, [])
@@ -81,9 +94,7 @@ def check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: Arr
 
 
 def protect_inputs(out: Path, audio_paths: Sequence[Path], rttm: Path | None) -> None:
-    for path in [*audio_paths, *filter(None, [rttm])]:
-        if out.exists() and (out.samefile(path) or out.resolve() in path.resolve().parents):
-            raise InputError(f"{out}: writing here would destroy the input {path}; name another output")
+    protect([*audio_paths, rttm], out)
     # In `-o ch*.wav` the shell makes the first channel the output.
     unnumbered = {re.sub(r"\d+", "0", str(path)) for path in [out, *audio_paths]}
     if out.exists() and len(unnumbered) == 1:
@@ -96,7 +107,7 @@ def enhance_files(
     out: Path,
     rttm: Path | None = None,
     array: ArrayGeometry | None = None,
-    device: str = "auto",
+    device: Device = "auto",
 ) -> None:
     """Write a WAV as long as the input or, given `rttm`, a folder with a WAV a turn."""
     audio = open_audio(audio_paths)
@@ -126,7 +137,7 @@ def enhance_files(
 
 
 def _run_in_memory(
-    frontend: Frontend | str, samples: np.ndarray, turns: Sequence[Segment], array: ArrayGeometry | None, device: str
+    frontend: Frontend | str, samples: np.ndarray, turns: Sequence[Segment], array: ArrayGeometry | None, device: Device
 ) -> Run:
     frontend = frontend if isinstance(frontend, Frontend) else load_frontend(frontend)
     if samples.ndim != 2 or not samples.size or len(samples) > MAX_CHANNELS or samples.dtype.kind != "f":
@@ -141,7 +152,7 @@ def _run_in_memory(
 
 
 def enhance_samples(
-    frontend: Frontend | str, samples: np.ndarray, array: ArrayGeometry | None = None, device: str = "auto"
+    frontend: Frontend | str, samples: np.ndarray, array: ArrayGeometry | None = None, device: Device = "auto"
 ) -> np.ndarray:
     """[channels, samples] at 16 kHz -> float32 [streams, samples]."""
     return np.concatenate(list(_run_in_memory(frontend, samples, (), array, device).chunks()), axis=1)
@@ -152,7 +163,7 @@ def enhance_segments(
     samples: np.ndarray,
     turns: Sequence[Segment],
     array: ArrayGeometry | None = None,
-    device: str = "auto",
+    device: Device = "auto",
 ) -> dict[str, np.ndarray | None]:
     """[channels, samples] at 16 kHz -> float32 [streams, samples] for each turn's id; None where it failed."""
     outcomes = _run_in_memory(frontend, samples, turns, array, device).segments(turns)

@@ -16,15 +16,13 @@ from farfield.jobs.threads import ordered_map
 from farfield.simulate.speech import resample
 
 
-def extract_meeting(enhanced_dir: Path, segments: Iterable[Segment], settings: FeatureSettings, out_dir: Path) -> None:
-    """Several streams' features stand side by side in each frame."""
-    extract_meeting_at_speed(enhanced_dir, segments, settings, 1.0, out_dir)
-
-
-def extract_meeting_at_speed(
-    enhanced_dir: Path, segments: Iterable[Segment], settings: FeatureSettings, speed: float, out_dir: Path
+def extract_meeting(
+    enhanced_dir: Path, segments: Iterable[Segment], settings: FeatureSettings, out_dir: Path, speed: float = 1.0
 ) -> None:
-    """Features of the audio played `speed` times as fast, which moves pitch and formants too."""
+    """Features of the audio played `speed` times as fast, which moves pitch and formants too.
+
+    Several streams' features stand side by side in each frame.
+    """
     audio = EnhancedAudio(enhanced_dir)
 
     def of_segment(item: tuple[Segment, np.ndarray]) -> tuple[str, np.ndarray]:
@@ -43,7 +41,7 @@ def make_features(
     for meeting, segments in by_meeting(read_segments(manifest)).items():
         folders[meeting] = out_dir / f"meeting{len(folders)}"
         with atomic_dir(folders[meeting]) as temporary:
-            extract_meeting_at_speed(enhanced_dir / meeting, segments, settings, speed, temporary)
+            extract_meeting(enhanced_dir / meeting, segments, settings, temporary, speed)
     gather_features(manifest, folders, out_dir)
     for folder in folders.values():
         remove_output(folder)

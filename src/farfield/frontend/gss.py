@@ -18,10 +18,10 @@ from farfield.audio.signal import Signal
 from farfield.audio.stft import istft, num_frames
 from farfield.corpus.manifests import Segment
 from farfield.frontend.block import Context, SegmentBlock
-from farfield.frontend.kernels.frames import choose_device
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers
 from farfield.frontend.spectral import warn_of_one_channel
 from farfield.frontend.wpe import WpeSettings
+from farfield.jobs.gpus import kernel_device
 
 
 @dataclass
@@ -111,7 +111,7 @@ class Gss(WpeSettings, SegmentBlock):
             extra = max(self.frames_in(self.min_seconds) - (stop - start), 0) // 2
             source = speakers.index(output.segment.speaker)
             targets.append(Target(source, max(start - extra, 0), min(stop + extra, activity.shape[1])))
-        beamformers = guided_beamformers(spectra, activity, targets, self.iterations, choose_device(context.device))
+        beamformers = guided_beamformers(spectra, activity, targets, self.iterations, kernel_device(context.device))
         for index, (output, start, stop) in enumerate(pieces):
             if output.reference is None:
                 output.reference = beamformers.best_reference(index)

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from farfield.audio.signal import Signal
 from farfield.frontend.block import Block, Context
-from farfield.frontend.kernels.frames import choose_device
 from farfield.frontend.kernels.mask_beamformer import unguided_beamformers
 from farfield.frontend.spectral import Spectral, warn_of_one_channel
+from farfield.jobs.gpus import kernel_device
 
 
 class MaskMvdr(Spectral, Block):
@@ -32,7 +32,7 @@ class MaskMvdr(Spectral, Block):
         spectrum = self.analyse(audio, start - step, stop + step)
         steps = [(first, min(first + step, stop - start + step)) for first in range(step, stop - start + step, step)]
         spans = [(first - step, last + step) for first, last in steps]
-        beamformers = unguided_beamformers(spectrum, spans, self.iterations, choose_device(context.device))
+        beamformers = unguided_beamformers(spectrum, spans, self.iterations, kernel_device(context.device))
         pieces = []
         for index, (first, last) in enumerate(steps):
             # Changing the reference would shift the signal in time, so it is the first channel that hears anything.

@@ -12,6 +12,8 @@ import numpy as np
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import open_columns
 from farfield.corpus.manifests import (
+    ARRAYS,
+    SUPERVISIONS,
     UNLABELLED,
     Recording,
     Segment,
@@ -110,7 +112,7 @@ def relabel(manifest: Path, meetings: Mapping[str, Path], out_dir: Path) -> None
 
 def estimate_corpus_movement(data_dir: Path, array: ArrayGeometry, out_dir: Path) -> None:
     """Both steps for a prepared corpus."""
-    manifest, recordings = data_dir / "supervisions.jsonl.gz", read_recordings(data_dir / "array.jsonl.gz")
+    manifest, recordings = data_dir / SUPERVISIONS, read_recordings(data_dir / ARRAYS)
     folders = {}
     for meeting, segments in by_meeting(read_segments(manifest)).items():
         if meeting in recordings:

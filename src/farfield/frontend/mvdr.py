@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.geometry import SPEED_OF_SOUND, distances
+from farfield.audio.geometry import SPEED_OF_SOUND, diffuse_coherence
 from farfield.audio.signal import Signal
 from farfield.audio.stft import frame_spectra
 from farfield.frontend.beamformer import Filters, SteeredBeamformer, advances, channel_weights, frame_size
@@ -19,12 +19,6 @@ from farfield.frontend.delays import Track
 _MAX_EXCERPTS = 256
 _PAUSE_SHARE = 0.15
 _LEAST_WEIGHT = 0.25  # a channel that delay-and-sum would trust less is left out
-
-
-def diffuse_coherence(positions: np.ndarray, bins: int) -> np.ndarray:
-    """[bins, channels, channels], for sound that comes equally from all directions."""
-    frequencies = np.linspace(0, SAMPLE_RATE / 2, bins)
-    return np.sinc(2 * frequencies[:, None, None] * distances(positions) / SPEED_OF_SOUND)
 
 
 def pause_coherence(audio: Signal, gains: np.ndarray, bins: int) -> np.ndarray:
@@ -61,7 +55,7 @@ def mvdr_weights(inverse_coherence: np.ndarray, steering: np.ndarray) -> np.ndar
     return weights / np.maximum(response, 1e-12)[:, None]
 
 
-def plane_wave_delays(delays: np.ndarray, positions: np.ndarray, used: np.ndarray) -> np.ndarray:
+def fit_plane_waves(delays: np.ndarray, positions: np.ndarray, used: np.ndarray) -> np.ndarray:
     """The delays [steps, channels] of the plane waves that best explain those measured on the `used` channels."""
     offsets = (positions - positions[used].mean(axis=0)) * (SAMPLE_RATE / SPEED_OF_SOUND)
     centre = delays[:, used].mean(axis=1, keepdims=True)
@@ -110,7 +104,7 @@ class MvdrNoise(Block):
         """[bins, channels, channels], loaded."""
         bins = frame_size(calibration.max_lag) // 2 + 1
         if self.noise == "diffuse":
-            coherence = diffuse_coherence(np.asarray(context.positions), bins)
+            coherence = diffuse_coherence(np.asarray(context.positions), np.linspace(0, SAMPLE_RATE / 2, bins))
         else:
             coherence = pause_coherence(audio, calibration.gains, bins)
         return coherence + self.diagonal_loading * np.eye(audio.num_channels)
@@ -130,5 +124,5 @@ class Mvdr(MvdrNoise, SteeredBeamformer):
         if self.steering == "geometry":
             delays = delays.astype(float)
             for alike, used in _by_channels(trusted):
-                delays[alike] = plane_wave_delays(track.delays[alike], np.asarray(context.positions), used)
+                delays[alike] = fit_plane_waves(track.delays[alike], np.asarray(context.positions), used)
         return mvdr_filters(self.coherence(audio, calibration, context), calibration.gains, delays, trusted)

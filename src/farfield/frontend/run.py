@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.signal import Selection, Signal, spool
+from farfield.choices import Device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.frontend.block import Block, Context, SegmentBlock
@@ -46,12 +48,12 @@ class Run:
         name: str,
         activity: Sequence[Segment] = (),
         array: ArrayGeometry | None = None,
-        device: str = "auto",
+        device: Device = "auto",
         scratch_dir: Path | None = None,
         side_dir: Path | None = None,
     ) -> None:
-        if device not in ("auto", "cpu", "cuda"):
-            raise InputError(f"unknown device '{device}'; choose from auto, cpu, cuda")
+        if device not in get_args(Device):
+            raise InputError(f"unknown device '{device}'; choose from {', '.join(get_args(Device))}")
         if frontend.needs_geometry and array is None:
             raise InputError(f"front-end {frontend.name} needs the microphones' positions; name an array file")
         check_channels(frontend, audio.channels, name)
@@ -63,7 +65,7 @@ class Run:
         if array is not None and not frontend.uses_headsets:
             positions = array.positions_of(audio.channels, name)
         self._frontend, self._audio, self._scratch_dir = frontend, audio, scratch_dir
-        self._context = Context(name, self._within(activity), (), positions, device, side_dir)  # type: ignore[arg-type]
+        self._context = Context(name, self._within(activity), (), positions, device, side_dir)
 
     def _within(self, segments: Iterable[Segment]) -> list[Segment]:
         cut = (replace(s, start=max(s.start, 0), end=min(s.end, self._audio.num_samples)) for s in segments)

@@ -10,9 +10,9 @@ from pydantic import Field
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import Signal
 from farfield.frontend.block import Block, Context
-from farfield.frontend.kernels.frames import choose_device
 from farfield.frontend.kernels.wpe import affordable_taps, wpe
 from farfield.frontend.spectral import Spectral
+from farfield.jobs.gpus import kernel_device
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class WpeSettings(Spectral):
             seconds = [frame * self.hop / SAMPLE_RATE for frame in (start, stop)]
             message = "%s: too little sound from %.0f to %.0f s for WPE's %d taps; using %d"
             log.warning(message, context.name, *seconds, self.taps, taps)
-        return wpe(spectrum, taps, self.delay, self.wpe_iterations, history, choose_device(context.device))
+        return wpe(spectrum, taps, self.delay, self.wpe_iterations, history, kernel_device(context.device))
 
 
 class Wpe(WpeSettings, Block):

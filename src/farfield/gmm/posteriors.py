@@ -8,7 +8,7 @@ from numba import njit
 from farfield.gmm.lanes import WIDTH, aligned_zeros, load, splat, store, total
 from farfield.gmm.mixtures import Mixtures, Packed, Statistics, moment_width
 
-_PRUNE = 7.0  # a Gaussian this many nats behind the best of its state gets no share of the frame
+PRUNE = 7.0  # a Gaussian this many nats behind the best of its state gets no share of the frame
 
 
 class Posteriors(NamedTuple):
@@ -63,7 +63,7 @@ def _posteriors(model: Packed, frames: np.ndarray, pdfs: np.ndarray) -> tuple[Po
                 peak = max(peak, weight[begin + m])
             for m in range(count):
                 gaussian[size], weight[size] = base + m, weight[begin + m] - peak
-                size += weight[size] > -_PRUNE
+                size += weight[size] > -PRUNE
             mass = np.float32(0)
             for index in range(begin, size):
                 weight[index] = np.exp(weight[index])

@@ -5,6 +5,7 @@ Triphones that leave the same place and begin with the same pdfs share those nod
 and equal endings are shared too. That stands in for determinising and minimising.
 """
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,14 @@ class StateGraph(NamedTuple):
     pdf: np.ndarray
     label: np.ndarray  # see `farfield.gmm.tree`
     starts: np.ndarray
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **self._asdict())
+
+    @classmethod
+    def load(cls, path: Path) -> "StateGraph":
+        with np.load(path) as stored:
+            return cls(*(stored[name] for name in cls._fields))
 
 
 class Topology(NamedTuple):

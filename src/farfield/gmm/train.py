@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from farfield.choices import Device, Norm
 from farfield.errors import InputError
-from farfield.features.pipeline import Norm, Pipeline
+from farfield.features.pipeline import Pipeline
 from farfield.features.store import FeatureSet
 from farfield.gmm.align import equal_alignment
 from farfield.gmm.mixtures import Mixtures, estimate, mix_up
@@ -18,6 +19,7 @@ from farfield.gmm.projection import estimate_lda, update_mllt
 from farfield.gmm.settings import ModelSettings
 from farfield.gmm.training_set import TrainingSet
 from farfield.gmm.tree import monophone_tree
+from farfield.jobs.gpus import kernel_device
 from farfield.lang.folder import Lang
 
 logger = logging.getLogger(__name__)
@@ -74,7 +76,7 @@ def _flat_start_segments(features: FeatureSet) -> set[str]:
 
 def _train_monophones(data: TrainingSet, settings: ModelSettings) -> tuple[np.ndarray, Mixtures]:
     tree = monophone_tree(len(data.lang.phones))
-    subset = TrainingSet(data.features, data.lang, data.pipeline, _flat_start_segments(data.features))
+    subset = TrainingSet(data.features, data.lang, data.pipeline, _flat_start_segments(data.features), data.gpu)
     pairs = zip(subset.transcripts, subset.batches, strict=True)
     subset.set_alignment([equal_alignment(transcripts, batch.offsets) for transcripts, batch in pairs], tree)
     return tree, _iterate(subset, _single_gaussians(subset), tree, settings, settings.sizes(subset.frame_count)[1])
@@ -115,13 +117,14 @@ def train_model(
     previous_dir: Path | None,
     previous_features_dir: Path | None,
     out_dir: Path,
+    device: Device = "cpu",
 ) -> None:
     """Train a model and align the training data with it.
 
     `previous_dir` is the model to start from; single-pass retraining also needs the features that it was trained on.
     """
     features, lang = FeatureSet(features_dir), Lang.load(lang_dir)
-    data = TrainingSet(features, lang, Pipeline(norm, features.streams))
+    data = TrainingSet(features, lang, Pipeline(norm, features.streams), gpu=kernel_device(device))
     if settings.method == "monophones":
         tree, mixtures = _train_monophones(data, settings)
     elif previous_dir is None:

@@ -35,8 +35,15 @@ class Expectation(NamedTuple):
 
 class TrainingSet:
     def __init__(
-        self, features: FeatureSet, lang: Lang, pipeline: Pipeline, only: Collection[str] | None = None
+        self,
+        features: FeatureSet,
+        lang: Lang,
+        pipeline: Pipeline,
+        only: Collection[str] | None = None,
+        gpu: str | None = None,
     ) -> None:
+        """`gpu` is the torch device for the E step."""
+        self.gpu = gpu
         self.features, self.lang, self.pipeline = features, lang, pipeline
         self.batches = features.batches(only)
         if not self.batches:
@@ -145,7 +152,21 @@ class TrainingSet:
             frames = self.aligned_frames(index)
             return *posteriors(mixtures, source(index) if source else frames, self.pdfs[index]), frames
 
-        return self._sum(len(mixtures.weights), shares_of)
+        return (
+            self._expect_on_gpu(mixtures, source, self.gpu) if self.gpu else self._sum(len(mixtures.weights), shares_of)
+        )
+
+    def _expect_on_gpu(self, mixtures: Mixtures, source: Callable[[int], np.ndarray] | None, gpu: str) -> Expectation:
+        from farfield.gmm.torch_mixtures import TorchMixtures
+
+        def of_batch(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            frames = self.aligned_frames(index)
+            return source(index) if source else frames, self.pdfs[index], frames
+
+        model = TorchMixtures(mixtures, gpu)
+        sums = model.new_sums(self.aligned_frames(0).shape[1])
+        log_likelihood = sum(model.add(sums, *batch) for batch in self.each(of_batch))
+        return Expectation(model.statistics(sums), log_likelihood)
 
     def grow_tree(self, leaves: int) -> np.ndarray:
         """Build a tree on the current alignment, and switch to its pdfs."""

@@ -14,7 +14,7 @@ from farfield.localize.designs import CovarianceDesign, GccDesign
 from farfield.scenes.measured import Environment, read_responses, response_files
 from farfield.scenes.responses import BEHIND_THE_EAR
 from farfield.scenes.speech import speech_files
-from farfield.settings import RECIPE_DIR, Settings, load_settings, parse_settings, suggest
+from farfield.settings import Settings, find_conf, load_settings, parse_settings
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,7 @@ class Sources(Settings):
 
 
 def load_study(name_or_file: str) -> Study:
-    if name_or_file.lower().endswith((".yaml", ".yml")):
-        return load_settings(Study, Path(name_or_file))
-    known = {path.stem: path for root in (RECIPE_DIR, Path()) for path in root.glob("egs/hearing_aid/conf/*.yaml")}
-    if name_or_file not in known:
-        raise InputError(f"no study named '{name_or_file}' in egs/hearing_aid/conf; {suggest(name_or_file, known)}")
-    return load_settings(Study, known[name_or_file])
+    return load_settings(Study, find_conf("study", name_or_file, "egs/hearing_aid/conf"))
 
 
 def _usable_geometries(study: Study, sources: Sources) -> dict[str, Geometry]:

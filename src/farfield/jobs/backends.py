@@ -1,9 +1,7 @@
 """What runs jobs, and the backend for this machine's cores and GPUs."""
 
-import itertools
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,8 +10,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Protocol
 
+from farfield.jobs.gpus import visible_gpus
 from farfield.jobs.worker import Assignment, Outcome
 
+_MOST_KEPT_BYTES = 10**9  # a worker that holds more after a job ends, or every later job would carry that too
 _CAUSES: dict[int, str] = {
     signal.SIGKILL: "killed (signal 9), which is how the system ends a job that runs out of memory",
     signal.SIGBUS: "a bus error (signal 7), which a full disk causes under a mapped file",
@@ -61,6 +61,8 @@ class Worker:
             outcome: Outcome = self._connection.recv()
         except (EOFError, OSError):
             outcome = self._cause_of_death()
+        if outcome.kept_bytes > _MOST_KEPT_BYTES:
+            self.stop()
         if outcome.out_of_memory:
             return outcome._replace(error=f"{outcome.error}; {self._memory_advice}")
         return outcome
@@ -76,16 +78,6 @@ class Worker:
         assert self._keeper.stdin
         self._keeper.stdin.close()
         self._keeper.wait()
-
-
-def visible_gpus() -> list[str]:
-    """Their names for CUDA_VISIBLE_DEVICES, found without importing torch."""
-    if not shutil.which("nvidia-smi"):
-        return []
-    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return list(itertools.takewhile(lambda name: name and not name.startswith("-"), named.split(",")))
-    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout
-    return [str(index) for index in range(sum(line.startswith("GPU ") for line in listed.splitlines()))]
 
 
 class Local:

@@ -40,6 +40,7 @@ class Job:
     only: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)  # folders of which only these files matter
     salt: Any = None  # anything else that the result depends on
     size: int = 0  # estimated bytes of output
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # for parameters that have a default
     inputs: list[Path] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -66,7 +67,12 @@ class Job:
                 return {str(key): plain(item) for key, item in value.items()}
             return [plain(item) for item in value]
 
-        return [self.step.function, self.step.version, plain(self.arguments), plain(self.salt)]
+        return [
+            self.step.function,
+            self.step.version,
+            plain([*self.arguments, *self.keywords.items()]),
+            plain(self.salt),
+        ]
 
 
 def makers(job: Job, by_output: Mapping[Path, Job]) -> Iterator[Job]:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
 from farfield.errors import InputError
 from farfield.jobs.job import Job
 from farfield.jobs.kernel_cache import guard_kernel_cache
@@ -31,6 +33,7 @@ class Outcome(NamedTuple):
     warnings: tuple[str, ...] = ()
     out_of_memory: bool = False
     retry: bool = False  # the cluster ended the job, through no fault of its own
+    kept_bytes: int = 0  # of memory, which the worker still holds
 
 
 class _Warnings(logging.Handler):
@@ -99,10 +102,10 @@ def execute(assignment: Assignment) -> Outcome:
         meter = _Meter()
         stamp: dict[str, Any] = {"key": key, "stage": job.step.stage}
         with atomic_dir(job.output, stamp) as temporary:
-            pkgutil.resolve_name(job.step.function)(*job.arguments, temporary)
+            pkgutil.resolve_name(job.step.function)(*job.arguments, temporary, **job.keywords)
             stamp |= meter.read()
         logger.info("Done in %(seconds).1f s (%(cpu_seconds).1f CPU s, %(peak_mb)d MB at most)", stamp)
-        return Outcome(warnings=tuple(warnings.messages))
+        return Outcome(warnings=tuple(warnings.messages), kept_bytes=psutil.Process().memory_info().rss)
     except Exception as error:
         return _failure(error)
     finally:

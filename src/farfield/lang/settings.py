@@ -40,7 +40,3 @@ class LangSettings(Settings):
         if self.arpa:
             return self.arpa.name.removesuffix(".gz").removesuffix(".arpa")
         return "+".join([f"{self.order}gram", *(path.name.partition(".")[0] for path in self.extra_texts)])
-
-    def input_files(self) -> list[Path]:
-        """The user's files that the result depends on."""
-        return [path for path in (*self.extra_texts, self.arpa, self.lexicon) if path]

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.gcc import band_bins, channel_pairs, gcc_phat
-from farfield.audio.geometry import SPEED_OF_SOUND
+from farfield.audio.geometry import SPEED_OF_SOUND, unit_vectors
 from farfield.audio.stft import frame_spectra
 
 SPEECH_BAND = (300.0, 7000.0)  # Hz
@@ -20,11 +20,7 @@ def plane_wave_delays(positions: np.ndarray, azimuths: np.ndarray, elevations: n
 
     Azimuths (counter-clockwise from +x) and elevations (towards +z) are in degrees, and broadcast to [...].
     """
-    azimuth, elevation = np.broadcast_arrays(np.radians(azimuths), np.radians(elevations))
-    towards = np.stack(
-        [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)], -1
-    )
-    return towards @ (positions.mean(axis=0) - positions).T / SPEED_OF_SOUND
+    return unit_vectors(azimuths, elevations) @ (positions.mean(axis=0) - positions).T / SPEED_OF_SOUND
 
 
 class SrpPhat:

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from farfield.choices import Device, Norm
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.features.mel import FRAME_SHIFT
-from farfield.features.pipeline import Norm
 from farfield.features.store import FeatureSet
 from farfield.jobs.threads import ordered_map
 from farfield.lang.subwords import Units, least_frames, read_sentencepiece, train_units
@@ -27,7 +27,6 @@ from farfield.neural.settings import ConformerSettings
 from farfield.training.buckets import length_buckets
 from farfield.training.loop import fit
 from farfield.training.ranks import on_ranks, ranks_to_start
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 

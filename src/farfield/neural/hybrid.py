@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from farfield.choices import Device, Norm
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
-from farfield.features.pipeline import Norm
 from farfield.features.store import Batch, FeatureSet
 from farfield.gmm.model import Model, read_alignments
 from farfield.gmm.tree import contexts, look_up
@@ -24,7 +24,6 @@ from farfield.neural.settings import HybridSettings
 from farfield.neural.tdnn import STRIDE, Tdnn
 from farfield.training.loop import fit
 from farfield.training.ranks import on_ranks, ranks_to_start
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 

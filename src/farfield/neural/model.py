@@ -12,15 +12,14 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from farfield.choices import Device, Norm
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
-from farfield.features.pipeline import Norm
 from farfield.features.store import FeatureSet
 from farfield.files import read_record, write_record
 from farfield.neural.settings import NetworkSettings
 from farfield.settings import parse_settings
 from farfield.training.devices import choose_device, mixed_precision
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 

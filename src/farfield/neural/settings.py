@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from farfield.errors import InputError
-from farfield.settings import Settings, find_conf, parse_settings, read_yaml
+from farfield.choices import Decoder
+from farfield.settings import Settings, load_by_method
 from farfield.training.settings import TrainingSettings
 
 Speed = Annotated[float, Field(ge=0.5, le=2, multiple_of=0.01)]
@@ -54,7 +54,7 @@ class HybridSettings(NetworkSettings):
 
 class ConformerSettings(NetworkSettings):
     method: Literal["conformer"] = "conformer"
-    decoder: Literal["greedy", "hlg", "k2"] = "hlg"
+    decoder: Decoder = "hlg"
     speeds: tuple[Speed, ...] = Field(default=(0.9, 1.0, 1.1), min_length=1)
     units: int = Field(default=500, ge=2, le=50_000)
     sentencepiece: Path | None = None  # a model of one's own, in place of `units` trained ones
@@ -74,10 +74,4 @@ class ConformerSettings(NetworkSettings):
 
 
 def load_network_settings(name_or_file: str) -> HybridSettings | ConformerSettings:
-    path = find_conf("model", name_or_file)
-    content = read_yaml(path)
-    if content.get("method") == "hybrid":
-        return parse_settings(HybridSettings, content, path)
-    if content.get("method") == "conformer":
-        return parse_settings(ConformerSettings, content, path)
-    raise InputError(f"{path}: method must be hybrid or conformer (got {content.get('method')!r})")
+    return load_by_method(name_or_file, (HybridSettings, ConformerSettings))

@@ -10,11 +10,12 @@ import soundfile
 from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
+from farfield.audio.geometry import unit_vectors
 from farfield.audio.reader import inspect_file
 from farfield.errors import InputError
 from farfield.localize.designs import AZIMUTH_STEP
 from farfield.localize.peaks import wrap
-from farfield.scenes.responses import TALKER_DISTANCE, Responses, unit_vectors
+from farfield.scenes.responses import TALKER_DISTANCE, Responses
 
 Environment = Literal["anechoic", "office_I"]
 _KAYSER: dict[Environment, tuple[int, range]] = {  # the distance in cm, and the azimuths

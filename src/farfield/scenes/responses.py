@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.geometry import SPEED_OF_SOUND
+from farfield.audio.geometry import SPEED_OF_SOUND, unit_vectors
 from farfield.files import read_record, write_record
 from farfield.localize.designs import AZIMUTH_STEP, NUM_AZIMUTHS
 from farfield.localize.peaks import wrap
@@ -73,12 +73,6 @@ class Responses:
         record = read_record(folder / "responses.json", FORMAT_VERSION)
         directions = np.array(record["azimuths"]), np.array(record["elevations"])
         return cls(record["name"], np.load(folder / "impulses.npy"), *directions)
-
-
-def unit_vectors(azimuths: np.ndarray, elevations: np.ndarray) -> np.ndarray:
-    """Degrees [...] -> [..., 3]."""
-    azimuth, elevation = np.broadcast_arrays(np.radians(azimuths), np.radians(elevations))
-    return np.stack([np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)], -1)
 
 
 def sphere_pressure(cosines: np.ndarray, hertz: np.ndarray, distance: float) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE, to_samples
-from farfield.audio.geometry import SPEED_OF_SOUND
-from farfield.scenes.responses import Responses, unit_vectors
+from farfield.audio.geometry import SPEED_OF_SOUND, unit_vectors
+from farfield.scenes.responses import Responses
 from farfield.simulate.records import Room
 from farfield.simulate.room import Acoustics
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from farfield.choices import Norm
 from farfield.errors import InputError
 from farfield.settings import Settings, suggest
 
@@ -35,7 +36,7 @@ class System(Settings):
     set: str
     frontend: str
     features: str = "plp"
-    norm: Literal["none", "cmn", "cvn", "cmvn", ""] = "cmvn"  # empty where it is not known
+    norm: Literal[Norm, ""] = "cmvn"  # empty where it is not known
     model: str = "tri"
     adaptation: str = "none"
     lm: str = ""

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import get_args
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from farfield.corpus.archive import MEETINGS, SIMULATION
 from farfield.files import write_record
 from farfield.simulate.records import PUNCTUATION, TIMELINE_FILE, Part, Span, Timeline, Turn
 
-SIMULATION_FILE = "simulation.json"
 _ROLES = ("PM", "ID", "UI", "ME", "ME")
 
 
@@ -67,5 +67,5 @@ def write_annotations(meeting_dirs: list[Path], out_dir: Path) -> None:
             _write_speech(out_dir, prefix, talker.headset, [turn for turn in timeline.turns if turn.talker == index])
             _write_spans(out_dir / "movement", prefix, "movement", talker.movement)
             _write_spans(out_dir / "headGesture", prefix, "head", talker.head)
-    _write(out_dir / "corpusResources" / "meetings.xml", meetings)
-    write_record(out_dir / SIMULATION_FILE, 1, {"simulated": True, "official": official})
+    _write(out_dir / MEETINGS, meetings)
+    write_record(out_dir / SIMULATION, 1, {"simulated": True, "official": official})

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import fft
 
+from farfield.corpus.ami import ARRAY_SIZE
 from farfield.simulate.motion import HEADSET_DISTANCE, Track
 from farfield.simulate.noise import Noise
 from farfield.simulate.records import Plan
 from farfield.simulate.room import (
-    ARRAY_MICROPHONES,
     EARLY_FFT,
     HOP,
     IMAGE_ORDER,
@@ -35,7 +35,7 @@ class Mixer:
         self._size = 1 << (2 * spill - 1).bit_length()
         self.block = self._size - spill
         self._pose = 0
-        self._pending = np.zeros((ARRAY_MICROPHONES + 2 * len(tracks), self._size + self.LATENCY), np.float32)
+        self._pending = np.zeros((ARRAY_SIZE + 2 * len(tracks), self._size + self.LATENCY), np.float32)
 
         # Headsets get the direct path for each pose; all their reflections are in the tail.
         headsets = np.array([track[:1].headset[0] for track in tracks])
@@ -47,7 +47,7 @@ class Mixer:
         self._noise_gain = np.float32(np.sqrt(self._speech_power(powers)) * 10 ** (-plan.snr_db / 20))
         fading = self._noise.draw()[:, self.block :]  # to fill in while the first piece of noise rises
         self._pending[: len(fading), self.LATENCY : self.LATENCY + spill] = self._noise_gain * fading
-        gains = [ARRAY_GAIN] * ARRAY_MICROPHONES + [HEADSET_GAIN] * len(tracks) + [ARRAY_GAIN] * len(tracks)
+        gains = [ARRAY_GAIN] * ARRAY_SIZE + [HEADSET_GAIN] * len(tracks) + [ARRAY_GAIN] * len(tracks)
         self._gains = np.array(gains, np.float32)[:, None]
 
     def _speech_power(self, powers: np.ndarray) -> float:
@@ -63,7 +63,7 @@ class Mixer:
 
     def mix(self, dry: np.ndarray) -> np.ndarray:
         """From (talkers, block) to (array + headsets + direct paths, block), which lags by LATENCY samples."""
-        hops, microphones = self.block // HOP, ARRAY_MICROPHONES + len(dry)
+        hops, microphones = self.block // HOP, ARRAY_SIZE + len(dry)
         poses = np.minimum(self._pose + np.arange(hops + 1), len(self._tracks[0].mouth) - 1)
         tracks = [track[poses] for track in self._tracks]
         array = np.broadcast_to(self._array, (hops + 1, *self._array.shape))
@@ -72,11 +72,9 @@ class Mixer:
         late = np.zeros(self._tails.shape[2:], np.complex64)
         for talker in np.flatnonzero(dry.any(axis=1)):
             signal, track = dry[talker], tracks[talker]
-            early[:ARRAY_MICROPHONES] += self._acoustics.propagate(
-                signal, track.mouth, track.facing, array, IMAGE_ORDER
-            )
+            early[:ARRAY_SIZE] += self._acoustics.propagate(signal, track.mouth, track.facing, array, IMAGE_ORDER)
             direct = self._acoustics.propagate(signal, track.mouth, track.facing, headsets_and_first, 0)
-            early[ARRAY_MICROPHONES:microphones] += direct[:-1]
+            early[ARRAY_SIZE:microphones] += direct[:-1]
             early[microphones + talker] += direct[-1]
             # A fixed tail would make moving talkers too easy to dereverberate, so the pose blends two at equal power.
             blend = np.pi / 2 * track.mouth.sum(axis=1) / _TAIL_METRES + track.azimuth

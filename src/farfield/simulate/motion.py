@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from farfield.audio.geometry import unit_vectors_of_radians
 from farfield.simulate.records import Plan, Span, Talker
 
 STANDING = ("stand_whiteboard", "stand_screen")
@@ -28,16 +29,11 @@ class Track:
 
     @property
     def facing(self) -> np.ndarray:
-        return _unit_vectors(self.azimuth, self.elevation)
+        return unit_vectors_of_radians(self.azimuth, self.elevation)
 
     @property
     def headset(self) -> np.ndarray:
-        return self.mouth + HEADSET_DISTANCE * _unit_vectors(self.azimuth + np.radians(40), self.elevation)
-
-
-def _unit_vectors(azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
-    flat = np.cos(elevation)
-    return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=-1)
+        return self.mouth + HEADSET_DISTANCE * unit_vectors_of_radians(self.azimuth + np.radians(40), self.elevation)
 
 
 class _Keyframes:
@@ -146,4 +142,4 @@ def follow(
     azimuth, elevation = bearing + np.pi + turn, nod - tilt
     x, y, _ = plan.room.array_centre
     neck = np.stack([x + radius * np.cos(bearing), y + radius * np.sin(bearing), height], axis=1)
-    return Track(neck + MOUTH_OFFSET * _unit_vectors(azimuth, elevation), azimuth, elevation)
+    return Track(neck + MOUTH_OFFSET * unit_vectors_of_radians(azimuth, elevation), azimuth, elevation)

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
-from farfield.simulate.room import ARRAY_MICROPHONES, IMAGE_ORDER, Acoustics, diffuse_mixing
+from farfield.corpus.ami import ARRAY_SIZE
+from farfield.simulate.room import IMAGE_ORDER, Acoustics, diffuse_mixing
 
 DIFFUSE_SHARE, FAN_SHARE, HISS_SHARE = 0.7, 0.297, 0.003  # of the noise power at microphone 1
 
@@ -39,8 +40,8 @@ class Noise:
 
         # Hiss is independent at each microphone, and so, as they are far apart, is the field at the headsets.
         self._alone = np.sqrt(DIFFUSE_SHARE * ventilation**2 + HISS_SHARE).astype(np.float32)
-        field = diffuse_mixing(microphones[:ARRAY_MICROPHONES], frequencies) * ventilation[:, None, None]
-        covariance = DIFFUSE_SHARE * field @ field.mT + HISS_SHARE * np.eye(ARRAY_MICROPHONES)
+        field = diffuse_mixing(microphones[:ARRAY_SIZE], frequencies) * ventilation[:, None, None]
+        covariance = DIFFUSE_SHARE * field @ field.mT + HISS_SHARE * np.eye(ARRAY_SIZE)
         mixing = np.linalg.cholesky(covariance).transpose(1, 2, 0)
         self._mixing = np.repeat(mixing.astype(np.float32), 2, axis=-1)  # alike for real and imaginary parts
 
@@ -54,7 +55,7 @@ class Noise:
         white = self._rng.random((microphones + 1, 2 * bins), dtype=np.float32)
         white -= 0.5
         spectra = self._fan * white[-1].view(np.complex64)
-        array = np.einsum("mnf,nf->mf", self._mixing, white[:ARRAY_MICROPHONES])
-        spectra[:ARRAY_MICROPHONES] += array.view(np.complex64)
-        spectra[ARRAY_MICROPHONES:] += white[ARRAY_MICROPHONES:-1].view(np.complex64) * self._alone
+        array = np.einsum("mnf,nf->mf", self._mixing, white[:ARRAY_SIZE])
+        spectra[:ARRAY_SIZE] += array.view(np.complex64)
+        spectra[ARRAY_SIZE:] += white[ARRAY_SIZE:-1].view(np.complex64) * self._alone
         return fft.irfft(spectra) * self._window

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE
-from farfield.corpus.ami import MEAN_MEETING_SECONDS, official_partition
+from farfield.corpus.ami import ARRAY_SIZE, MEAN_MEETING_SECONDS, official_partition
 from farfield.corpus.annotations import Meeting, read_meetings
 from farfield.corpus.archive import Archive
 from farfield.errors import InputError
@@ -20,7 +20,6 @@ from farfield.simulate import conversation, recorded, replay
 from farfield.simulate.ipa import to_ipa
 from farfield.simulate.motion import BOARD_SECTOR
 from farfield.simulate.records import PUNCTUATION, Part, Plan, Room, Talker, Utterance, Voice
-from farfield.simulate.room import ARRAY_MICROPHONES
 from farfield.simulate.sentences import SentenceGenerator
 from farfield.simulate.settings import SimulationSettings
 from farfield.simulate.voices import estimate_seconds, voice_files
@@ -216,4 +215,4 @@ def estimated_bytes(settings: SimulationSettings, speech: Path | None, annotatio
     else:
         count = settings.talkers_per_meeting
         sizes = [(_MEETING_PER_SPEECH * seconds, count) for _, seconds in _synthetic_sizes(settings)]
-    return round(sum(2 * SAMPLE_RATE * seconds * (ARRAY_MICROPHONES + 2 * talkers) for seconds, talkers in sizes))
+    return round(sum(2 * SAMPLE_RATE * seconds * (ARRAY_SIZE + 2 * talkers) for seconds, talkers in sizes))

@@ -11,13 +11,14 @@ import numpy as np
 import soundfile
 
 from farfield.audio import SAMPLE_RATE, to_samples
+from farfield.corpus.ami import ARRAY_SIZE, array_name
 from farfield.jobs.threads import ordered_map
 from farfield.simulate import conversation
 from farfield.simulate.mixer import Mixer
 from farfield.simulate.motion import Track, follow
 from farfield.simulate.recorded import read_utterance
 from farfield.simulate.records import FORMAT_VERSION, TIMELINE_FILE, TRUTH_FILE, Plan, Span, Timeline, Turn
-from farfield.simulate.room import ARRAY_MICROPHONES, HOP, array_positions
+from farfield.simulate.room import HOP, array_positions
 from farfield.simulate.voices import Synthesiser, estimate_seconds
 
 log = logging.getLogger(__name__)
@@ -133,7 +134,7 @@ def _write_audio(
     folder: Path, plan: Plan, mixer: Mixer, clips: list[_Clip], firsts: np.ndarray, gains: np.ndarray, length: int
 ) -> None:
     """Mix the clips, which begin at the samples `firsts`, block by block into one file for each channel."""
-    channels = [f"Array1-{number + 1:02d}" for number in range(ARRAY_MICROPHONES)]
+    channels = [array_name(channel) for channel in range(ARRAY_SIZE)]
     channels += [f"{kind}-{talker.headset}" for kind in ("Headset", "Direct") for talker in plan.talkers]
     lasts, clipped = firsts + [clip.length for clip in clips], 0
     folder.mkdir()

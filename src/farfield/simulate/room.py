@@ -10,11 +10,11 @@ import numpy as np
 from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.geometry import SPEED_OF_SOUND, distances
+from farfield.audio.geometry import SPEED_OF_SOUND, diffuse_coherence
+from farfield.corpus.ami import ARRAY_SIZE
 from farfield.simulate.records import Room
 
 ARRAY_RADIUS = 0.1
-ARRAY_MICROPHONES = 8
 IMAGE_ORDER = 2
 HOP = 512  # samples between poses
 EARLY_FFT = 4 * HOP  # a window of two hops, and a response of two
@@ -28,7 +28,7 @@ _REAR_LOSS_DB = {0: 0.0, 125: 2.0, 250: 4.0, 500: 5.5, 1000: 7.5, 2000: 12.0, 40
 
 def array_positions(room: Room) -> np.ndarray:
     """(8, 3): microphone k lies 45k degrees counter-clockwise from +x."""
-    angles = 2 * np.pi * np.arange(ARRAY_MICROPHONES) / ARRAY_MICROPHONES
+    angles = 2 * np.pi * np.arange(ARRAY_SIZE) / ARRAY_SIZE
     return room.array_centre + ARRAY_RADIUS * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
 
 
@@ -45,7 +45,7 @@ def radiated_power(frequencies: np.ndarray) -> np.ndarray:
 
 def diffuse_mixing(microphones: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     """(bins, mics, mics): matrices that give independent signals the coherence of a spherically isotropic field."""
-    coherence = np.sinc(2 * frequencies[:, None, None] * distances(microphones) / SPEED_OF_SOUND)
+    coherence = diffuse_coherence(microphones, frequencies)
     return np.linalg.cholesky(coherence + 1e-6 * np.eye(len(microphones))).astype(np.float32)
 
 

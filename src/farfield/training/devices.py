@@ -5,8 +5,8 @@ import os
 
 import torch
 
+from farfield.choices import Device
 from farfield.errors import InputError
-from farfield.training.settings import Device
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 

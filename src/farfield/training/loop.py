@@ -19,6 +19,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, distributed, nn
 
+from farfield.choices import Device
 from farfield.errors import InputError
 from farfield.files import atomic_file
 from farfield.jobs.outputs import resume_dir
@@ -26,7 +27,7 @@ from farfield.training.curves import Point, append_points
 from farfield.training.devices import choose_device, keep_freed_memory
 from farfield.training.optimiser import Optimiser
 from farfield.training.ranks import process_group, rank, world_size
-from farfield.training.settings import Device, TrainingSettings
+from farfield.training.settings import TrainingSettings
 from farfield.training.task import Draw, Passes, Task
 
 logger = logging.getLogger(__name__)

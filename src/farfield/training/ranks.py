@@ -12,9 +12,10 @@ from typing import Any
 import torch
 from torch import distributed
 
+from farfield.choices import Device
 from farfield.errors import InputError
 from farfield.training.devices import choose_device
-from farfield.training.settings import Device, TrainingSettings
+from farfield.training.settings import TrainingSettings
 
 
 def rank() -> int:

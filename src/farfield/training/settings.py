@@ -7,8 +7,6 @@ from pydantic import Field
 
 from farfield.settings import Settings
 
-Device = Literal["auto", "cpu", "cuda"]
-
 
 class TrainingSettings(Settings):
     epochs: int = Field(default=10, ge=1, le=100_000)

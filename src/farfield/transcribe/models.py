@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from farfield.choices import Device
 from farfield.corpus.manifests import read_segments
 from farfield.decode.ctc import decode_ctc
 from farfield.decode.graph import load_graph, make_graph
@@ -26,7 +27,6 @@ from farfield.lang.folder import Lang
 from farfield.neural.pretrained.checkpoint import kind_of, locate
 from farfield.neural.pretrained.settings import Precision, PretrainedSettings
 from farfield.settings import find_conf, parse_settings, read_yaml
-from farfield.training.settings import Device
 
 _LAYOUT = "WORK/exp/FRONTEND/FEATURES/SET.NORM/MODEL"
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import FileSignal, open_audio
+from farfield.choices import Device
 from farfield.corpus.manifests import Recording, Segment, Source, write_segments
 from farfield.decode.hypotheses import Word, read_hypotheses
 from farfield.decode.windows import joined, windows
@@ -20,7 +21,6 @@ from farfield.frontend.enhance import check_use, enhance_meeting, protect_inputs
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.frontend.rttm import read_turns
 from farfield.frontend.run import check_channels
-from farfield.training.settings import Device
 from farfield.transcribe.formats import Line, Transcript, check_output, write_transcript
 from farfield.transcribe.models import Recogniser, Scratch, find_model
 from farfield.transcribe.speech import FRAME, find_speech

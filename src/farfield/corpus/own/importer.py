@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from farfield.corpus.faults import Faults
 from farfield.corpus.layout import keep_geometry, simulated_partition
-from farfield.corpus.manifests import PARTS, write_recordings, write_segments
+from farfield.corpus.manifests import ARRAYS, HEADSETS, PARTS, SUPERVISIONS, write_recordings, write_segments
 from farfield.corpus.own.checks import read_corpus
 from farfield.corpus.own.split import Split, partition
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_classes
@@ -79,9 +79,9 @@ def import_corpus(corpus_dir: Path, settings: ImportSettings, out_dir: Path) -> 
         "dropped_meetings": dropped,
         **Faults().summary(),
     }
-    for name, recordings in (("array", corpus.arrays), ("headset", corpus.headsets)):
-        write_recordings(out_dir / f"{name}.jsonl.gz", (one for one in recordings.values() if one.id in kept))
+    for name, recordings in ((ARRAYS, corpus.arrays), (HEADSETS, corpus.headsets)):
+        write_recordings(out_dir / name, (one for one in recordings.values() if one.id in kept))
     keep_geometry(corpus_dir, out_dir)
-    write_segments(out_dir / "supervisions.jsonl.gz", segments)
+    write_segments(out_dir / SUPERVISIONS, segments)
     write_record(out_dir / SUMMARY, SUMMARY_VERSION, summary)
     return summary

@@ -11,18 +11,12 @@ from typing import Any, ClassVar
 import numba
 import numpy as np
 
+from farfield.audio.memory import aligned_empty
 from farfield.frontend.kernels.frames import MAX_SHIFT, TINY
 from farfield.frontend.kernels.simd import GROUP, LANES, mix_products, mix_rows, weighted_products
 
 TILE = 640  # frames whose weights stay in the first-level cache; longer sums go on in double precision
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz", "contract"})
-
-
-def _aligned(*shape: int) -> np.ndarray:
-    size = int(np.prod(shape))
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size].reshape(shape)
 
 
 @_compiled
@@ -192,7 +186,7 @@ class CpuFrames:
     @classmethod
     def _blank(cls, bins: int, channels: int, frames: int) -> "CpuFrames":
         # An odd number of cache lines keeps the rows out of each other's cache sets.
-        planes = _aligned(bins, 2, channels, MAX_SHIFT + (-(-frames // 16) | 1) * 16)
+        planes = aligned_empty(bins, 2, channels, MAX_SHIFT + (-(-frames // 16) | 1) * 16)
         planes[..., :MAX_SHIFT] = planes[..., MAX_SHIFT + frames :] = 0
         return cls(planes, frames)
 
@@ -238,7 +232,7 @@ class CpuFrames:
         bins, _, channels, _ = self.planes.shape
         out = np.zeros((bins, len(shifts), channels, columns, channels), np.complex128)
         weights = np.ascontiguousarray(weights, np.float32)
-        scratch = _aligned(len(shifts), TILE), np.empty(len(terms), np.int64), np.empty(GROUP, np.complex64)
+        scratch = aligned_empty(len(shifts), TILE), np.empty(len(terms), np.int64), np.empty(GROUP, np.complex64)
         _correlate(self.planes, weights, np.array(shifts), *_plan(terms), scratch, out)
         return out
 
@@ -263,7 +257,7 @@ class CpuFrames:
     ) -> tuple[np.ndarray, np.ndarray]:
         bins, classes, channels, _ = precisions.shape
         out = np.empty((2, bins, classes, self.frames), np.float32)
-        forms = _aligned(classes, self.planes.shape[3] - MAX_SHIFT)
+        forms = aligned_empty(classes, self.planes.shape[3] - MAX_SHIFT)
         scratch = np.empty((channels**2, 2), np.int64), np.empty(channels**2 * GROUP, np.complex64), forms
         _posteriors(self.planes, np.ascontiguousarray(precisions), rank, np.ascontiguousarray(allowed), scratch, out)
         return out[0], out[1]

@@ -3,14 +3,11 @@
 WPE and the mixture model are written once on top of these, with small matrices handled by `xp` (numpy or torch).
 """
 
-import ctypes
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
-from farfield.errors import InputError
 from farfield.jobs.threads import ordered_map
 
 Array = Any  # a numpy array or a torch tensor, as the frames' `xp` has it
@@ -56,31 +53,6 @@ class Frames(Protocol):
 
         A frame of zeros belongs to no class.
         """
-
-
-def has_nvidia_driver() -> bool:
-    try:
-        return bool(ctypes.CDLL("libcuda.so.1"))
-    except OSError:
-        return False
-
-
-@cache
-def choose_device(device: Literal["auto", "cpu", "cuda"]) -> str | None:
-    """The torch device to use, or None for the CPU kernels. Without an NVIDIA driver torch is not imported."""
-    if device == "cpu":
-        return None
-    if not has_nvidia_driver():
-        obstacle = "no NVIDIA driver was found"
-    else:
-        import torch
-
-        if torch.cuda.is_available():
-            return "cuda"
-        obstacle = "torch sees no GPU"
-    if device == "cuda":
-        raise InputError(f"device 'cuda' was asked for, but {obstacle}")
-    return None
 
 
 def map_bins(

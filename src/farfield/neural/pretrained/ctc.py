@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from farfield.audio import SAMPLE_RATE
+from farfield.choices import Device
 from farfield.corpus.manifests import read_segments
 from farfield.jobs.threads import ordered_map
 from farfield.lang.subwords import Units
@@ -19,7 +20,6 @@ from farfield.neural.pretrained.checkpoint import load_network, load_processors,
 from farfield.neural.pretrained.linear import choose_precision, replace_linears
 from farfield.neural.pretrained.settings import PretrainedSettings
 from farfield.training.devices import choose_device
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 

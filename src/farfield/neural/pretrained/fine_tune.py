@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from farfield.audio import to_samples
+from farfield.choices import Device
 from farfield.corpus.manifests import Segment, read_segments
 from farfield.errors import InputError
 from farfield.files import write_record
@@ -24,7 +25,6 @@ from farfield.neural.pretrained.settings import FineTuneSettings, PretrainedSett
 from farfield.training.buckets import length_buckets
 from farfield.training.loop import fit
 from farfield.training.ranks import on_ranks, ranks_to_start
-from farfield.training.settings import Device
 
 logger = logging.getLogger(__name__)
 

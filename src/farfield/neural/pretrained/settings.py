@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from farfield.choices import Decoder
 from farfield.neural.pretrained.checkpoint import Kind, files_in, kind_of
 from farfield.settings import Settings, find_conf, load_settings
 from farfield.training.settings import TrainingSettings
@@ -23,7 +24,7 @@ class PretrainedSettings(Settings):
     method: Literal["pretrained"] = "pretrained"
     checkpoint: str = Field(default="nvidia/parakeet-ctc-0.6b", min_length=1)  # a Hugging Face name, or a folder
     kind: Kind = "ctc"  # if not given, it follows from a folder's config.json or from the name
-    decoder: Literal["greedy", "hlg", "k2"] = "greedy"
+    decoder: Decoder = "greedy"
     fine_tune: FineTuneSettings | None = None
     precision: Precision = "auto"  # of inference
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from farfield.audio import SAMPLE_RATE, to_samples
+from farfield.choices import Device
 from farfield.neural.pretrained.audio import model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors
 from farfield.neural.pretrained.linear import choose_precision, replace_linears
 from farfield.training.devices import choose_device
-from farfield.training.settings import Device
 
 _SPARE_TOKENS, _TOKENS_A_SECOND = 6, 10  # more than anyone says; a model that loops is stopped here
 _USUAL_TOKEN = 0.3  # seconds
