@@ -10,7 +10,7 @@ import yaml
 from material import ROOT, Task
 
 from farfield.corpus.manifests import Segment
-from farfield.decode.hypotheses import read_hypotheses
+from farfield.decode.hypotheses import read_hypotheses, texts
 from farfield.gmm.model import read_training_summary
 from farfield.gmm.settings import load_model_settings
 from farfield.score.alignment import count_errors
@@ -53,7 +53,7 @@ class Steps:
 
 
 def read_words(decode_dir: Path) -> Heard:
-    return {name: [word.text for word in words or ()] for name, words in read_hypotheses(decode_dir).items()}
+    return texts(read_hypotheses(decode_dir))
 
 
 def size_asked(model: str, model_dir: Path) -> tuple[int, int]:

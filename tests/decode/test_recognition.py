@@ -17,7 +17,7 @@ from farfield.features.store import FeatureSet
 from farfield.gmm.align import word_spans
 from farfield.gmm.mixtures import Mixtures
 from farfield.gmm.model import Model, read_alignments
-from farfield.gmm.settings import LdaSettings, ModelSettings, load_adaptation, load_model_settings
+from farfield.gmm.settings import AdaptationSettings, LdaSettings, ModelSettings, load_adaptation, load_model_settings
 from farfield.gmm.train import align_features, reestimate, train_model
 from farfield.gmm.training_set import TrainingSet
 from farfield.jobs import threads
@@ -142,6 +142,21 @@ def test_adaptation_and_sat_undo_speakers_differences(varied):
     varied.train("sat", dict(SIZE), "tri")
     assert varied.wer("sat", "cmllr_supervised") < supervised
     assert read_summary(varied.decode("sat", "cmllr_posture"))["back_offs"]["adapted units"] == 8
+
+
+def test_a_second_pass_adapts_to_the_words_of_the_first(varied):
+    model = varied.train("sat2", {"conf": "sat", **SIZE}, "tri")
+
+    def adapt(name, first_pass, **settings):
+        out, folders = new_dir(varied.folder / name), (varied.lang_dir, model, varied.folder / "sat2.graph")
+        adaptation = AdaptationSettings(method="cmllr", **settings)
+        decode(varied.parts["test"], None, *folders, DecodeSettings(), adaptation, first_pass, out)
+        return out
+
+    unadapted = varied.decode("tri")
+    once = adapt("once", unadapted, passes=1)
+    by_default, by_hand = adapt("twice", unadapted), adapt("again", once, passes=1)
+    assert read_hypotheses(by_default) == read_hypotheses(by_hand) != read_hypotheses(once)
 
 
 def test_lda_and_mllt_see_through_correlated_noise(clean):

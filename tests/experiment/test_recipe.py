@@ -15,6 +15,7 @@ from scoring_peers import compare_with_peers, least_sclite_cost
 
 from farfield.corpus.manifests import read_segments
 from farfield.decode.hypotheses import read_hypotheses
+from farfield.jobs.gpus import has_nvidia_driver
 from farfield.jobs.outputs import locked
 from farfield.settings import RECIPE_DIR
 
@@ -147,6 +148,7 @@ def test_a_busy_work_folder_is_refused(work):
         ({"systems": [{"frontend": "sdm", "decoder": "hlg"}]}, "hlg is for CTC models"),
         ({"systems": [{"frontend": "concat2", "model": "parakeet"}]}, "hears one signal"),
         ({"decode": {"beam": -1}}, "decode.beam"),
+        ({"device": "cpu", "gmm_device": "cuda"}, "drop either"),
         ({"corpus": {"name": "x"}}, "give --corpus DIR"),
     ],
 )
@@ -249,6 +251,13 @@ def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_pa
     step("run_pretrained.py", "--model", whisper, work / "data/sets/NE/test.jsonl.gz", work / "exp/ihm/audio", "said")
     recipes = work / "exp/ihm/pretrained/NE/small_whisper.decode.NE.greedy"
     assert read_hypotheses(tmp_path / "said") == read_hypotheses(recipes)
+
+
+@pytest.mark.skipif(has_nvidia_driver(), reason="this machine has an NVIDIA driver")
+def test_gmms_on_a_missing_gpu_are_refused_and_lose_nothing(work, tmp_path):
+    conf = changed_smoke(tmp_path / "gpu.yaml", gmm_device="cuda")
+    assert "no NVIDIA driver" in run(work, conf=conf, succeeds=False)
+    assert not any("mono" in name for name in redone(work, "--stop-stage", "5"))
 
 
 def test_a_missing_k2_is_refused_before_any_work(tmp_path, monkeypatch):

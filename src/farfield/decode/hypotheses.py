@@ -23,6 +23,11 @@ class Word(NamedTuple):
 Hypotheses = Mapping[str, list[Word] | None]
 
 
+def texts(hypotheses: Hypotheses) -> dict[str, list[str]]:
+    """Without times. A segment that failed has no words."""
+    return {name: [word.text for word in words or ()] for name, words in hypotheses.items()}
+
+
 def equal_spans(start: int, end: int, count: int) -> list[tuple[int, int]]:
     """For words whose own times are not known."""
     return list(pairwise(start + (end - start) * index // max(count, 1) for index in range(count + 1)))

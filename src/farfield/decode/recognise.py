@@ -11,7 +11,7 @@ import numpy as np
 from farfield.choices import Device
 from farfield.decode.graph import load_graph
 from farfield.decode.hmm import Heard, HmmDecoder
-from farfield.decode.hypotheses import read_hypotheses, read_summary, write_hypotheses, write_summary
+from farfield.decode.hypotheses import read_hypotheses, read_summary, texts, write_hypotheses, write_summary
 from farfield.decode.search import Weights
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
@@ -30,6 +30,8 @@ from farfield.lang.folder import Lang
 logger = logging.getLogger(__name__)
 
 _USUAL_WEIGHT, _USUAL_DIMENSION = 13.0, 39
+
+Texts = Mapping[str, Sequence[str]]  # by segment id
 
 
 def _target(model: Model, constrained: bool) -> Mixtures:
@@ -53,7 +55,7 @@ def adapt_speaker(
     lang: Lang,
     features: FeatureSet,
     batches: list[Batch],
-    words: Mapping[str, Sequence[str]],
+    words: Texts,
     settings: AdaptationSettings,
 ) -> Sequence[Transforms | None]:
     """Transforms for the batches of one speaker, who is taken to have said `words`."""
@@ -71,6 +73,19 @@ def adapt_speaker(
             evidence.append(gather_evidence(target, own, pdfs, current, constrained, blocks))
         transforms = estimate_transforms(evidence, [batch.posture for batch in batches], settings)
     return transforms
+
+
+def _adapt_speakers(
+    model: Model, lang: Lang, features: FeatureSet, batches: list[Batch], words: Texts, settings: AdaptationSettings
+) -> list[Transforms | None]:
+    speakers = ([batches[index] for index in own] for own in by_speaker(batches))
+    estimated = ordered_map(lambda own: adapt_speaker(model, lang, features, own, words, settings), speakers)
+    return [one for own in estimated for one in own]
+
+
+def _passes(model: Model, settings: AdaptationSettings) -> int:
+    """A speaker-adaptive model's first pass is a weaker model's, so its own words are worth adapting to."""
+    return 1 if settings.supervised else settings.passes or (2 if model.canonical else 1)
 
 
 def _count_back_offs(batches: list[Batch], transforms: list[Transforms | None], by_posture: bool) -> dict[str, int]:
@@ -114,19 +129,23 @@ def decode(
         weights = decoder.tune(dev, hear, _USUAL_WEIGHT * model.mixtures.dimension / _USUAL_DIMENSION)
 
     summary: dict[str, Any] = weights._asdict()
-    if adaptation.method != "none":
-        words = {segment.id: segment.words for segment in test.usable}
-        if not adaptation.supervised:
+    if adaptation.method == "none":
+        hypotheses = decoder.recognise(test, hear, weights)
+    else:
+        if adaptation.supervised:
+            words = {segment.id: segment.words for segment in test.usable}
+        else:
             first_pass = read_hypotheses(first_pass_dir) if first_pass_dir else decoder.recognise(test, hear, weights)
-            if missing := words.keys() - first_pass.keys():
+            if missing := {segment.id for segment in test.usable} - first_pass.keys():
                 raise InputError(f"{first_pass_dir}: has no hypothesis for {min(missing)}")
-            words = {name: [word.text for word in first_pass[name] or ()] for name in words}
+            words = texts(first_pass)
         batches = test.batches()
-        speakers = ([batches[index] for index in own] for own in by_speaker(batches))
-        estimated = ordered_map(lambda own: adapt_speaker(model, lang, test, own, words, adaptation), speakers)
-        transforms = [one for own in estimated for one in own]
-        transforms_from |= {batch.segments[0].id: own for batch, own in zip(batches, transforms, strict=True)}
+        for _ in range(_passes(model, adaptation)):
+            transforms = _adapt_speakers(model, lang, test, batches, words, adaptation)
+            transforms_from |= {batch.segments[0].id: own for batch, own in zip(batches, transforms, strict=True)}
+            hypotheses = decoder.recognise(test, hear, weights)
+            words = texts(hypotheses)
         summary["back_offs"] = _count_back_offs(batches, transforms, adaptation.by_posture)
-    write_hypotheses(out_dir, decoder.recognise(test, hear, weights))
+    write_hypotheses(out_dir, hypotheses)
     write_summary(out_dir, summary)
     logger.info("Decoded %d of %d segments with %s", len(test.usable), len(test.segments), summary)

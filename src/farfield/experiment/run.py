@@ -17,6 +17,7 @@ from farfield.experiment.state import FILE_NAME, Sources, State
 from farfield.experiment.study import report_job
 from farfield.experiment.systems import Systems
 from farfield.files import read_record
+from farfield.jobs.gpus import kernel_device
 from farfield.jobs.job import Job
 from farfield.jobs.progress import Display
 from farfield.jobs.scheduler import Scheduler
@@ -88,6 +89,8 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
             from farfield.decode.k2_search import check_k2
 
             check_k2(experiment.k2)  # now, and not after hours of training
+        if request.cmd == "local" and not request.dry_run:
+            kernel_device(experiment.gmm_device)  # refuses now, before any model is removed to be made anew
         if frontend:
             run.force_within = planner.folder_of(frontend)
         if size := preparation.download(request.dry_run, allowed="corpus" in chosen):

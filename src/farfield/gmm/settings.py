@@ -52,7 +52,8 @@ class AdaptationSettings(Settings):
     method: Literal["none", "cmllr", "mllr"] = "none"
     supervised: bool = False  # from the reference words rather than a first pass
     by_posture: bool = False
-    iterations: int = Field(default=3, ge=1, le=20)
+    iterations: int = Field(default=7, ge=1, le=20)
+    passes: int | None = Field(default=None, ge=1, le=10)  # of adapting and decoding; None: 2 for SAT, else 1
     least_frames: int = Field(default=500, ge=1)  # for a full transform
     least_frames_diagonal: int = Field(default=50, ge=1)
     least_frames_posture: int = Field(default=1500, ge=1)  # of speech, for a posture to get transforms of its own
