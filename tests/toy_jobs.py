@@ -4,11 +4,13 @@ import json
 import os
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
 from farfield.errors import InputError
 from farfield.jobs.outputs import resume_dir
+from farfield.jobs.threads import ordered_map
 
 _REQUESTS = ("SLURM_JOB_PARTITION", "SLURM_MEM_PER_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID")
 _kept = []
@@ -63,3 +65,17 @@ def hold_gpu(folder, out_dir):
     (out_dir / "text").write_text(gpu.name)
     time.sleep(0.2)
     gpu.rmdir()
+
+
+def count_threads(folder, out_dir):
+    """Note the threads that a map uses beside another job, and after that job has ended."""
+
+    def used():
+        return len(set(ordered_map(lambda _: time.sleep(0.01) or threading.get_ident(), range(8))))
+
+    (out_dir / "beside").write_text(str(used()))
+    Path(folder, "go").touch()
+    deadline = time.monotonic() + 60
+    while used() == 1 and time.monotonic() < deadline:
+        pass
+    (out_dir / "alone").write_text(str(used()))

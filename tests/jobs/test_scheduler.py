@@ -1,10 +1,14 @@
 import os
 import shutil
 from contextlib import closing
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from farfield.errors import InputError
+from farfield.jobs import threads
 from farfield.jobs.backends import Local
 from farfield.jobs.job import Job, Step
 from farfield.jobs.outputs import atomic_dir
@@ -113,3 +117,16 @@ def test_a_damaged_hash_store_or_stamp_costs_only_time(chain, damage):
     for name in (".hashes.json", "second/.stamp.json"):
         (chain.work / name).write_text(damage)
     assert chain.run() == ["second"]
+
+
+def test_a_running_job_takes_over_the_cores_of_one_that_ends(tmp_path, backend):
+    scheduler = Scheduler(tmp_path, backend, Chain(tmp_path, backend))
+    other = Job(Step("toy_jobs:act", 1, "a"), tmp_path / "other", ("other", "wait", str(tmp_path)))
+    scheduler.run([other, Job(Step("toy_jobs:count_threads", 1, "a"), tmp_path / "long", (str(tmp_path),))])
+    assert [(tmp_path / "long" / name).read_text() for name in ("beside", "alone")] == ["1", "2"]
+
+
+@given(st.lists(st.integers(1, 4), max_size=20))
+def test_a_map_keeps_its_order_while_its_share_changes(shares):
+    with mock.patch.multiple(threads, _threads=4, _share=iter(shares).__next__):
+        assert list(threads.ordered_map(str, range(len(shares)))) == list(map(str, range(len(shares))))

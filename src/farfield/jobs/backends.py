@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Protocol
@@ -22,14 +23,14 @@ _CAUSES: dict[int, str] = {
 
 class Backend(Protocol):
     slots: int  # jobs at once
+    threads: int  # for each job, at most
 
     @property
     def gpu_slots(self) -> int:
         """How many of them may be jobs that use a GPU."""
 
-    def threads(self, jobs_at_once: int) -> int: ...
-
-    def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]: ...
+    def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
+        """Called whenever a job has ended, also if there is none to start."""
 
     def close(self) -> None:
         """Stop whatever still runs, and wait until it has stopped."""
@@ -38,14 +39,14 @@ class Backend(Protocol):
 class Worker:
     """A process that runs one job after another. Neither it nor anything that a job starts outlives this process."""
 
-    def __init__(self, memory_advice: str, environment: Mapping[str, str] = {}) -> None:
+    def __init__(self, memory_advice: str, environment: Mapping[str, str] = {}, files: Sequence[int] = ()) -> None:
         self._memory_advice = memory_advice
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self._keeper = subprocess.Popen(
                 [sys.executable, "-P", "-m", "farfield.jobs.keeper", str(theirs.fileno()), str(os.getpgrp())],
                 stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *files],
                 process_group=0,
                 env={**os.environ, **environment},
             )
@@ -83,11 +84,13 @@ class Worker:
 class Local:
     """Workers stay alive between jobs, as loading compiled kernels takes longer than many jobs do.
 
+    The running jobs share the cores equally, so a long job gains threads as the others end.
     Each GPU has one worker, which sees that GPU as its first, so no other holds memory on it between jobs.
     """
 
     def __init__(self, slots: int) -> None:
-        self.slots = slots
+        self.slots = self.threads = slots
+        self._share = tempfile.TemporaryFile()  # noqa: SIM115
         self._waiters = ThreadPoolExecutor(slots)
         self._workers: dict[int | str, Worker] = {}  # by number, or by GPU
         self._last_job: dict[int | str, Future[Outcome]] = {}
@@ -100,11 +103,10 @@ class Local:
     def gpu_slots(self) -> int:
         return len(self._gpus) or self.slots
 
-    def threads(self, jobs_at_once: int) -> int:
-        return -(-self.slots // jobs_at_once)
-
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
-        return [self._start(assignment) for assignment in assignments]
+        jobs = len(assignments) + sum(not job.done() for job in self._last_job.values())
+        self._share.truncate(-(-self.slots // max(jobs, 1)))
+        return [self._start(assignment._replace(share=self._share.fileno())) for assignment in assignments]
 
     def _start(self, assignment: Assignment) -> Future[Outcome]:
         gpus = self._gpus if assignment.job.step.gpu else []
@@ -113,7 +115,7 @@ class Local:
         if place not in self._workers or not self._workers[place].is_alive:
             order = ",".join(sorted(gpus, key=lambda gpu: gpu != place))
             environment = {"CUDA_VISIBLE_DEVICES": order} if gpus else {}
-            self._workers[place] = Worker("a lower --nj leaves each job more", environment)
+            self._workers[place] = Worker("a lower --nj leaves each job more", environment, [self._share.fileno()])
         self._last_job[place] = self._waiters.submit(self._workers[place].run, assignment)
         return self._last_job[place]
 
@@ -121,3 +123,4 @@ class Local:
         for worker in self._workers.values():
             worker.stop()
         self._waiters.shutdown()
+        self._share.close()

@@ -107,8 +107,7 @@ class Scheduler:
             if self.forced(job) and not self._attempts[job]:
                 forget_progress(job.output)
             self._attempts[job] += 1
-        threads = self._backend.threads(len(running) + len(starting))
-        assignments = [Assignment(job, ready.pop(job), self.log_of(job), threads) for job in starting]
+        assignments = [Assignment(job, ready.pop(job), self.log_of(job), self._backend.threads) for job in starting]
         return dict(zip(self._backend.start(assignments), starting, strict=True))
 
     def makes(self, jobs: list[Job]) -> bool:

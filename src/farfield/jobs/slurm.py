@@ -96,6 +96,7 @@ class Slurm:
             for name in [name for name in os.environ if name.startswith("SLURM_") and not name.startswith(_SITE)]:
                 del os.environ[name]
         self.slots = self.gpu_slots = slots
+        self.threads = settings.cpus
         self._settings, self._work_dir = settings, work_dir
         (work_dir / _FOLDER).mkdir(parents=True, exist_ok=True)
         for earlier in (work_dir / _FOLDER).glob("*.pkl"):  # job ids come round again
@@ -103,9 +104,6 @@ class Slurm:
         self._pending: dict[Future[Outcome], Any] = {}
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
-
-    def threads(self, jobs_at_once: int) -> int:
-        return self._settings.cpus
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
         """One array of the jobs that get GPUs, and one of the others."""

@@ -16,24 +16,25 @@ def usable_cores() -> int:
 
 
 _threads = usable_cores()
+_share: Callable[[], int] | None = None
 
 
-def set_threads(count: int) -> None:
-    """How many threads `ordered_map` may use in this process."""
-    global _threads
-    _threads = count
+def set_threads(count: int, share: Callable[[], int] | None = None) -> None:
+    """How many threads `ordered_map` may use in this process. `share` tells how many of them are free just now."""
+    global _threads, _share
+    _threads, _share = count, share
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on threads. Results come in order, so sums do not follow the thread count, and few are held at once."""
-    if _threads == 1:
-        yield from map(function, items)
-        return
     with ThreadPoolExecutor(_threads) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > _threads:
+            if (threads := _share() if _share else _threads) > 1:
+                pending.append(pool.submit(function, item))
+            while len(pending) > (threads if threads > 1 else 0):
                 yield pending.popleft().result()
+            if threads == 1:
+                yield function(item)
         while pending:
             yield pending.popleft().result()

@@ -25,7 +25,8 @@ class Assignment(NamedTuple):
     job: Job
     key: str
     log: Path
-    threads: int
+    threads: int  # at most
+    share: int | None = None  # the descriptor of a file whose size is the number that the job may use at the moment
 
 
 class Outcome(NamedTuple):
@@ -89,15 +90,15 @@ def _failure(error: Exception) -> Outcome:
 
 
 def execute(assignment: Assignment) -> Outcome:
-    job, key, log, threads = assignment
+    job, key, log, threads, share = assignment
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logger, warnings = logging.getLogger("farfield"), _Warnings()
     logger.setLevel(logging.INFO)
     logger.addHandler(warnings)
-    set_threads(threads)
+    set_threads(threads, None if share is None else lambda: os.fstat(share).st_size)
     try:
         _send_output_to(log)
-        logger.info("%s makes %s on %d thread(s)", job.step.function, job.output, threads)
+        logger.info("%s makes %s on up to %d thread(s)", job.step.function, job.output, threads)
         guard_kernel_cache()
         meter = _Meter()
         stamp: dict[str, Any] = {"key": key, "stage": job.step.stage}
