@@ -39,7 +39,7 @@ def main() -> None:
     timing = harness.measure(harness.function(lambda: localiser.map(samples)), options.repeats)
     speed = {"times_real_time": seconds / getattr(timing, f"{options.clock}_s")}
     note = f"{seconds} s of noise on {len(samples)} channels, {len(timing.result.times)} maps, features included"
-    harness.report([harness.Row("Localisation network", "", timing, None, speed, note)], options)
+    harness.report([harness.Row("localizer", "", timing, None, speed, note)], options)
 
 
 if __name__ == "__main__":

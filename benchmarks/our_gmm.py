@@ -22,8 +22,9 @@ Heard = Mapping[str, Sequence[str]]  # words by segment id; a segment that is mi
 class Steps:
     """Each method runs one script, whose output is named after its part or model, and returns its timing."""
 
-    def __init__(self, task: Task, folder: Path, threads: int) -> None:
+    def __init__(self, task: Task, folder: Path, threads: int, device: str = "cpu") -> None:
         self.task, self.folder, self._threads = task, folder, threads
+        self._device = f"--device={device}"
         folder.mkdir(parents=True, exist_ok=True)
 
     def run(self, script: str, *arguments: str | Path) -> harness.Timing:
@@ -34,7 +35,7 @@ class Steps:
 
     def train(self, model: str) -> harness.Timing:
         after = ["--after", earlier] if (earlier := load_model_settings(model).after) else []
-        return self.run("steps/train_gmm.py", "--model", model, *after, "train", self.task.lang, model)
+        return self.run("steps/train_gmm.py", self._device, "--model", model, *after, "train", self.task.lang, model)
 
     def align(self, model: str) -> harness.Timing:
         return self.run("steps/align.py", "test", self.task.lang, model, f"{model}.ali")
@@ -46,7 +47,7 @@ class Steps:
         """Of the test part. `settings` are those of an experiment's `decode` section."""
         (self.folder / "decode.yaml").write_text(yaml.safe_dump(settings))
         inputs = "test", self.task.lang, model, f"{model}.graph"
-        return self.run("steps/decode.py", "--conf", "decode.yaml", *options, *inputs, f"{model}.decode")
+        return self.run("steps/decode.py", self._device, "--conf", "decode.yaml", *options, *inputs, f"{model}.decode")
 
     def heard(self, model: str) -> Heard:
         return read_words(self.folder / f"{model}.decode")

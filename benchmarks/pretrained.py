@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("--precision", default="auto", choices=["auto", "float32", "bfloat16", "int8"])
     parser.add_argument("--side", help=argparse.SUPPRESS)
     options = harness.parse(parser)
-    name, peer_name = "Pretrained inference", "transformers, float32"
+    name, peer_name = "pretrained", "transformers, float32"
     if not options.data:
         return harness.report([harness.Row(name, peer_name, note="needs --data")], options)
     if options.side:
@@ -92,7 +92,7 @@ def main() -> None:
     inner = (harness.Timing(*side["times"]) for side in (own, theirs))
     rows = [
         harness.Row(name, peer_name, *inner, wers, own["note"]),
-        harness.Row(f"{name} with start-up", peer_name, *whole, wers, own["note"]),
+        harness.Row(name, peer_name, *whole, wers, own["note"] + ", with start-up"),
     ]
     harness.report(rows, options)
 

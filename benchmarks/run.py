@@ -26,6 +26,7 @@ SCRIPTS = {
     "features.py": ["features"],
     "gmm_training.py": ["train", "sat"],
     "gmm_decoding.py": ["decode"],
+    "gmm_gpu.py": ["gpu"],
     "recipe.py": ["recipe"],
     "startup.py": ["startup"],
     "ds8.py": ["ds8"],

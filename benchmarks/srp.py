@@ -47,10 +47,8 @@ def row(positions: np.ndarray, spectra: np.ndarray, directions: int, repeats: in
         "same_peak_percent": 100 * np.mean(ours.result.argmax(axis=1) == theirs.result.argmax(axis=1)),
         "largest_difference": np.abs(ours.result - theirs.result).max(),
     }
-    name = f"SRP-PHAT, {directions} azimuths, {frames} frames a map"
-    return harness.Row(
-        name, "pyroomacoustics", ours, theirs, agreement, f"{maps} maps of {channels} channels, simulated"
-    )
+    note = f"{directions} azimuths, {maps} maps of {frames} frames and {channels} channels, simulated"
+    return harness.Row("srp", "pyroomacoustics", ours, theirs, agreement, note)
 
 
 def rows(seconds: int, repeats: int) -> Iterator[harness.Row]:

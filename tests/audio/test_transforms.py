@@ -24,10 +24,10 @@ def test_stft_equals_scipys():
     np.testing.assert_allclose(stft(NOISE[0], 512, 128), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("max_lag", [12, 60])
-def test_gcc_phat_equals_its_definition_and_peaks_at_the_delay(max_lag):
+@pytest.mark.parametrize(("max_lag", "hop"), [(12, 256), (60, 256), (12, 64)])
+def test_gcc_phat_equals_its_definition_and_peaks_at_the_delay(max_lag, hop):
     delays = np.array([0, 3.25, -7.5])
-    spectra = frame_spectra(delayed(NOISE[0], delays), 512, 256)
+    spectra = frame_spectra(delayed(NOISE[0], delays), 512, hop)
     weights = np.random.default_rng(1).uniform(size=spectra.shape[1:]).astype(np.float32)
     lags = np.arange(-4 * max_lag, 4 * max_lag + 1) / 4
     for found, first, second in zip(gcc_phat(spectra, max_lag, 4, weights), *channel_pairs(3), strict=True):

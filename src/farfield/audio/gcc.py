@@ -1,12 +1,14 @@
 """Generalised cross-correlation with the phase transform (GCC-PHAT), for every pair of channels."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import iadd
 
 import numpy as np
 import scipy.fft
 
 _TINY = np.float32(1e-20)
+_FRAMES_AT_ONCE = 32  # so that a long average stays in the cache
 _MAX_DIRECT_LAGS = 400  # beyond this many, an inverse FFT is cheaper than a matrix product
 
 
@@ -32,6 +34,24 @@ def onset_share(power: np.ndarray, audible: np.ndarray | float) -> np.ndarray:
     return np.maximum(novel, 0) / (power[1:] + 1e-30)
 
 
+def _cross_phases(spectra: np.ndarray, weights: np.ndarray | None, frames: slice) -> np.ndarray:
+    """[pairs, ..., bins]: the phase differences, summed over some of the frames."""
+    spectra = spectra[..., frames, :]
+    channels, *batch, _, bins = spectra.shape
+    scale = np.abs(spectra)
+    scale += _TINY
+    np.divide(1 if weights is None else np.sqrt(weights[..., frames, :]), scale, out=scale)
+    phases = spectra * scale
+    cross = np.empty((channels * (channels - 1) // 2, *batch, bins), np.complex64)
+    product, done = np.empty_like(phases[1:]), 0
+    for first in range(channels - 1):
+        later = channels - 1 - first
+        np.multiply(phases[first + 1 :], phases[first].conj(), out=product[:later])
+        product[:later].sum(axis=-2, out=cross[done : done + later])
+        done += later
+    return cross
+
+
 def gcc_phat(
     spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.ndarray | None = None, band: slice = slice(None)
 ) -> np.ndarray:
@@ -44,18 +64,9 @@ def gcc_phat(
     size = 2 * (spectra.shape[-1] - 1)
     low, high, _ = band.indices(spectra.shape[-1])
     spectra = spectra[..., low:high]
-    channels, *batch, frames, bins = spectra.shape
-    scale = np.abs(spectra)
-    scale += _TINY
-    np.divide(1 if weights is None else np.sqrt(weights), scale, out=scale)
-    phases = spectra * scale
-    cross = np.empty((channels * (channels - 1) // 2, *batch, bins), np.complex64)
-    product, done = np.empty_like(phases[1:]), 0
-    for first in range(channels - 1):
-        later = channels - 1 - first
-        np.multiply(phases[first + 1 :], phases[first].conj(), out=product[:later])
-        product[:later].sum(axis=-2, out=cross[done : done + later])
-        done += later
+    *_, frames, bins = spectra.shape
+    pieces = (slice(first, first + _FRAMES_AT_ONCE) for first in range(0, frames, _FRAMES_AT_ONCE))
+    cross = reduce(iadd, (_cross_phases(spectra, weights, piece) for piece in pieces))
     real_bins = [edge - low for edge in (0, size // 2) if low <= edge < high]  # they say nothing of delay
     cross[..., real_bins] = 0
     cross *= np.float32(1 / (frames * (bins - len(real_bins))))
