@@ -10,9 +10,11 @@ from numba import njit
 from farfield.gmm.lanes import WIDTH, aligned_zeros, exp, load, log, maximum, splat, store
 from farfield.gmm.mixtures import GAUSSIANS_AT_ONCE, Packed
 from farfield.gmm.tree import SILENCE_PDFS
+from farfield.jobs.processor import HAS_AVX512
 
 BLOCK = 2 * WIDTH  # frames
 _PIECE = 4 * BLOCK  # frames whose scores stay in the second-level cache until they are searched
+_FRAMES_AT_ONCE = BLOCK if HAS_AVX512 else WIDTH  # whose sums fit the registers
 _PDFS_AT_ONCE = 16  # their Gaussians' scores stay in the first-level cache
 
 
@@ -89,21 +91,24 @@ def load_block(observations: Observations, start: int, end: int, block: Block) -
 
 @njit(cache=True)
 def _score_gaussians(model: Packed, begin: int, end: int, moments: np.ndarray, out: np.ndarray) -> None:
-    """A matrix product in registers: four Gaussians by two groups of lanes."""
+    """A matrix product in registers: four Gaussians by two groups of lanes, or by one."""
     linear, constant = model.linear, model.constant
     for g in range(begin, end, GAUSSIANS_AT_ONCE):
-        a0 = a1 = splat(constant[g])
-        b0 = b1 = splat(constant[g + 1])
-        c0 = c1 = splat(constant[g + 2])
-        d0 = d1 = splat(constant[g + 3])
-        for k in range(len(moments) // BLOCK):
-            x0, x1 = load(moments, k * BLOCK), load(moments, k * BLOCK + WIDTH)
-            a, b = splat(linear[g, k]), splat(linear[g + 1, k])
-            c, d = splat(linear[g + 2, k]), splat(linear[g + 3, k])
-            a0, a1, b0, b1 = a0 + a * x0, a1 + a * x1, b0 + b * x0, b1 + b * x1
-            c0, c1, d0, d1 = c0 + c * x0, c1 + c * x1, d0 + d * x0, d1 + d * x1
-        for offset, value in enumerate((a0, a1, b0, b1, c0, c1, d0, d1)):
-            store(out, (g - begin) * BLOCK + offset * WIDTH, value)
+        for t in range(0, BLOCK, _FRAMES_AT_ONCE):
+            a0 = a1 = splat(constant[g])
+            b0 = b1 = splat(constant[g + 1])
+            c0 = c1 = splat(constant[g + 2])
+            d0 = d1 = splat(constant[g + 3])
+            for k in range(len(moments) // BLOCK):
+                x0, x1 = load(moments, k * BLOCK + t), load(moments, k * BLOCK + WIDTH)
+                a, b = splat(linear[g, k]), splat(linear[g + 1, k])
+                c, d = splat(linear[g + 2, k]), splat(linear[g + 3, k])
+                a0, a1, b0, b1 = a0 + a * x0, a1 + a * x1, b0 + b * x0, b1 + b * x1
+                c0, c1, d0, d1 = c0 + c * x0, c1 + c * x1, d0 + d * x0, d1 + d * x1
+            for row, (first, second) in enumerate(((a0, a1), (b0, b1), (c0, c1), (d0, d1)), g - begin):
+                store(out, row * BLOCK + t, first)
+                if _FRAMES_AT_ONCE == BLOCK:  # else the second sums are unused, and are compiled away
+                    store(out, row * BLOCK + WIDTH, second)
 
 
 @njit(cache=True)

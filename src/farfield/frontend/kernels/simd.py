@@ -12,11 +12,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-_FEATURES = getattr(config, "CPU_FEATURES", None) or codegen.get_host_cpu_features()
-LANES, GROUP = (16, 10) if "+avx512f" in _FEATURES else (8, 5)
+from farfield.jobs.processor import HAS_AVX512
+
+LANES, GROUP = (16, 10) if HAS_AVX512 else (8, 5)
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
