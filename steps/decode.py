@@ -25,11 +25,13 @@ def main(
     from farfield.decode.recognise import decode
     from farfield.decode.settings import DecodeSettings
     from farfield.gmm.settings import load_adaptation
+    from farfield.jobs.kernel_cache import skip_blas_probe
     from farfield.jobs.outputs import atomic_dir
     from farfield.settings import load_settings
 
     settings, adapting = load_settings(DecodeSettings, conf) if conf else DecodeSettings(), load_adaptation(adaptation)
     inputs = (features_dir, dev, lang_dir, model_dir, graph_dir, settings)
+    skip_blas_probe()
     with atomic_dir(out_dir) as temporary:
         if not (model_dir / "gmm").is_dir():
             decode(*inputs, adapting, first_pass, temporary, device or "cpu")

@@ -22,8 +22,10 @@ def main(
     """Train one stage of a GMM-HMM, and align the training data with it."""
     from farfield.gmm.settings import load_model_settings
     from farfield.gmm.train import train_model
+    from farfield.jobs.kernel_cache import skip_blas_probe
     from farfield.jobs.outputs import atomic_dir
 
+    skip_blas_probe()
     with atomic_dir(out_dir) as temporary:
         train_model(features_dir, lang_dir, load_model_settings(model), norm, after, after_features, temporary, device)
 

@@ -140,6 +140,16 @@ def test_a_kernel_that_could_not_be_cached_is_not_replaced_by_its_older_version(
     assert call(22) == "22\n"
 
 
+def test_skipping_the_blas_probe_spares_scipy_and_leaves_blas_to_a_kernel_that_needs_it():
+    program = """
+import sys, numba, numpy as np
+from farfield.jobs.kernel_cache import skip_blas_probe
+skip_blas_probe()
+print(numba.njit(lambda: 1)(), "scipy.linalg" in sys.modules, numba.njit(lambda x: x @ x)(np.arange(3.0)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1 False 5.0\n"
+
+
 def test_a_slurm_that_is_down_is_named_and_does_not_bar_a_local_run(tmp_path, monkeypatch):
     for name in ("sbatch", "srun", "squeue"):
         (tmp_path / name).write_text("#!/bin/sh\necho 'Unable to contact slurm controller' >&2; exit 1\n")

@@ -1,5 +1,7 @@
-"""Makes numba's cache of compiled kernels safe for jobs that run side by side and may be killed."""
+"""Makes numba's cache of compiled kernels quick to load, and safe for jobs that run side by side and may be killed."""
 
+import importlib
+import sys
 import uuid
 from typing import Any
 
@@ -19,3 +21,17 @@ def guard_kernel_cache() -> None:
     from numba.core.caching import IndexDataCacheFile
 
     IndexDataCacheFile.save = _save
+
+
+def skip_blas_probe() -> None:
+    """Numba imports scipy.linalg with its first kernel, only to choose how it would compile `np.convolve`.
+
+    That is a tenth of a short step's time. A kernel that calls BLAS still finds it.
+    """
+    name = "scipy.linalg.cython_blas"
+    if name not in sys.modules:
+        sys.modules[name] = None  # type: ignore[assignment]  # makes its import fail
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[name]
