@@ -131,14 +131,14 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
 
     folder = material.meeting(options)
     del sys.path[0]  # this folder, whose gss.py would hide the peer of that name
-    if not (missing := peers.missing("nara_wpe", "pb_bss")):
+    if not (missing := harness.missing("nara_wpe", "pb_bss")):
         peers.skip_package_init("pb_bss")
         import nara_wpe.utils  # noqa: F401
         import pb_bss.distribution
         import pb_bss.extraction  # noqa: F401  (importing is not timed)
     yield window(folder, "cpu", missing, options)
     if torch.cuda.is_available():
-        yield window(folder, "cuda", peers.missing("gss", "cupy"), options)
+        yield window(folder, "cuda", harness.missing("gss", "cupy"), options)
     if options.size == "large":
         yield harness.Row("gss_meeting", CPU_PEER, note=missing.lstrip("; ")) if missing else meeting(folder, options)
 

@@ -21,6 +21,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -184,6 +185,12 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
     sys.path += map(str, options.peers)
     set_threads(options.threads)
     return options
+
+
+def missing(*packages: str) -> str:
+    """For a row's note; empty if all of them can be imported."""
+    absent = [name for name in packages if not find_spec(name)]
+    return f"; {' and '.join(absent)} not found, see --peers" if absent else ""
 
 
 def save(rows: Sequence[dict[str, Any]], options: argparse.Namespace) -> None:

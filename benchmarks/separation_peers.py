@@ -24,12 +24,6 @@ from farfield.jobs.threads import ordered_map
 PEER_BINS = 8  # pb_bss is fastest on a few bins at a time
 
 
-def missing(*packages: str) -> str:
-    """For a row's note; empty if all of them can be imported."""
-    absent = [name for name in packages if not find_spec(name)]
-    return f"; {' and '.join(absent)} not found, see --peers" if absent else ""
-
-
 def open_array(meeting: Path) -> Signal:
     return open_audio(sorted((meeting / "audio").glob("*.Array1-*.wav")))
 

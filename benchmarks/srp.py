@@ -1,7 +1,5 @@
 """SRP-PHAT against pyroomacoustics' on the same spectra, band and grid, for AMI's circle.
 
-python benchmarks/srp.py
-
 Both sides make their steering tables before the clock starts. The peer gives one map a call, and is called for each.
 """
 
@@ -9,7 +7,6 @@ import harness  # isort: skip
 from collections.abc import Iterator
 
 import numpy as np
-from pyroomacoustics.doa import SRP
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import load_array
@@ -34,6 +31,12 @@ def row(positions: np.ndarray, spectra: np.ndarray, directions: int, repeats: in
     channels, maps, frames, _ = spectra.shape
     grid = np.linspace(0, 360, directions, endpoint=False)
     srp = SrpPhat(plane_wave_delays(positions, grid), SIZE)
+    job = harness.function(lambda: srp(spectra))
+    note = f"{directions} azimuths, {maps} maps of {frames} frames and {channels} channels, simulated"
+    if missing := harness.missing("pyroomacoustics"):
+        return harness.Row("srp", "pyroomacoustics", harness.measure(job, repeats), note=note + missing)
+    from pyroomacoustics.doa import SRP
+
     peer = SRP(positions[:, :2].T, SAMPLE_RATE, SIZE, azimuth=np.radians(grid))
     blocks = np.ascontiguousarray(spectra.transpose(1, 0, 3, 2))
 
@@ -41,13 +44,11 @@ def row(positions: np.ndarray, spectra: np.ndarray, directions: int, repeats: in
         peer.locate_sources(block, freq_bins=np.arange(srp.band.start, srp.band.stop))
         return peer.grid.values / 2 - 1 / (channels - 1)  # it counts pairs twice, and each channel with itself
 
-    job, peer_job = harness.function(lambda: srp(spectra)), harness.function(lambda: np.array([*map(peer_map, blocks)]))
-    ours, theirs = harness.compare(job, peer_job, repeats)
+    ours, theirs = harness.compare(job, harness.function(lambda: np.array([*map(peer_map, blocks)])), repeats)
     agreement = {
         "same_peak_percent": 100 * np.mean(ours.result.argmax(axis=1) == theirs.result.argmax(axis=1)),
         "largest_difference": np.abs(ours.result - theirs.result).max(),
     }
-    note = f"{directions} azimuths, {maps} maps of {frames} frames and {channels} channels, simulated"
     return harness.Row("srp", "pyroomacoustics", ours, theirs, agreement, note)
 
 

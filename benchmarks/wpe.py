@@ -31,7 +31,7 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
     note = f"{seconds} s of {single.shape[1]} channels, simulated"
     wpe(single[:1], *settings)  # compiles or loads the kernels
     job = harness.function(lambda: wpe(single, *settings))
-    if missing := peers.missing("nara_wpe"):
+    if missing := harness.missing("nara_wpe"):
         yield harness.Row("wpe", "nara_wpe", harness.measure(job, options.repeats), note=note + missing)
         return
     import torch
