@@ -3,7 +3,7 @@
 
     benchmarks/scale.py ami_public_manual_1.6.2.zip work/scale
 
-The large run has 18 hours of meetings and needs 35 GB. The small one takes a quarter of those meetings. Both have the
+The large run has 18 hours of meetings and needs 40 GB. The small one takes a quarter of those meetings. Both have the
 language model and vocabulary of all AMI's training text, and 3,000 states of 16 Gaussians.
 """
 
