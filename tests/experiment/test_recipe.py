@@ -256,9 +256,9 @@ def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_pa
 @pytest.mark.skipif(has_nvidia_driver(), reason="this machine has an NVIDIA driver")
 def test_gmms_on_a_missing_gpu_are_refused_and_lose_nothing(work, tmp_path):
     conf = changed_smoke(tmp_path / "gpu.yaml", gmm_device="cuda")
-    models = set(work.glob("exp/**/model.npz"))
+    models = {path: path.stat().st_mtime_ns for path in work.glob("exp/**/model.npz")}
     assert "no NVIDIA driver" in run(work, conf=conf, succeeds=False)
-    assert models and set(work.glob("exp/**/model.npz")) == models
+    assert models and {path: path.stat().st_mtime_ns for path in work.glob("exp/**/model.npz")} == models
 
 
 def test_a_missing_k2_is_refused_before_any_work(tmp_path, monkeypatch):
