@@ -21,7 +21,7 @@ from farfield.jobs.outputs import STAMP, read_stamp
 from farfield.jobs.threads import usable_cores
 from farfield.settings import RECIPE_DIR
 
-# Every fourth meeting of the official training part, and six from dev and test.
+# About every fourth meeting of the official training part, and six from dev and test.
 TRAIN = """EN2001a EN2003a EN2006b ES2002a ES2003a ES2005a ES2006a ES2007a ES2008a ES2009a ES2010a ES2012a ES2013a
 ES2014a ES2015a ES2016a IN1001 IN1008 IN1014 IS1000c IS1001c IS1002d IS1003d IS1004d IS1006a IS1007a TS3005a TS3006a
 TS3007a TS3008a TS3009a TS3010a TS3011a TS3012a TS3012b"""
