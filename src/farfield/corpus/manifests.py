@@ -64,6 +64,7 @@ class Segment:
     overlap_share: float = 0.0  # of the segment's time, during which someone else speaks
     site: str = ""
     head_annotated: bool = False  # whether anyone looked for this speaker's head gestures
+    pooled: bool = False  # whether the speaker is normalised and adapted to as one in all meetings
 
     @property
     def words(self) -> list[str]:
@@ -115,6 +116,7 @@ def as_supervision(segment: Segment) -> dict[str, Any]:
             "overlap_share": segment.overlap_share,
             "site": segment.site,
             "head_annotated": segment.head_annotated,
+            **({"pooled": True} if segment.pooled else {}),
             "version": FORMAT_VERSION,
         },
     }
@@ -146,6 +148,7 @@ def read_segments(path: Path) -> list[Segment]:
                     overlap_share=custom.get("overlap_share", 0.0),
                     site=custom.get("site", ""),
                     head_annotated=custom.get("head_annotated", False),
+                    pooled=custom.get("pooled", False),
                 )
             )
         except KeyError as key:

@@ -27,11 +27,11 @@ _INDEX, _FRAMES, _MANIFEST, _CMVN = "features.json", "features.f32", "segments.j
 _BATCH_FRAMES = 16_000
 _LEAST_DEVIATION = 1e-3
 
-Speaker = tuple[str, str]  # a person in one meeting: in another room they are another channel
+Speaker = tuple[str, str]  # a meeting, or "" for all, and a person
 
 
 def speaker_of(segment: Segment) -> Speaker:
-    return segment.meeting, segment.speaker
+    return "" if segment.pooled else segment.meeting, segment.speaker
 
 
 def posture_of(segment: Segment) -> str:
@@ -83,7 +83,7 @@ class StoredFeatures:
 
 
 def _grouped(segments: Iterable[Segment], key: Callable[[Segment], Any]) -> list[list[Segment]]:
-    ordered = sorted(segments, key=lambda segment: (key(segment), segment.start, segment.id))
+    ordered = sorted(segments, key=lambda segment: (key(segment), segment.meeting, segment.start, segment.id))
     return [list(group) for _, group in itertools.groupby(ordered, key)]
 
 
@@ -97,7 +97,7 @@ def gather_features(manifest: Path, meetings: Mapping[str, Path], out_dir: Path)
     folders = (StoredFeatures(meetings[name]) for name in sorted({segment.meeting for segment in segments}))
     if not (first := next((stored for stored in folders if stored.spans), None)):
         raise InputError(f"{manifest}: none of its segments has usable audio")
-    moments = []
+    sums: dict[Speaker, np.ndarray] = {}  # of 1, of the frames and of their squares
 
     def items() -> Iterable[tuple[str, np.ndarray]]:
         for meeting in _grouped(segments, lambda segment: segment.meeting):
@@ -106,12 +106,20 @@ def gather_features(manifest: Path, meetings: Mapping[str, Path], out_dir: Path)
                 raise InputError(f"{stored.directory}: holds other features than {first.directory}")
             for own in _grouped((segment for segment in meeting if segment.id in stored.spans), speaker_of):
                 frames = stored.read(own)
-                moments.append([frames.mean(0, dtype=np.float64), frames.std(0, dtype=np.float64)])
+                powers = [
+                    np.full(frames.shape[1], len(frames)),
+                    frames.sum(0, float),
+                    np.square(frames, dtype=float).sum(0),
+                ]
+                sums[speaker_of(own[0])] = sums.get(speaker_of(own[0]), 0) + np.array(powers)
                 pieces = np.split(frames, np.cumsum([stored.length(segment) for segment in own[:-1]], dtype=int))
                 yield from zip((segment.id for segment in own), pieces, strict=True)
 
     write_features(items(), first.settings, first.dimension, out_dir)
-    np.save(out_dir / _CMVN, np.array(moments, np.float32))
+    counts, totals, squares = np.array([sums[speaker] for speaker in sorted(sums)]).swapaxes(0, 1)
+    means = totals / counts
+    deviations = np.sqrt(np.maximum(squares / counts - means**2, 0))
+    np.save(out_dir / _CMVN, np.stack([means, deviations], 1).astype(np.float32))
     shutil.copyfile(manifest, out_dir / _MANIFEST)
     if failed := len(segments) - len(StoredFeatures(out_dir).spans):
         logger.warning("%d of the %d segments of %s have no usable audio", failed, len(segments), manifest)
