@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,6 +16,9 @@ def main(
     headsets: Annotated[bool, Option(help="whether a meeting must have them")] = True,
     strict_head_gestures: Annotated[bool, Option(help="take H+ and H- from annotated gestures alone")] = False,
     paper_meetings: Annotated[bool, Option(help="keep five-speaker meetings out of NE, OE, NR and OR")] = True,
+    speakers: Annotated[
+        Literal["corpus", "recording"], Option(help="within which a person is normalised and adapted to as one")
+    ] = "recording",
 ) -> None:
     """Write Lhotse manifests with movement classes and overlap, and count the corpus's faults."""
     from farfield.corpus.prepare import PrepareSettings, prepare_corpus
@@ -27,6 +30,7 @@ def main(
         headsets=headsets,
         strict_head_gestures=strict_head_gestures,
         paper_meetings=paper_meetings,
+        speakers=speakers,
     )
     with atomic_dir(out_dir) as temporary:
         summary = prepare_corpus(corpus_dir, annotations, settings, temporary)

@@ -12,6 +12,7 @@ def main(
     out_dir: Path,
     split: Annotated[str, Option(help="auto, meeting, speaker, segment or test")] = "auto",
     text: Annotated[str, Option(help="words, characters or verbatim")] = "words",
+    speakers: Annotated[str, Option(help="a name is one speaker in the whole 'corpus', or in a 'recording'")] = "auto",
 ) -> None:
     """Write the manifests that the steps read, from a corpus that is not in AMI's layout."""
     from farfield.corpus.own.importer import ImportSettings, import_corpus
@@ -20,7 +21,7 @@ def main(
     from farfield.jobs.outputs import atomic_dir
     from farfield.settings import parse_settings
 
-    settings = parse_settings(ImportSettings, {"split": split, "text": text}, "options")
+    settings = parse_settings(ImportSettings, {"split": split, "text": text, "speakers": speakers}, "options")
     protect([corpus_dir], out_dir)
     with atomic_dir(out_dir) as temporary:
         summary = import_corpus(corpus_dir, settings, temporary)

@@ -22,6 +22,7 @@ from farfield.corpus.own.validate import validate_corpus
 from farfield.corpus.sets import SetSettings, make_sets
 from farfield.errors import InputError
 from farfield.export.kaldi import write_kaldi
+from farfield.export.lhotse import write_lhotse
 from farfield.export.material import export
 from farfield.frontend.rttm import read_rttm
 from farfield.settings import RECIPE_DIR
@@ -64,12 +65,21 @@ def kaldi(tmp_path):
 def test_a_kaldi_folder(kaldi):
     corpus = read(kaldi)
     assert corpus.segments == [
-        Segment("u1", "m1", "ann", 8000, 32000, "Größe, bitte.", 0, "près", True, 0.3333),
-        Segment("u2", "m1", "bob", 24000, 56000, "да", overlap=True, overlap_share=0.25),
-        Segment("u3", "m2", "ann", 16000, 64000, ""),
+        Segment("u1", "m1", "ann", 8000, 32000, "Größe, bitte.", 0, "près", True, 0.3333, pooled=True),
+        Segment("u2", "m1", "bob", 24000, 56000, "да", overlap=True, overlap_share=0.25, pooled=True),
+        Segment("u3", "m2", "ann", 16000, 64000, "", pooled=True),
     ]
     assert [one.channels for one in corpus.arrays.values()] == [[0, 1, 2, 3], [0, 1]]
     assert not corpus.has_headsets
+
+
+@pytest.mark.parametrize("write_export", [write_kaldi, write_lhotse])
+@pytest.mark.parametrize(("speakers", "pooled"), [("auto", True), ("corpus", True), ("recording", False)])
+def test_the_scope_of_speakers_is_chosen_and_travels_with_an_export(kaldi, write_export, speakers, pooled):
+    import_corpus(kaldi, ImportSettings(speakers=speakers), prepared := kaldi / "work/prepared")
+    assert {one.pooled for one in read_segments(prepared / "supervisions.jsonl.gz")} == {pooled}
+    export(write_export, prepared, kaldi / "work/out")
+    assert {one.pooled for one in read(kaldi / "work/out").segments} == {pooled}
 
 
 def test_whole_recordings_in_parts_with_a_file_a_channel_and_headsets(tmp_path):

@@ -8,9 +8,9 @@ meeting, under the meeting's id) and `supervisions.jsonl.gz`. A set is a folder 
 import gzip
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.corpus.tables import stream_lines
@@ -24,6 +24,8 @@ ALL = "all"
 KEPT_FOR_TOTAL = f"the class name '{ALL}' is kept for the total; rename that class"
 PARTS = ("train", "dev", "test")
 ARRAYS, HEADSETS, SUPERVISIONS = "array.jsonl.gz", "headset.jsonl.gz", "supervisions.jsonl.gz"
+# What is normalised and adapted to as one speaker: a name in the whole corpus, or a name in one recording.
+Speakers = Literal["auto", "corpus", "recording"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,11 @@ class Segment:
     @property
     def seconds(self) -> float:
         return (self.end - self.start) / SAMPLE_RATE
+
+
+def with_speakers(segments: list[Segment], speakers: Speakers) -> list[Segment]:
+    """`auto` leaves them as the corpus's layout has them."""
+    return segments if speakers == "auto" else [replace(one, pooled=speakers == "corpus") for one in segments]
 
 
 def order_classes(names: Iterable[str]) -> list[str]:

@@ -18,6 +18,8 @@ from farfield.corpus.manifests import (
     SUPERVISIONS,
     Recording,
     Segment,
+    Speakers,
+    with_speakers,
     write_recordings,
     write_segments,
 )
@@ -41,6 +43,7 @@ class PrepareSettings(Settings):
     # What the experiment needs. A meeting that lacks any of it is dropped for all systems alike.
     array_channels: tuple[Annotated[int, Field(ge=0, lt=ami.ARRAY_SIZE)], ...] = tuple(range(ami.ARRAY_SIZE))
     headsets: bool = True
+    speakers: Speakers = "auto"
 
 
 def _open_audio(
@@ -121,7 +124,7 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
         keep_geometry(corpus_dir, out_dir)
         write_recordings(out_dir / ARRAYS, arrays)
         write_recordings(out_dir / HEADSETS, headsets)
-    write_segments(out_dir / SUPERVISIONS, pieces)
+    write_segments(out_dir / SUPERVISIONS, with_speakers(pieces, settings.speakers))
     write_record(out_dir / SUMMARY, SUMMARY_VERSION, summary)
     return summary
 

@@ -117,8 +117,9 @@ class Preparation:
                 raise InputError(f"{self._corpus_dir}: {lack}")
             for recording in corpus.arrays.values():
                 check_channels(frontend, recording.channels, recording.id)
+        chosen = self.source.settings
         settings = ImportSettings(
-            split=self.source.settings.split, text=self.source.settings.text, headsets=self._headsets
+            split=chosen.split, text=chosen.text, speakers=chosen.speakers, headsets=self._headsets
         )
         reads, only = (*corpus.texts, *sorted(corpus.audio)), {self._corpus_dir: ()}
         return Job(
@@ -140,6 +141,7 @@ class Preparation:
         settings = PrepareSettings(
             strict_head_gestures=self.source.settings.strict_head_gestures,
             paper_meetings=self.source.settings.paper_meetings,
+            speakers=self.source.settings.speakers,
             array_channels=self._channels,
             headsets=self._headsets,
         )

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from farfield.choices import Decoder, Device, Norm
 from farfield.corpus import ami
+from farfield.corpus.manifests import Speakers
 from farfield.corpus.own.importer import TextForm
 from farfield.corpus.own.split import Split
 from farfield.corpus.sets import SetName, SetSettings
@@ -40,6 +41,7 @@ class CorpusSettings(Settings):
     array: str | None = "ami"  # the geometry; unset, it is the corpus's array.yaml, or AMI's for AMI's layout
     split: Split = "auto"  # how dev and test are held out of a Kaldi, Lhotse or STM corpus that lacks them
     text: TextForm = "words"  # how such a corpus's transcripts are tidied
+    speakers: Speakers = "auto"  # auto: one a recording in AMI's layout, else as the corpus names them
     strict_head_gestures: bool = False
     paper_meetings: bool = True
 

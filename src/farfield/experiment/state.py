@@ -18,6 +18,7 @@ class Sources(Settings):
     corpus: Path | None = None
     annotations: Path | None = None
     speech: Path | None = None
+    responses: Path | None = None
 
     def options(self) -> list[str]:
         return [word for name, path in self if path for word in (f"--{name}", str(path))]

@@ -84,6 +84,7 @@ def write_kaldi(part: Part) -> None:
     _write(part, "utt2spk", ((names[one.id], one.speaker) for one in segments))
     by_speaker = groupby(segments, lambda one: one.speaker)
     _write(part, "spk2utt", ((speaker, *(names[one.id] for one in own)) for speaker, own in by_speaker))
+    _write(part, "spk2scope", {(one.speaker, "recording") for one in segments if not one.pooled})
     _write(part, "utt2dur", ((names[one.id], _seconds(one.end - one.start)) for one in segments))
     shares = {names[one.id]: max(one.overlap_share, LEAST_SHARE * one.overlap) for one in segments}
     _write(part, "utt2overlap", ((name, f"{share:.5f}") for name, share in shares.items()))

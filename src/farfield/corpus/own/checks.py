@@ -150,6 +150,7 @@ def _segment(entry: Entry, recording: Recording, headset: int) -> Segment:
         movement=_name(entry.label),
         site=entry.site,
         head_annotated=entry.head_annotated,
+        pooled=entry.pooled,
     )
 
 

@@ -8,7 +8,16 @@ from typing import Any, Literal
 
 from farfield.corpus.faults import Faults
 from farfield.corpus.layout import keep_geometry, simulated_partition
-from farfield.corpus.manifests import ARRAYS, HEADSETS, PARTS, SUPERVISIONS, write_recordings, write_segments
+from farfield.corpus.manifests import (
+    ARRAYS,
+    HEADSETS,
+    PARTS,
+    SUPERVISIONS,
+    Speakers,
+    with_speakers,
+    write_recordings,
+    write_segments,
+)
 from farfield.corpus.own.checks import read_corpus
 from farfield.corpus.own.split import Split, partition
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_classes
@@ -31,6 +40,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 class ImportSettings(Settings):
     split: Split = "auto"
     text: TextForm = "words"
+    speakers: Speakers = "auto"
     headsets: bool = False  # whether to drop the meetings that lack them
 
 
@@ -82,6 +92,6 @@ def import_corpus(corpus_dir: Path, settings: ImportSettings, out_dir: Path) -> 
     for name, recordings in ((ARRAYS, corpus.arrays), (HEADSETS, corpus.headsets)):
         write_recordings(out_dir / name, (one for one in recordings.values() if one.id in kept))
     keep_geometry(corpus_dir, out_dir)
-    write_segments(out_dir / SUPERVISIONS, segments)
+    write_segments(out_dir / SUPERVISIONS, with_speakers(segments, settings.speakers))
     write_record(out_dir / SUMMARY, SUMMARY_VERSION, summary)
     return summary

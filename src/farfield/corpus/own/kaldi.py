@@ -17,6 +17,7 @@ FORMS = {
     "utt2spk": "utterance speaker",
     "utt2class": "utterance class",
     "utt2overlap": "utterance share",
+    "spk2scope": "speaker scope",
 }
 _AUDIO_LISTS = ("wav.scp", "array.scp")
 
@@ -70,6 +71,12 @@ def _share(line: Line | None) -> float | None:
     return float(line.values[0])
 
 
+def _is_pooled(line: Line | None) -> bool:
+    if line and line.values and line.values[0] not in ("corpus", "recording"):
+        raise InputError(f"{line.where}: the scope is '{line.values[0]}'; expected 'corpus' or 'recording'")
+    return not (line and line.values == ["recording"])
+
+
 def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
     problems, tables = listing.problems, dict[str, Table]()
     wanted = [name for name in FORMS if name in ("text", "utt2spk") or (folder / name).exists()]
@@ -103,8 +110,11 @@ def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
             start, end = (parse_seconds(first, "start", where), None) if to_the_end else parse_span(first, last, where)
             speaker, label = value.get("utt2spk", utterance), value.get("utt2class", UNLABELLED)
             share = _share(own.get("utt2overlap"))
+            pooled = _is_pooled(tables.get("spk2scope", {}).get(speaker))
             listing.entries.append(
-                Entry(where, utterance, recording, speaker, start, end, value["text"], part, label, share)
+                Entry(
+                    where, utterance, recording, speaker, start, end, value["text"], part, label, share, pooled=pooled
+                )
             )
 
 

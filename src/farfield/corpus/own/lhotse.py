@@ -55,6 +55,8 @@ class _Custom(BaseModel, coerce_numbers_to_str=True):
     overlap_share: float | None = Field(None, ge=0, le=1)
     site: str = ""
     head_annotated: bool = False
+    version: Any = None
+    pooled: bool = False
 
 
 class _Supervision(BaseModel, coerce_numbers_to_str=True):
@@ -141,7 +143,8 @@ def _read_manifests(manifests: list[_Manifest], listing: Listing) -> dict[tuple[
         channel = one.channel if isinstance(one.channel, int) else min(one.channel, default=0)
         channels[one.recording_id, speaker] = min(channel, channels.get((one.recording_id, speaker), channel))
         share = custom.overlap_share if custom.overlap_share != 0 else LEAST_SHARE * custom.overlap
-        labels = (custom.label or UNLABELLED, share, custom.site, custom.head_annotated)
+        pooled = custom.pooled or not (custom.version and custom.label)  # only our exports say otherwise
+        labels = (custom.label or UNLABELLED, share, custom.site, custom.head_annotated, pooled)
         with listing.problems.noting():
             start, end = parse_span(round(offset + one.start, 8), offset + one.start + one.duration, where)
             listing.entries.append(

@@ -35,6 +35,7 @@ class Entry(NamedTuple):
     overlap_share: float | None = None  # None: to be found from the times
     site: str = ""
     head_annotated: bool = False
+    pooled: bool = True
 
 
 class ArrayFile(NamedTuple):
