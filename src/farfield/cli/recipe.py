@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def recipe(
     request: "Request",
     frontend: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="run the experiment's models on this front-end, and add its rows")
+        list[str] | None,
+        Option(metavar="NAME|FILE", help="run the experiment's models on this front-end, and add its rows; repeatable"),
     ] = None,
     corpus: Annotated[
         Path | None, Option(metavar="DIR", help="a Kaldi data folder, Lhotse manifests, audio with STM files, or AMI")
@@ -26,6 +27,9 @@ def recipe(
     speech: Annotated[
         Path | None, Option(metavar="DIR", help="recorded speech to simulate from: LibriSpeech or a Kaldi folder")
     ] = None,
+    responses: Annotated[
+        Path | None, Option(metavar="DIR", help="measured room responses to simulate through, not computed rooms")
+    ] = None,
 ) -> None:
     """Run an experiment from array recordings to WER tables. Only what is missing or out of date is made.
 
@@ -35,9 +39,9 @@ def recipe(
     from farfield.experiment.source import default_experiment
     from farfield.experiment.state import Sources
 
-    given = {"corpus": corpus, "annotations": annotations, "speech": speech}
+    given = {"corpus": corpus, "annotations": annotations, "speech": speech, "responses": responses}
     sources = Sources(**{name: path.resolve() for name, path in given.items() if path})
-    run_stages(replace(request, conf=request.conf or default_experiment(sources)), frontend, sources)
+    run_stages(replace(request, conf=request.conf or default_experiment(sources)), frontend or [], sources)
 
 
 if __name__ == "__main__":

@@ -85,8 +85,9 @@ class Preparation:
         if not self._simulation:
             return []
         add, origin = self._scheduler.add, (self.source.sources.speech, self.source.sources.annotations)
-        reads = tuple(plan_inputs(*origin))
-        plan = add(Job(steps.PLAN_MEETINGS, self._work_dir / "data/plans", (self._simulation, *origin), reads))
+        measured = {"responses": responses} if (responses := self.source.sources.responses) else {}
+        arguments, reads = (self._simulation, *origin), tuple(plan_inputs(*origin, **measured))
+        plan = add(Job(steps.PLAN_MEETINGS, self._work_dir / "data/plans", arguments, reads, keywords=measured))
         if not self._scheduler.makes([plan]):
             output = self._corpus_dir / ALL_MEETINGS
             return [add(Job(steps.RENDER_MEETING, output, (plan.output,), size=self._simulated_bytes))]

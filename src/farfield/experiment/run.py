@@ -41,11 +41,11 @@ def _findings(job: Job) -> str | None:
 
 
 def _targets(
-    stage: str, recognisers: Recognisers, scheduler: Scheduler, frontend: str | None, command: str
+    stage: str, recognisers: Recognisers, scheduler: Scheduler, frontends: list[str], command: str
 ) -> list[Job]:
-    """A stage's jobs; with `frontend`, only those behind its rows. Scoring always covers every row."""
+    """A stage's jobs; with `frontends`, only those behind their rows. Scoring always covers every row."""
     planner = recognisers.planner
-    data, rows = planner.data, [key for key in planner.systems.rows if frontend in (None, key.frontend)]
+    data, rows = planner.data, [key for key in planner.systems.rows if not frontends or key.frontend in frontends]
     match stage:
         case "corpus":
             return data.preparation.corpus_jobs
@@ -67,8 +67,8 @@ def _remembered_frontends(state: State, display: Display) -> Iterator[str]:
             display.say(f"The file of front-end {name} is gone, so its rows are left out")
 
 
-def run_stages(request: Request, added: str | None, sources: Sources) -> None:
-    """`added` is the name or file that `--frontend` gave."""
+def run_stages(request: Request, added: list[str], sources: Sources) -> None:
+    """`added` has the names or files that `--frontend` gave."""
     chosen, conf = request.chosen, find_conf("experiment", request.conf)
     experiment = load_experiment(conf)
     with open_run(request, experiment.slurm, read_only=[path for _, path in sources if path]) as run:
@@ -77,10 +77,13 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
         state = State.load(work_dir).with_sources(sources)
         state = state.model_copy(update={"added_frontends": tuple(_remembered_frontends(state, display))})
         wider = state
-        if added:
-            path = find_conf("frontend", added)
-            wider = state.with_frontend(added if path.stem == added else str(path.resolve()))
-        frontend, source = Path(added).stem if added else None, Source(experiment.corpus, state.sources, work_dir)
+        frontends = [Path(name).stem for name in dict.fromkeys(added)]
+        if len(set(frontends)) < len(frontends):
+            raise InputError(f"--frontend: two would be called '{max(frontends, key=frontends.count)}'; rename one")
+        for name in added:
+            path = find_conf("frontend", name)
+            wider = wider.with_frontend(name if path.stem == name else str(path.resolve()))
+        source = Source(experiment.corpus, state.sources, work_dir)
         systems = Systems(experiment, wider.added_frontends, source)
         preparation = Preparation(source, systems, work_dir, scheduler)
         planner = Planner(systems, Data(preparation, experiment.sets, work_dir, scheduler), work_dir, scheduler)
@@ -91,14 +94,15 @@ def run_stages(request: Request, added: str | None, sources: Sources) -> None:
             check_k2(experiment.k2)  # now, and not after hours of training
         if request.cmd == "local" and not request.dry_run:
             kernel_device(experiment.gmm_device)  # refuses now, before any model is removed to be made anew
-        if frontend:
-            run.force_within = planner.folder_of(frontend)
+        if frontends:
+            forced, folders = scheduler.forced, list(map(planner.folder_of, frontends))
+            scheduler.forced = lambda job: forced(job) and any(map(job.output.is_relative_to, folders))
         if size := preparation.download(request.dry_run, allowed="corpus" in chosen):
             display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
         with run.showing_progress():
-            jobs = [job for stage in chosen for job in _targets(stage, recognisers, scheduler, frontend, command)]
+            jobs = [job for stage in chosen for job in _targets(stage, recognisers, scheduler, frontends, command)]
             if not request.dry_run:
                 state.save(work_dir)
             scheduler.run(jobs)

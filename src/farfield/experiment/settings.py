@@ -37,6 +37,7 @@ class CorpusSettings(Settings):
     name: str
     simulate: SimulationSettings | None = None
     needs_speech: bool = False  # simulate from `--speech` only
+    needs_responses: bool = False  # simulate through `--responses` only
     download: DownloadSettings | None = None
     array: str | None = "ami"  # the geometry; unset, it is the corpus's array.yaml, or AMI's for AMI's layout
     split: Split = "auto"  # how dev and test are held out of a Kaldi, Lhotse or STM corpus that lacks them

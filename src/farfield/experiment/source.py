@@ -35,8 +35,11 @@ class Source:
                 raise InputError(f"--{option} {path}: no such file or folder")
         if not (sources.corpus or self.simulation or self.download):
             raise InputError(f"the experiment neither simulates nor downloads '{name}'; give --corpus DIR")
-        if sources.speech and not self.simulation:
-            raise InputError("--speech is for simulating meetings, and this run has a corpus already")
+        for option in ("speech", "responses"):
+            if getattr(sources, option) and not self.simulation:
+                raise InputError(f"--{option} is for simulating meetings, and this run has a corpus already")
+        if self.simulation and self.settings.needs_responses and not sources.responses:
+            raise InputError(f"'{name}' is simulated in measured rooms; give --responses DIR")
         if self.simulation and self.settings.needs_speech and not sources.speech:
             raise InputError(f"'{name}' is simulated from recorded speech; give --speech DIR")
         if sources.annotations and self.own:
