@@ -1,25 +1,57 @@
 """Reading users' text files, and writing ours whole and with a version."""
 
+import codecs
 import errno
+import gzip
+import io
 import json
 import os
+import re
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from farfield.errors import InputError
 
+MAX_RECODED_BYTES = 64 << 20  # a larger file is streamed, and must be UTF-8
+# Any bytes pass for Windows-1252, but text in it has no long run of accents and no piece of UTF-8.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{6}|\xc3[\xa1-\xbf]|\xe2\x80")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """A plain or `.gz` file in UTF-8, UTF-16 or Windows-1252, with line ends made `\\n`."""
+    from bs4 import UnicodeDammit
+
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if len(content := file.read(MAX_RECODED_BYTES)) == MAX_RECODED_BYTES:
+                file.seek(0)
+                yield io.TextIOWrapper(file, "utf-8-sig")
+                return
+        # The library takes an empty file for a damaged one.
+        decoded = UnicodeDammit(
+            content.removeprefix(codecs.BOM_UTF8) or b"\n", user_encodings=["utf-8", "windows-1252"]
+        )
+        text, unicode = decoded.unicode_markup or "", (decoded.original_encoding or "utf-8").startswith("utf-")
+        if "\0" in text or decoded.contains_replacement_characters or (not unicode and _NOT_WESTERN.search(content)):
+            raise UnicodeError
+        yield io.TextIOWrapper(io.BytesIO(text.replace("\ufeff", "").encode()), "utf-8")  # joined files have a BOM each
+    except UnicodeError:
+        raise InputError(
+            f"{path}: not UTF-8 text, nor UTF-16 or Windows-1252; save it as UTF-8, "
+            "and end its name in .gz if it is gzipped"
+        ) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
 
 def read_text(path: Path) -> str:
-    """UTF-8 text with any BOM dropped and line ends made `\\n`."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    with open_text(path) as file:
+        return file.read()
 
 
 def read_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -66,8 +98,10 @@ def write_record(path: Path, version: int, content: Mapping[str, Any]) -> None:
 def read_record(path: Path, version: int) -> dict[str, Any]:
     """Load what `write_record` stored, refusing a format that this release does not know."""
     try:
-        content: dict[str, Any] = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+        content: dict[str, Any] = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
         raise InputError(f"{path}: damaged JSON ({error})") from None
     if (found := content.pop("version", None) if isinstance(content, dict) else None) != version:
         raise InputError(f"{path}: format version {found}, but this farfield reads version {version}")

@@ -106,7 +106,7 @@ def test_the_validator_lists_every_problem_and_runs_no_command(kaldi):
         kaldi,
         {
             "wav.scp": f"m1 a take.wav\nm2 touch {kaldi}/ran |\nm3 gone.wav\nm4 noise.wav\n../m5 b.wav",
-            "segments": "u1 m1 2 1\nu2 m1 1,5 3\nu3 m9 0 1\nu4 m1 3 9\nu5 m1 1\nu6 ../m5 0 1\nu7 m1 0 1",
+            "segments": "u1 m1 2 1\nu2 m1 1s5 3\nu3 m9 0 1\nu4 m1 3 9\nu5 m1 1\nu6 ../m5 0 1\nu7 m1 0 1",
             "text": "u1 a\nu2 b\nu3 c\nu4 d\nu5 e\nu6 f\nu1 again\nu8 h",
             "utt2spk": "u1 a\nu2 a\nu3 a\nu4 a\nu5 a\nu8 a",
             "utt2class": "u4 all",
@@ -118,7 +118,7 @@ def test_the_validator_lists_every_problem_and_runs_no_command(kaldi):
         "wav.scp:3": "no such file 'gone.wav'",
         "wav.scp:4": "not readable as audio",
         "segments:1": "a later end",
-        "segments:2": "the start is '1,5'",
+        "segments:2": "the start is '1s5'",
         "segments:3": "m9 is not in",
         "segments:4": "m1 lasts 4.00 s",
         "segments:5": "expected 'utterance recording start end'",
@@ -180,7 +180,7 @@ def test_stm_files_and_the_names_of_their_audio(tmp_path):
     }
     assert list(corpus.parts.values()) == ["test"] and list(corpus.headsets) == ["m3"]
     audio(tmp_path / "m2.wav")
-    write(tmp_path, {"b.stm": "m4 1 a 0 1 x\0\nm4 1 a"})
+    write(tmp_path, {"b.stm": "m4 1 a 0 1 x\a\nm4 1 a"})
     causes = [
         "b.stm:2: expected 'recording",
         "could be the audio of m2",

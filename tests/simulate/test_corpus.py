@@ -233,7 +233,7 @@ def test_a_kaldi_folder_reads_alike_however_it_was_saved(kaldi):
         ("text", "u1 a\nu1 b", "text:2: u1 is listed twice"),
         ("segments", "u1 take 1", "segments:1: expected 'utterance recording start end'"),
         ("segments", "u1 take 2 1", "segments:1: expected a start and a later end"),
-        ("segments", "u1 take 0,5 1", "segments:1: the start is '0,5'"),
+        ("segments", "u1 take 0s5 1", "segments:1: the start is '0s5'"),
         ("segments", "u1 take 1 9\nu2 take 0 1\nu3 take 0 1", "but u1 is at 1-9 s"),
         ("segments", "u1 take 0 0.1\nu2 take 0 1\nu3 take 0 1", "silent from 0 to 0.1 s"),
     ],

@@ -1,8 +1,8 @@
 """Text files of one entry a line, as Kaldi and NIST have them, and the list of what is wrong with them."""
 
-import gzip
+import csv
 import math
-import zlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +10,18 @@ from typing import NamedTuple
 
 from farfield.audio.reader import MAX_HOURS
 from farfield.errors import InputError
+from farfield.files import open_text
 
 _SHOWN = 10
 MAX_LINE, MAX_UNPACKING = 10_000_000, 500  # characters; times a gzipped file's size
+_NO_DATA = re.compile(r'"?(#(?!\d)|;;|// )|[\s,;"]*$|sep=.$')  # comments, and a spreadsheet's empty rows; #1 is a name
+_COLUMN_NAME = re.compile(
+    r"(utt|utterance|seg|segment|rec|reco|recording|meeting|session|file|audio|wav|speaker|spk|talker|chan|channel"
+    r"|start|begin|end|stop|onset|class)?(id|name|path|time)?|key|text|words?|transcript(ion)?|sentence|ref(erence)?"
+    r"|hyp(othesis)?|labels?|group|category|condition|movement|share|overlap|type|dur(ation)?|s|sec(ond)?s?|ortho"
+    r"(graphy)?|s(ub)?type|conf(idence)?|slat|tbeg|tdur|chnl|na|phones|pronunciation",
+    re.IGNORECASE,
+)
 
 
 class Problems(list[str]):
@@ -40,17 +49,24 @@ Table = dict[str, Line]
 
 
 def read_table(path: Path, form: str, problems: Problems, key_fields: int = 1) -> Table:
-    """Lines by their first fields. `form` names the fields; a last one that is `path` or `words` takes the rest."""
+    """Lines by their first fields.
+
+    `form` names the fields. A last one that is `path` or `words` takes the rest, and one in [brackets] may be absent.
+    """
     names, table = form.split(), Table()
+    counts = range(sum(not name.startswith("[") for name in names), len(names) + 1)
     limit = len(names) - 1 if names[-1] in ("path", "words") else -1
-    for number, line in stream_lines(path):
+    for number, line in read_rows(path):
         fields = line.split(maxsplit=limit)
+        if len(cells := cells_of(line)) in counts:
+            fields = cells if len(fields) not in counts or len(cells) > 2 else fields
         where, key = f"{path}:{number}", " ".join(fields[:key_fields])
         fields += [""] * (names[-1] == "words" and len(fields) == limit)
         if key in table:
             problems.append(f"{where}: {key} is listed twice; it is already at {table[key].where}")
-        elif len(fields) != len(names):
-            problems.append(f"{where}: expected '{form}', not {len(fields)} field(s)")
+        elif len(fields) not in counts:
+            advice = "; if a name holds spaces, put tabs between the fields" * (len(fields) > len(names))
+            problems.append(f"{where}: expected '{form}', not {len(fields)} field(s){advice}")
             table[key] = Line(where, None)
         else:
             table[key] = Line(where, fields[key_fields:])
@@ -59,32 +75,58 @@ def read_table(path: Path, form: str, problems: Problems, key_fields: int = 1) -
 
 def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The number and text of each line that is not blank, from a plain or `.gz` file of any size."""
+    with open_text(path) as lines:
+        room = MAX_LINE + MAX_UNPACKING * path.stat().st_size if path.suffix.lower() == ".gz" else math.inf
+        for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE + 1), ""), start=1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path}:{number}: a line may have {MAX_LINE:,} characters at most")
+            if (room := room - len(line)) < 0:
+                raise InputError(f"{path}: unpacks to over {MAX_UNPACKING} times its size; unpack it if it is right")
+            if line := line.strip():
+                yield number, line
+
+
+def read_rows(path: Path) -> list[tuple[int, str]]:
+    """The lines that hold data: no comments and no header row. A spreadsheet's cells come with tabs between them."""
+    rows = [(number, line) for number, line in stream_lines(path) if not _NO_DATA.match(line)]
+    for separator in "\t;,":
+        first_cell = re.compile(rf'"[^"]*"{separator}' if separator == "\t" else rf'("[^"]*"|\S+?){separator}')
+        # An utterance without words may lack the separator.
+        split = [bool(first_cell.match(line)) for _, line in rows if separator in line or len(line.split()) > 1]
+        if split and all(split):
+            rows = [(number, _with_tabs(line, separator, f"{path}:{number}")) for number, line in rows]
+            break
+    if rows and _is_header(header := rows[0][1]):
+        return [row for row in rows if row[1] != header]  # joined files repeat it
+    return rows
+
+
+def _with_tabs(line: str, separator: str, where: str) -> str:
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-            room = MAX_LINE + MAX_UNPACKING * path.stat().st_size if path.suffix.lower() == ".gz" else math.inf
-            for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE + 1), ""), start=1):
-                if len(line) > MAX_LINE:
-                    raise InputError(f"{path}:{number}: a line may have {MAX_LINE:,} characters at most")
-                if (room := room - len(line)) < 0:
-                    raise InputError(
-                        f"{path}: unpacks to over {MAX_UNPACKING} times its size; unpack it if it is right"
-                    )
-                if line := line.strip():
-                    yield number, line
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path}: not UTF-8 text; save it as UTF-8, and end its name in .gz if it is gzipped"
-        ) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+        return "\t".join(next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))).strip()
+    except csv.Error as error:
+        raise InputError(f"{where}: not a row of a spreadsheet ({error}); put spaces between the fields") from None
+
+
+def _is_header(line: str) -> bool:
+    return len(line.split()) > 1 and all(map(_COLUMN_NAME.fullmatch, re.findall(r"[^\W_]+", line)))
+
+
+def cells_of(line: str) -> list[str]:
+    """What stands between tabs, which alone can set off a name that holds spaces."""
+    return [cell for cell in map(str.strip, line.split("\t")) if cell]
+
+
+def parse_number(text: str | float) -> float:
+    """With a decimal point or comma. NaN if it is no number."""
+    try:
+        return float(text.replace(",", ".") if isinstance(text, str) else text)
+    except ValueError:
+        return math.nan
 
 
 def parse_seconds(text: str | float, what: str, where: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds <= MAX_HOURS * 3600:
+    if not 0 <= (seconds := parse_number(text)) <= MAX_HOURS * 3600:
         raise InputError(
             f"{where}: the {what} is '{text}'; expected seconds, such as 1.5, from 0 to {MAX_HOURS * 3600}"
         )
