@@ -30,10 +30,15 @@ Speakers = Literal["auto", "corpus", "recording"]
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """An audio file, and the recording's channel number for each of its channels that is used, in file order."""
+    """An audio file, and the recording's channel number for each of its columns that is used."""
 
     path: Path
     channels: tuple[int, ...]
+    columns: tuple[int, ...] = ()  # that hold those channels; none are listed if they are the file's first, in order
+
+    @property
+    def column_of(self) -> dict[int, int]:
+        return dict(zip(self.channels, self.columns or range(len(self.channels)), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +53,11 @@ class Recording:
     @property
     def channels(self) -> list[int]:
         return sorted(channel for source in self.sources for channel in source.channels)
+
+    @property
+    def locations(self) -> dict[int, tuple[Path, int]]:
+        """Each channel's file and column, for `open_columns`."""
+        return {channel: (one.path, column) for one in self.sources for channel, column in one.column_of.items()}
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,6 +57,10 @@ class OwnCorpus:
     def has_headsets(self) -> bool:
         return len(self.headsets) >= _LEAST_WITH_HEADSETS * (len(self.headsets) + len(self.without_headset))
 
+    @property
+    def seconds(self) -> float:
+        return sum(max(one.end for one in own) for own in by_meeting(self.segments).values()) / SAMPLE_RATE
+
     def check_geometry(self, array: ArrayGeometry, name: str) -> None:
         channels = max((recording.channels[-1] + 1 for recording in self.arrays.values()), default=None)
         if channels and len(array.positions) != channels:
