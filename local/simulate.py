@@ -12,6 +12,7 @@ def main(
     conf: Annotated[Path | None, Option(help="a YAML file of settings; the demo's by default")] = None,
     speech: Annotated[Path | None, Option(help="recorded speech, in LibriSpeech's layout or a Kaldi folder")] = None,
     annotations: Annotated[Path | None, Option(help="AMI's annotations, to be replayed by synthetic voices")] = None,
+    responses: Annotated[Path | None, Option(help="measured room responses, in place of computed rooms")] = None,
 ) -> None:
     """Simulate meetings and write their audio and annotations to OUT_DIR in AMI's layout."""
     from farfield.jobs.outputs import atomic_dir
@@ -21,7 +22,7 @@ def main(
 
     settings = load_settings(SimulationSettings, conf) if conf else SimulationSettings()
     with atomic_dir(out_dir) as temporary:
-        simulate_corpus(settings, speech, annotations, temporary)
+        simulate_corpus(settings, speech, annotations, temporary, responses)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,7 @@ class System(Settings):
 class Study(Settings):
     corpus: str
     simulated: bool
+    rooms: Literal["", "computed", "measured"] = ""  # of simulated audio, where that is known
     real_ami: bool = False  # only then are the paper's figures shown
     estimated_classes: bool = False  # from localisation tracks, and not annotated
     command: str = ""
@@ -70,9 +71,13 @@ class Study(Settings):
         return metric_of(self.scoring.conventions[0])
 
     @property
+    def simulation(self) -> str:
+        return f"simulated, {self.rooms} rooms" if self.rooms else "simulated"
+
+    @property
     def origin(self) -> str:
         """The corpus, as it is named beside every result."""
-        return f"{self.corpus} (simulated)" if self.simulated and "simulated" not in self.corpus else self.corpus
+        return f"{self.corpus} ({self.simulation})" if self.simulated else self.corpus
 
 
 def scoring_under(convention: str) -> ScoringSettings:

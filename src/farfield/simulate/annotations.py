@@ -54,8 +54,11 @@ def write_annotations(meeting_dirs: list[Path], out_dir: Path) -> None:
     """Fill `out_dir` with the annotations of rendered meetings, and simulation.json, which marks them as simulated."""
     meetings = _root("meet.00")
     official: dict[str, list[str]] = {part: [] for part in get_args(Part)}
+    measured = {}
     for number, folder in enumerate(sorted(meeting_dirs, key=lambda folder: folder.name), start=1):
         timeline = Timeline.read(folder / TIMELINE_FILE)
+        if timeline.measured:
+            measured = {"rooms": "measured", "array": timeline.measured.model_dump(mode="json")}
         if timeline.part:
             official[timeline.part].append(timeline.id)
         about = {"type": "scenario", "observation": timeline.id, "description": "Simulated meeting"}
@@ -68,4 +71,4 @@ def write_annotations(meeting_dirs: list[Path], out_dir: Path) -> None:
             _write_spans(out_dir / "movement", prefix, "movement", talker.movement)
             _write_spans(out_dir / "headGesture", prefix, "head", talker.head)
     _write(out_dir / MEETINGS, meetings)
-    write_record(out_dir / SIMULATION, 1, {"simulated": True, "official": official})
+    write_record(out_dir / SIMULATION, 1, {"simulated": True, "official": official, **measured})

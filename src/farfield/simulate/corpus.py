@@ -9,10 +9,16 @@ from farfield.simulate.render import render_meeting
 from farfield.simulate.settings import SimulationSettings
 
 
-def simulate_corpus(settings: SimulationSettings, speech: Path | None, annotations: Path | None, out_dir: Path) -> None:
+def simulate_corpus(
+    settings: SimulationSettings,
+    speech: Path | None,
+    annotations: Path | None,
+    out_dir: Path,
+    responses: Path | None = None,
+) -> None:
     """Fill `out_dir` with a folder for each meeting, and annotations/."""
     with TemporaryDirectory(dir=out_dir) as plans:
-        plan_corpus(settings, speech, annotations, Path(plans))
+        plan_corpus(settings, speech, annotations, Path(plans), responses)
         meetings = {plan: out_dir / plan.stem for plan in sorted(Path(plans).glob("*.json"))}
         for plan, folder in meetings.items():
             folder.mkdir()

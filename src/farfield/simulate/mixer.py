@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import fft
 
+from farfield.audio import SAMPLE_RATE
 from farfield.corpus.ami import ARRAY_SIZE
 from farfield.simulate.motion import HEADSET_DISTANCE, Track
 from farfield.simulate.noise import Noise
@@ -14,6 +15,7 @@ from farfield.simulate.room import (
     LEAD,
     Acoustics,
     array_positions,
+    diffuse_mixing,
     radiated_power,
     rear_loss,
 )
@@ -24,16 +26,35 @@ _SPEECH_CENTRE = np.array(450.0)  # Hz; about half of speech's power lies below
 _TAIL_METRES = 0.2  # a talker who moves this far excites an unrelated tail
 
 
+def block_sizes(response_length: int) -> tuple[int, int]:
+    """The size of the transform for responses of this length, and the samples of a block."""
+    spill = -(-max(response_length, EARLY_FFT) // HOP) * HOP
+    size = 1 << (2 * spill - 1).bit_length()
+    return size, size - spill
+
+
+def channel_gains(microphones: int, talkers: int) -> np.ndarray:
+    """(array + headsets + direct paths, 1)"""
+    gains = np.array([ARRAY_GAIN, HEADSET_GAIN, ARRAY_GAIN], np.float32)
+    return np.repeat(gains, [microphones, talkers, talkers])[:, None]
+
+
+def take_block(pending: np.ndarray, block: int) -> np.ndarray:
+    """Take the finished samples off the front of an overlap-add buffer."""
+    finished = pending[:, :block].copy()
+    pending[:, :-block] = pending[:, block:]
+    pending[:, -block:] = 0
+    return finished
+
+
 class Mixer:
     LATENCY = HOP + LEAD
 
     def __init__(self, plan: Plan, tracks: list[Track], powers: np.ndarray, rng: np.random.Generator) -> None:
         """tracks have a pose every HOP samples; powers (talkers, poses) is the dry speech's, which sets the noise's."""
-        self._acoustics = acoustics = Acoustics(plan.room)
-        self._array, self._tracks = array_positions(plan.room), tracks
-        spill = -(-max(acoustics.tail_length, EARLY_FFT) // HOP) * HOP
-        self._size = 1 << (2 * spill - 1).bit_length()
-        self.block = self._size - spill
+        self._acoustics = acoustics = Acoustics(room := plan.computed_room)
+        self._array, self._tracks = array_positions(room), tracks
+        self._size, self.block = block_sizes(acoustics.tail_length)
         self._pose = 0
         self._pending = np.zeros((ARRAY_SIZE + 2 * len(tracks), self._size + self.LATENCY), np.float32)
 
@@ -43,12 +64,19 @@ class Mixer:
         tails = [acoustics.tails(self._array, IMAGE_ORDER, count, rng), acoustics.tails(headsets, 0, count, rng)]
         self._tails = fft.rfft(np.hstack(tails), self._size).reshape(len(tracks), 2, -1, self._size // 2 + 1)
         microphones = np.vstack([self._array, headsets])
-        self._noise = Noise(acoustics, np.array(plan.room.fan), microphones, self._size, self.block, rng)
+        fan = self._fan_response(np.array(room.fan), microphones, rng)
+        field = diffuse_mixing(self._array, fft.rfftfreq(self._size, 1 / SAMPLE_RATE))
+        self._noise = Noise(field, fan, self._size, self.block, rng)
         self._noise_gain = np.float32(np.sqrt(self._speech_power(powers)) * 10 ** (-plan.snr_db / 20))
         fading = self._noise.draw()[:, self.block :]  # to fill in while the first piece of noise rises
-        self._pending[: len(fading), self.LATENCY : self.LATENCY + spill] = self._noise_gain * fading
-        gains = [ARRAY_GAIN] * ARRAY_SIZE + [HEADSET_GAIN] * len(tracks) + [ARRAY_GAIN] * len(tracks)
-        self._gains = np.array(gains, np.float32)[:, None]
+        self._pending[: len(fading), self.LATENCY : self.LATENCY + fading.shape[1]] = self._noise_gain * fading
+        self._gains = channel_gains(ARRAY_SIZE, len(tracks))
+
+    def _fan_response(self, fan: np.ndarray, microphones: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        upward = np.array([[0.0, 0.0, 1.0]])
+        early = fft.irfft(self._acoustics.early(fan[None], upward, microphones[None], IMAGE_ORDER)[0])
+        late = self._acoustics.tails(microphones, IMAGE_ORDER, 1, rng)[0]
+        return fft.rfft(early, self._size) + fft.rfft(late, self._size)
 
     def _speech_power(self, powers: np.ndarray) -> float:
         """The expected power of reverberant speech at microphone 1, averaged over the time when anyone speaks."""
@@ -83,10 +111,5 @@ class Mixer:
                 late += tail * fft.rfft(signal * weights, self._size)
         self._pending[:microphones, self.LATENCY :] += fft.irfft(late)
         self._pending[:microphones, self.LATENCY :] += self._noise_gain * self._noise.draw()
-
-        finished = self._pending[:, : self.block] * self._gains
-        kept = self._pending.shape[1] - self.block
-        self._pending[:, :kept] = self._pending[:, self.block :]
-        self._pending[:, kept:] = 0
         self._pose += hops
-        return finished
+        return take_block(self._pending, self.block) * self._gains

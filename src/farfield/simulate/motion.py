@@ -66,7 +66,7 @@ def _metres(one: np.ndarray, other: np.ndarray) -> float:
 
 def _body(plan: Plan, index: int, movement: list[Span], rng: np.random.Generator) -> _Keyframes:
     """Radius, bearing, height and downward tilt. Moving in polar coordinates leads round the table, not over it."""
-    stature, table = rng.uniform(0.94, 1.06), plan.room.array_centre[2]
+    stature, table = rng.uniform(0.94, 1.06), plan.computed_room.array_centre[2]
     place = (index + 0.5 + rng.uniform(-0.2, 0.2)) / len(plan.talkers)
     bearing = (BOARD_SECTOR + place * (2 * np.pi - 2 * BOARD_SECTOR) + np.pi) % (2 * np.pi) - np.pi
     seat = np.array([_radius(plan.seated_distance, 1.15 * stature - table, rng), bearing, 1.15 * stature, 0])
@@ -140,6 +140,6 @@ def follow(
     turn, nod, lean = _head(talker, speech, rng).at(times)
     bearing += lean / radius
     azimuth, elevation = bearing + np.pi + turn, nod - tilt
-    x, y, _ = plan.room.array_centre
+    x, y, _ = plan.computed_room.array_centre
     neck = np.stack([x + radius * np.cos(bearing), y + radius * np.sin(bearing), height], axis=1)
     return Track(neck + MOUTH_OFFSET * unit_vectors_of_radians(azimuth, elevation), azimuth, elevation)

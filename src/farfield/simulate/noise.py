@@ -4,8 +4,6 @@ import numpy as np
 from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
-from farfield.corpus.ami import ARRAY_SIZE
-from farfield.simulate.room import IMAGE_ORDER, Acoustics, diffuse_mixing
 
 DIFFUSE_SHARE, FAN_SHARE, HISS_SHARE = 0.7, 0.297, 0.003  # of the noise power at microphone 1
 
@@ -18,30 +16,19 @@ def _unit_power(spectra: np.ndarray) -> np.ndarray:
 class Noise:
     """Noise of unit power at the array, in pieces of `size` samples that are to be added `step` samples apart."""
 
-    def __init__(
-        self,
-        acoustics: Acoustics,
-        fan: np.ndarray,
-        microphones: np.ndarray,
-        size: int,
-        step: int,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, diffuse: np.ndarray, fan: np.ndarray, size: int, step: int, rng: np.random.Generator) -> None:
+        """diffuse (bins, array, array) mixes a diffuse field; fan (array + headsets, bins) is the fan's response."""
         self._rng = rng
         frequencies = fft.rfftfreq(size, 1 / SAMPLE_RATE)
         above_rumble = frequencies**2 / (frequencies**2 + 60**2)
         ventilation = _unit_power((above_rumble / np.sqrt(1 + (frequencies / 250) ** 1.5))[None])[0]  # -4.5 dB/octave
         whirr = above_rumble / np.sqrt(1 + frequencies / 500)  # -3 dB/octave
-
-        upward = np.array([[0.0, 0.0, 1.0]])
-        early = fft.irfft(acoustics.early(fan[None], upward, microphones[None], IMAGE_ORDER)[0])
-        response = fft.rfft(early, size) + fft.rfft(acoustics.tails(microphones, IMAGE_ORDER, 1, rng)[0], size)
-        self._fan = (np.sqrt(FAN_SHARE) * _unit_power(response * whirr)).astype(np.complex64)
+        self._fan = (np.sqrt(FAN_SHARE) * _unit_power(fan * whirr)).astype(np.complex64)
 
         # Hiss is independent at each microphone, and so, as they are far apart, is the field at the headsets.
         self._alone = np.sqrt(DIFFUSE_SHARE * ventilation**2 + HISS_SHARE).astype(np.float32)
-        field = diffuse_mixing(microphones[:ARRAY_SIZE], frequencies) * ventilation[:, None, None]
-        covariance = DIFFUSE_SHARE * field @ field.mT + HISS_SHARE * np.eye(ARRAY_SIZE)
+        field = diffuse * ventilation[:, None, None]
+        covariance = DIFFUSE_SHARE * field @ field.mT + HISS_SHARE * np.eye(field.shape[1])
         mixing = np.linalg.cholesky(covariance).transpose(1, 2, 0)
         self._mixing = np.repeat(mixing.astype(np.float32), 2, axis=-1)  # alike for real and imaginary parts
 
@@ -51,11 +38,11 @@ class Noise:
 
     def draw(self) -> np.ndarray:
         """(mics, size)"""
-        microphones, bins = self._fan.shape
+        (microphones, bins), in_array = self._fan.shape, len(self._mixing)
         white = self._rng.random((microphones + 1, 2 * bins), dtype=np.float32)
         white -= 0.5
         spectra = self._fan * white[-1].view(np.complex64)
-        array = np.einsum("mnf,nf->mf", self._mixing, white[:ARRAY_SIZE])
-        spectra[:ARRAY_SIZE] += array.view(np.complex64)
-        spectra[ARRAY_SIZE:] += white[ARRAY_SIZE:-1].view(np.complex64) * self._alone
+        array = np.einsum("mnf,nf->mf", self._mixing, white[:in_array])
+        spectra[:in_array] += array.view(np.complex64)
+        spectra[in_array:] += white[in_array:-1].view(np.complex64) * self._alone
         return fft.irfft(spectra) * self._window

@@ -3,8 +3,9 @@
 import logging
 import re
 import zlib
+from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,8 @@ from farfield.settings import suggest
 from farfield.simulate import conversation, recorded, replay
 from farfield.simulate.ipa import to_ipa
 from farfield.simulate.motion import BOARD_SECTOR
-from farfield.simulate.records import PUNCTUATION, Part, Plan, Room, Talker, Utterance, Voice
+from farfield.simulate.records import PUNCTUATION, Part, Plan, Room, Seat, Talker, Utterance, Voice
+from farfield.simulate.responses import Responses, response_files
 from farfield.simulate.sentences import SentenceGenerator
 from farfield.simulate.settings import SimulationSettings
 from farfield.simulate.voices import estimate_seconds, voice_files
@@ -29,6 +31,8 @@ log = logging.getLogger(__name__)
 SERIES = ("ES", "IS", "TS")  # a meeting id's first letter names its site, and a site has one room
 _TABLE_HEIGHT = 0.78
 _MEETING_PER_SPEECH = 1.1  # a generated meeting's length for each second of speech, roughly
+
+Cast = dict[str, list[Utterance]]  # by speaker
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,8 @@ def _generated(
 
 def _synthetic_sizes(settings: SimulationSettings) -> list[tuple[Part, float]]:
     """Each meeting's part and its seconds of speech."""
-    sizes: list[tuple[Part, float]] = [("train", 60 * settings.speech_minutes / settings.meetings)] * settings.meetings
+    part: Part = "test" if settings.test_only else "train"
+    sizes: list[tuple[Part, float]] = [(part, 60 * settings.speech_minutes / settings.meetings)] * settings.meetings
     if settings.official:
         sizes += [("dev", 60 * settings.official_minutes), ("test", 60 * settings.official_minutes)]
     return sizes
@@ -111,12 +116,33 @@ def _from_sentences(settings: SimulationSettings) -> Iterator[_Content]:
         yield _generated(settings, number, part, cast)
 
 
-def _recorded_casts(settings: SimulationSettings, folder: Path) -> list[tuple[Part, dict[str, list[Utterance]]]]:
+def _test_casts(settings: SimulationSettings, speakers: Cast) -> list[tuple[Part, Cast]]:
+    """Talkers who have attended least go first, and say their next utterances."""
+    unsaid, rng = {name: deque(own) for name, own in speakers.items()}, _rng(settings, "test casts")
+    attended: Counter[str] = Counter()
+    casts: list[tuple[Part, Cast]] = []
+    while len(casts) < settings.meetings and len(free := [name for name in unsaid if unsaid[name]]) > 1:
+        names = sorted(free, key=lambda name: (attended[name], rng.random()))[: settings.talkers_per_meeting]
+        cast: Cast = {name: [] for name in names}
+        for name, own in cast.items():
+            left = 60 * settings.speech_minutes / settings.meetings / len(cast)
+            while unsaid[name] and (not own or left > unsaid[name][0].seconds / 2):
+                own.append(unsaid[name].popleft())
+                left -= own[-1].seconds
+        attended.update(names)
+        casts.append(("test", cast))
+    return casts
+
+
+def _recorded_casts(settings: SimulationSettings, folder: Path) -> list[tuple[Part, Cast]]:
     speakers, held_out = recorded.read_speech(folder)
     if len(speakers) < (least := 6 if settings.official else 2):
         reason = "meetings for training, dev and test need" if settings.official else "a meeting needs"
         raise InputError(f"{folder}: has {len(speakers)} speaker(s) with words; {reason} {least}")
     names = [list(speakers)[index] for index in _rng(settings, "casts").permutation(len(speakers))]
+    if settings.test_only:
+        apart = [name for name in names if name in held_out]
+        return _test_casts(settings, {name: speakers[name] for name in (apart if len(apart) > 1 else names)})
     parts: dict[Part, list[str]] = {"train": names}
     if settings.official:
         apart = [name for name in names if name in held_out]
@@ -172,9 +198,27 @@ def _check_sources(speech: Path | None, annotations: Path | None) -> None:
         raise InputError("give --speech or --annotations, not both: recorded speech cannot say the annotations' words")
 
 
-def plan_corpus(settings: SimulationSettings, speech: Path | None, annotations: Path | None, out_dir: Path) -> None:
+def _seated(content: _Content, seats: list[Seat]) -> _Content:
+    """A response holds for one pose, so nobody moves, and no movement is annotated."""
+    talkers = [
+        talker.model_copy(update={"seat": seat, "movement": None, "head": None})
+        for talker, seat in zip(content.talkers, seats, strict=True)
+    ]
+    return replace(content, talkers=talkers)
+
+
+def plan_corpus(
+    settings: SimulationSettings,
+    speech: Path | None,
+    annotations: Path | None,
+    out_dir: Path,
+    responses: Path | None = None,
+) -> None:
     """Write `out_dir/<id>.json` for each meeting, and fetch the voices that rendering them will need."""
     _check_sources(speech, annotations)
+    if measured := Responses(responses) if responses else None:
+        log.info("%s", measured.describe())
+        settings = settings.model_copy(update={"class_shares": (1.0, 0.0, 0.0, 0.0)})
     if speech:
         contents = _from_recordings(settings, speech)
     else:
@@ -182,10 +226,12 @@ def plan_corpus(settings: SimulationSettings, speech: Path | None, annotations: 
             voice_files(name)
         contents = _from_annotations(settings, annotations) if annotations else _from_sentences(settings)
     for number, content in enumerate(contents):
+        if measured:
+            content = _seated(content, measured.seats(number, len(content.talkers), _rng(settings, "seats", number)))
         plan = Plan(
             **vars(content),
             seed=int(_rng(settings, "render", content.id).integers(2**31)),
-            room=_room(settings, content.id[0]),
+            room=measured.array if measured else _room(settings, content.id[0]),
             snr_db=_spread(settings, "snr", number, settings.snr_db),
             overlap=None if annotations else settings.overlap,
             seated_distance=settings.seated_distance,
@@ -194,13 +240,14 @@ def plan_corpus(settings: SimulationSettings, speech: Path | None, annotations: 
         plan.write(out_dir / f"{plan.id}.json")
 
 
-def plan_inputs(speech: Path | None, annotations: Path | None) -> list[Path]:
+def plan_inputs(speech: Path | None, annotations: Path | None, responses: Path | None = None) -> list[Path]:
     """The files that planning reads."""
     _check_sources(speech, annotations)
+    files = response_files(responses) if responses else []
     if annotations:
         with Archive(annotations) as archive:
-            return archive.files_on_disk()
-    return recorded.speech_files(speech) if speech else []
+            return files + archive.files_on_disk()
+    return files + (recorded.speech_files(speech) if speech else [])
 
 
 def estimated_bytes(settings: SimulationSettings, speech: Path | None, annotations: Path | None) -> int:

@@ -21,7 +21,7 @@ from farfield.simulate.speech import Spoken, audible_span, trim
 log = logging.getLogger(__name__)
 
 MAX_SECONDS = 300
-_AUDIO_ENDINGS = (".flac", ".wav", ".opus", ".ogg", ".mp3")
+AUDIO_ENDINGS = (".flac", ".wav", ".opus", ".ogg", ".mp3")
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ class Entry:
 def _librispeech(transcripts: list[Path]) -> Iterator[Entry]:
     for transcript in transcripts:
         chapter = transcript.parent
-        audio = {path.stem: path for path in sorted(chapter.iterdir()) if path.suffix.lower() in _AUDIO_ENDINGS}
+        audio = {path.stem: path for path in sorted(chapter.iterdir()) if path.suffix.lower() in AUDIO_ENDINGS}
         held_out = chapter.parent.parent.name.startswith(("dev-", "test-"))
         table = read_table(transcript, "utterance words", problems := Problems())
         problems.refuse()
         for name, (place, text) in table.items():
             if name not in audio:
-                raise InputError(f"{place}: there is no {name}.flac (or {', '.join(_AUDIO_ENDINGS[1:])}) beside it")
+                raise InputError(f"{place}: there is no {name}.flac (or {', '.join(AUDIO_ENDINGS[1:])}) beside it")
             yield Entry(name, name.split("-")[0], "".join(text or ()).split(), audio[name], held_out=held_out)
 
 

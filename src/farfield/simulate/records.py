@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
+from farfield.audio.geometry import ArrayGeometry
 from farfield.files import read_record, write_record
 from farfield.settings import Settings, parse_settings
 
@@ -41,6 +42,18 @@ class Room(Settings):
     fan: Point
 
 
+class MeasuredArray(Settings):
+    size: int
+    geometry: ArrayGeometry | None
+
+
+class Seat(Settings):
+    """A measured response, and its channel for each microphone. Rotating a circle's channels turns the seat."""
+
+    path: Path
+    channels: tuple[int, ...]
+
+
 class Voice(Settings):
     name: str
     warp: float  # multiplies pitch and formant frequencies
@@ -52,6 +65,7 @@ class Talker(Settings):
     agent: str  # AMI's letter for the talker in this meeting
     headset: int
     voice: Voice | None = None
+    seat: Seat | None = None  # in a measured room
     # None where nobody annotated the talker. A generated meeting gets these once its timing is known.
     movement: list[Span] | None = None
     head: list[Span] | None = None
@@ -81,13 +95,18 @@ class Plan(Record):
     id: str
     part: Part | None  # in the official partition
     seed: int
-    room: Room
+    room: Room | MeasuredArray
     snr_db: float
     overlap: float | None  # None in a replay, whose timing is given
     seated_distance: tuple[float, float]
     standing_distance: tuple[float, float]
     talkers: list[Talker]
     utterances: list[Utterance]
+
+    @property
+    def computed_room(self) -> Room:
+        assert isinstance(self.room, Room)
+        return self.room
 
 
 class Turn(Settings):
@@ -105,3 +124,4 @@ class Timeline(Record):
     seconds: float
     talkers: list[Talker]
     turns: list[Turn]
+    measured: MeasuredArray | None = None

@@ -14,10 +14,20 @@ from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.corpus.ami import ARRAY_SIZE, array_name
 from farfield.jobs.threads import ordered_map
 from farfield.simulate import conversation
+from farfield.simulate.measured_mixer import MeasuredMixer
 from farfield.simulate.mixer import Mixer
 from farfield.simulate.motion import Track, follow
 from farfield.simulate.recorded import read_utterance
-from farfield.simulate.records import FORMAT_VERSION, TIMELINE_FILE, TRUTH_FILE, Plan, Span, Timeline, Turn
+from farfield.simulate.records import (
+    FORMAT_VERSION,
+    TIMELINE_FILE,
+    TRUTH_FILE,
+    MeasuredArray,
+    Plan,
+    Span,
+    Timeline,
+    Turn,
+)
 from farfield.simulate.room import HOP, array_positions
 from farfield.simulate.voices import Synthesiser, estimate_seconds
 
@@ -44,6 +54,7 @@ def meeting_inputs(plan_file: Path) -> list[Path]:
     """The user's files that rendering this plan reads."""
     plan = Plan.read(plan_file)
     recordings = {utterance.excerpt.path for utterance in plan.utterances if utterance.excerpt}
+    recordings |= {talker.seat.path for talker in plan.talkers if talker.seat}
     voices = {talker.voice.name for talker in plan.talkers if talker.voice and talker.voice.name.endswith(".onnx")}
     return sorted(recordings | {Path(name + ending) for name in voices for ending in ("", ".json")})
 
@@ -104,16 +115,18 @@ def _timeline(plan: Plan, clips: list[_Clip], starts: np.ndarray, rng: np.random
             ]
             start, end = tokens[0].start - conversation.MARGIN, tokens[-1].end + conversation.MARGIN
             turns.append(Turn(talker=number, start=round(start, 3), end=round(end, 3), tokens=tokens))
-        if generated:
+        if generated and not talker.seat:
             timed = [(plan.utterances[index], starts[index], ends[index]) for index in own]
             movement, head = conversation.annotate(timed, seconds, rng)
             talker = talker.model_copy(update={"movement": movement, "head": head})
         talkers.append(talker)
     turns.sort(key=lambda turn: turn.start)
-    return Timeline(id=plan.id, part=plan.part, seconds=seconds, talkers=talkers, turns=turns)
+    measured = plan.room if isinstance(plan.room, MeasuredArray) else None
+    return Timeline(id=plan.id, part=plan.part, seconds=seconds, talkers=talkers, turns=turns, measured=measured)
 
 
 def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[Track]) -> None:
+    room = plan.computed_room
     np.savez(
         path,
         version=FORMAT_VERSION,
@@ -122,19 +135,33 @@ def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[Track])
         positions=np.array([track.mouth for track in tracks], np.float32),
         azimuth_deg=np.array([np.degrees(track.azimuth) % 360 for track in tracks], np.float32),
         elevation_deg=np.array([np.degrees(track.elevation) for track in tracks], np.float32),
-        microphones=array_positions(plan.room),
-        room_size=plan.room.size,
-        fan=plan.room.fan,
-        rt60=plan.room.rt60,
+        microphones=array_positions(room),
+        room_size=room.size,
+        fan=room.fan,
+        rt60=room.rt60,
         snr_db=plan.snr_db,
     )
 
 
+def _follow_talkers(plan: Plan, timeline: Timeline, times: np.ndarray, rng: np.random.Generator) -> list[Track]:
+    return [
+        follow(plan, index, talker, [(t.start, t.end) for t in timeline.turns if t.talker == index], times, rng)
+        for index, talker in enumerate(timeline.talkers)
+    ]
+
+
 def _write_audio(
-    folder: Path, plan: Plan, mixer: Mixer, clips: list[_Clip], firsts: np.ndarray, gains: np.ndarray, length: int
+    folder: Path,
+    plan: Plan,
+    mixer: Mixer | MeasuredMixer,
+    clips: list[_Clip],
+    firsts: np.ndarray,
+    gains: np.ndarray,
+    length: int,
 ) -> None:
     """Mix the clips, which begin at the samples `firsts`, block by block into one file for each channel."""
-    channels = [array_name(channel) for channel in range(ARRAY_SIZE)]
+    microphones = plan.room.size if isinstance(plan.room, MeasuredArray) else ARRAY_SIZE
+    channels = [array_name(channel) for channel in range(microphones)]
     channels += [f"{kind}-{talker.headset}" for kind in ("Headset", "Direct") for talker in plan.talkers]
     lasts, clipped = firsts + [clip.length for clip in clips], 0
     folder.mkdir()
@@ -160,7 +187,7 @@ def _write_audio(
 
 
 def render_meeting(plan_file: Path, out_dir: Path) -> None:
-    """Fill `out_dir` with audio/, timeline.json and truth.npz."""
+    """Fill `out_dir` with audio/, timeline.json and, for a computed room, truth.npz."""
     plan = Plan.read(plan_file)
     rng = np.random.default_rng(plan.seed)
     with TemporaryDirectory(dir=out_dir) as scratch:
@@ -175,20 +202,19 @@ def render_meeting(plan_file: Path, out_dir: Path) -> None:
 
         length = to_samples(timeline.seconds)
         times = np.arange(length // HOP + 1) * HOP / SAMPLE_RATE
-        tracks = [
-            follow(plan, index, talker, [(t.start, t.end) for t in timeline.turns if t.talker == index], times, rng)
-            for index, talker in enumerate(timeline.talkers)
-        ]
-        _write_truth(out_dir / TRUTH_FILE, plan, times, tracks)
+        if not (seats := [talker.seat for talker in plan.talkers if talker.seat]):
+            tracks = _follow_talkers(plan, timeline, times, rng)
+            _write_truth(out_dir / TRUTH_FILE, plan, times, tracks)
 
         # Talkers differ in loudness, and each varies from one utterance to the next.
         owners = [utterance.talker for utterance in plan.utterances]
-        gains = 10 ** ((rng.uniform(-2, 2, len(tracks))[owners] + rng.uniform(-1.5, 1.5, len(clips))) / 20)
-        powers = np.zeros((len(tracks), len(times)))
+        gains = 10 ** ((rng.uniform(-2, 2, len(plan.talkers))[owners] + rng.uniform(-1.5, 1.5, len(clips))) / 20)
+        powers = np.zeros((len(plan.talkers), len(times)))
         for owner, gain, start, span in zip(owners, gains, starts, seconds, strict=True):
             powers[owner, slice(*np.searchsorted(times, [start, start + span]))] = gain**2
         firsts = np.array([to_samples(start - clip.times[0, 0]) for start, clip in zip(starts, clips, strict=True)])
-        _write_audio(out_dir / "audio", plan, Mixer(plan, tracks, powers, rng), clips, firsts, gains, length)
+        mixer = MeasuredMixer(seats, plan.snr_db, powers, rng) if seats else Mixer(plan, tracks, powers, rng)
+        _write_audio(out_dir / "audio", plan, mixer, clips, firsts, gains, length)
     talking = np.count_nonzero(powers, axis=0)
     overlap = (talking > 1).sum() / max(1, (talking > 0).sum())
     summary = f"{timeline.seconds / 60:.1f} minutes, {seconds.sum() / 60:.1f} of speech, {100 * overlap:.1f} % overlap"

@@ -26,6 +26,7 @@ class SimulationSettings(Settings):
     talkers_per_meeting: int = Field(4, ge=2, le=5)
     official: bool = False  # add a dev and a test meeting whose talkers are heard nowhere else
     official_minutes: float = Field(8.0, gt=0, le=600)  # of synthetic speech in each of the two
+    test_only: bool = False  # the `meetings` are all for test; of recorded speech, they take only `speech_minutes`
     replay: tuple[str, ...] = ()  # the meetings to take from real annotations; none means all
     # en_GB-cori-high works too, but takes seven times as long as these.
     voices: tuple[VoiceName, ...] = Field(
@@ -42,6 +43,8 @@ class SimulationSettings(Settings):
     def _check_together(self) -> Self:
         if abs(sum(self.class_shares) - 1) > 1e-6:
             raise ValueError(f"class_shares add up to {sum(self.class_shares):g}, not 1")
+        if self.official and self.test_only:
+            raise ValueError("give 'official' or 'test_only', not both")
         if self.speech_minutes / self.meetings < 0.25:
             raise ValueError("speech_minutes must give each meeting 0.25 minutes or more")
         return self
