@@ -25,6 +25,7 @@ from farfield.experiment.preparation import ALL_MEETINGS, Preparation
 from farfield.files import read_record
 from farfield.jobs.job import Bulk, Job
 from farfield.jobs.scheduler import Scheduler
+from farfield.score.study import Rooms
 
 BYTES_A_SECOND = 2 * SAMPLE_RATE
 _FILES_A_MEETING = ami.ARRAY_SIZE + 4
@@ -61,10 +62,12 @@ class Data:
         return self._scheduler.makes([self.sets])
 
     @cached_property
-    def is_simulated(self) -> bool:
-        if not self.is_known:
-            return bool(self.source.simulation)
-        return bool(read_record(self.preparation.prepared.output / SUMMARY, SUMMARY_VERSION)["simulated"])
+    def rooms(self) -> Rooms:
+        """Where the audio was simulated; empty if it was not."""
+        if self.source.simulation:
+            return "measured" if self.source.sources.responses else "computed"
+        summary = read_record(self.preparation.prepared.output / SUMMARY, SUMMARY_VERSION) if self.is_known else {}
+        return summary.get("rooms", "computed") if summary.get("simulated") else ""
 
     @cached_property
     def _drawn(self) -> dict[str, Any]:
@@ -90,8 +93,7 @@ class Data:
     @cached_property
     def meetings(self) -> dict[str, Meeting]:
         if not self.is_known and (corpus := self.source.own):
-            seconds = sum(max(one.end for one in own) for own in by_meeting(corpus.segments).values()) / SAMPLE_RATE
-            return {ALL_MEETINGS: Meeting(None, None, [], seconds)}
+            return {ALL_MEETINGS: Meeting(None, None, [], corpus.seconds)}
         if not self.is_known:
             return {
                 ALL_MEETINGS: Meeting(

@@ -154,7 +154,7 @@ class Planner:
 
     def signal_measures(self, key: SystemKey) -> list[Job]:
         """SDR and STOI of a system's test segments, where it has one signal and a simulator left the true one."""
-        measurable = self.data.is_known and self.data.is_simulated and self.systems.frontends[key.frontend].streams == 1
+        measurable = self.data.is_known and self.data.rooms and self.systems.frontends[key.frontend].streams == 1
         if not (self._experiment.measure_signals and measurable):
             return []
         tested, jobs = self._heard(key.frontend, ("test",)), []

@@ -21,7 +21,31 @@ class Origin(NamedTuple):
     outputs: dict[str, list[str]]  # by stage, under the work folder
 
 
-def write_report(study: Study, origins: list[Origin], sets_summary: Path, work_dir: Path, out_dir: Path) -> None:
+class AmiClaim(NamedTuple):
+    """A corpus that was given as AMI."""
+
+    prepared: Path
+    annotations: Path
+    folder_name: str
+
+
+def _checked(study: Study, claim: AmiClaim) -> Study:
+    from farfield.score.ami_audio import doubt_about_ami
+
+    if not (doubt := doubt_about_ami(claim.prepared, claim.annotations)):
+        return study.model_copy(update={"real_ami": True})
+    note = f"This corpus is not taken for AMI, so the paper's figures are left out: {doubt}."
+    return study.model_copy(update={"corpus": claim.folder_name, "notes": [note, *study.notes]})
+
+
+def write_report(
+    study: Study,
+    origins: list[Origin],
+    sets_summary: Path,
+    work_dir: Path,
+    out_dir: Path,
+    claim: AmiClaim | None = None,
+) -> None:
     from farfield.gmm.model import read_training_summary
     from farfield.score.results import write_results
 
@@ -47,4 +71,5 @@ def write_report(study: Study, origins: list[Origin], sets_summary: Path, work_d
     sets = read_record(sets_summary, SUMMARY_VERSION)["sets"]
     notes = [f"{name}: {note}" for name, drawn in sets.items() for note in drawn["notes"]]
     systems = list(map(completed, study.systems, origins))
-    write_results(study.model_copy(update={"systems": systems, "notes": notes}), out_dir)
+    study = study.model_copy(update={"systems": systems, "notes": notes})
+    write_results(_checked(study, claim) if claim else study, out_dir)

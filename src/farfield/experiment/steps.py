@@ -5,6 +5,7 @@ from farfield.jobs.job import Step
 PLAN_MEETINGS = Step("farfield.simulate.planning:plan_corpus", 1, "corpus")
 RENDER_MEETING = Step("farfield.simulate.render:render_meeting", 1, "corpus")
 ANNOTATE = Step("farfield.simulate.annotations:write_annotations", 1, "corpus")
+CONVERT = Step("farfield.corpus.own.conversion:convert_audio", 1, "corpus")
 PREPARE = Step("farfield.corpus.prepare:prepare_corpus", 1, "sets")
 IMPORT = Step("farfield.corpus.own.importer:import_corpus", 2, "sets")
 MAKE_SETS = Step("farfield.corpus.sets:make_sets", 1, "sets")
@@ -30,4 +31,4 @@ DECODE_WHISPER = Step("farfield.decode.whisper:decode_whisper", 1, "decode", gpu
 ESTIMATE_MOVEMENT = Step("farfield.frontend.movement:estimate_movement", 1, "score")
 RELABEL = Step("farfield.frontend.movement:relabel", 1, "score")
 MEASURE = Step("farfield.score.signal:measure_signals", 1, "score")
-REPORT = Step("farfield.experiment.report:write_report", 1, "score")
+REPORT = Step("farfield.experiment.report:write_report", 2, "score")

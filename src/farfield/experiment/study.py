@@ -1,16 +1,20 @@
 """The job that scores an experiment: what the scorer is told about each system."""
 
+from farfield.corpus.layout import find_annotations
 from farfield.corpus.summary import SUMMARY
 from farfield.experiment import steps
+from farfield.experiment.data import Data
 from farfield.experiment.models import CtcSettings
 from farfield.experiment.recognisers import Recognisers
-from farfield.experiment.report import Origin
+from farfield.experiment.report import AmiClaim, Origin
 from farfield.experiment.settings import Experiment
 from farfield.experiment.systems import SystemKey
 from farfield.jobs.job import Job
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
 from farfield.score.study import Study, System
+
+AMI = "ami"
 
 
 def _lm_label(experiment: Experiment, key: SystemKey) -> str:
@@ -60,17 +64,23 @@ def _system(recognisers: Recognisers, key: SystemKey) -> System:
     )
 
 
+def _corpus_name(data: Data) -> str:
+    """The experiment's name for its corpus, unless something else has taken that one's place."""
+    corpus, sources = data.source.settings, data.source.sources
+    if corpus.name == AMI and (data.source.own or data.rooms):
+        return data.source.corpus_dir.name
+    given = sources.corpus or sources.annotations or sources.speech
+    return given.stem if given and corpus.simulate and not corpus.needs_speech else corpus.name
+
+
 def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> Job:
     planner = recognisers.planner
     systems, data = planner.systems, planner.data
-    corpus = systems.experiment.corpus
-    name = corpus.name
-    if corpus.simulate and not corpus.needs_speech and (given := [path for _, path in data.source.sources if path]):
-        name = given[0].stem  # the experiment's own corpus has been replaced
+    name, source = _corpus_name(data), data.source
     study = Study(
         corpus=name,
-        simulated=data.is_simulated,
-        real_ami=corpus.name == "ami" and not data.is_simulated,
+        simulated=bool(data.rooms),
+        rooms=data.rooms,
         estimated_classes=planner.estimates_classes,
         command=command,
         scoring=systems.experiment.scoring,
@@ -87,4 +97,8 @@ def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> 
         lang = planner.lang(key.model.training).output if key.uses_lm else None
         origins.append(Origin(lang, recognisers.trained(key.model), made))
     arguments = (study, origins, data.sets.output / SUMMARY, planner.work_dir)
-    return scheduler.add(Job(steps.REPORT, planner.work_dir / "results", arguments, size=10**7))
+    keywords = {}
+    if name == AMI and data.is_known and not (source.own or data.rooms):
+        annotations = find_annotations(source.corpus_dir, source.sources.annotations)
+        keywords["claim"] = AmiClaim(data.preparation.prepared.output, annotations, source.corpus_dir.name)
+    return scheduler.add(Job(steps.REPORT, planner.work_dir / "results", arguments, keywords=keywords, size=10**7))

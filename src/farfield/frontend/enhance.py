@@ -33,13 +33,6 @@ from farfield.jobs.outputs import atomic_dir
 log = logging.getLogger(__name__)
 
 
-def channel_locations(recording: Recording) -> dict[int, tuple[Path, int]]:
-    """Each channel's file and column, for `open_columns`."""
-    return {
-        channel: (source.path, column) for source in recording.sources for column, channel in enumerate(source.channels)
-    }
-
-
 def enhance_meeting(
     frontend: Frontend,
     recording: Recording,
@@ -50,7 +43,7 @@ def enhance_meeting(
     out_dir: Path,
 ) -> None:
     """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
-    locations = channel_locations(recording)
+    locations = recording.locations
     check_channels(frontend, locations, recording.id)
     audio = open_columns({channel: locations[channel] for channel in frontend.array_channels or locations})
     run = Run(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)

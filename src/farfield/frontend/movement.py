@@ -23,7 +23,7 @@ from farfield.corpus.manifests import (
     write_segments,
 )
 from farfield.files import read_record, write_record
-from farfield.frontend.enhance import channel_locations, meeting_folder
+from farfield.frontend.enhance import meeting_folder
 from farfield.localize.scan import scan
 from farfield.localize.tracks import STEP, SourceTrack, follow
 
@@ -90,7 +90,7 @@ def label_segments(tracks: Sequence[SourceTrack], segments: Sequence[Segment]) -
 
 def estimate_movement(recording: Recording, segments: Sequence[Segment], array: ArrayGeometry, out_dir: Path) -> None:
     """Store a label for each of a meeting's segments. Give them all: others' turns tell whose track is whose."""
-    audio = open_columns(channel_locations(recording))
+    audio = open_columns(recording.locations)
     tracks = follow(scan(audio, array.positions_of(audio.channels, recording.id), recording.id))
     labels = label_segments(tracks, segments)
     counts = Counter(labels.values())

@@ -10,6 +10,7 @@ from farfield.errors import InputError
 from farfield.settings import Settings, suggest
 
 Convention = Literal["verbatim", "kaldi", "whisper", "cer"]
+Rooms = Literal["", "computed", "measured"]
 
 
 def metric_of(convention: str) -> str:
@@ -57,7 +58,7 @@ class System(Settings):
 class Study(Settings):
     corpus: str
     simulated: bool
-    rooms: Literal["", "computed", "measured"] = ""  # of simulated audio, where that is known
+    rooms: Rooms = ""  # of simulated audio, where that is known
     real_ami: bool = False  # only then are the paper's figures shown
     estimated_classes: bool = False  # from localisation tracks, and not annotated
     command: str = ""

@@ -11,8 +11,11 @@ from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.geometry import SPEED_OF_SOUND, ArrayGeometry, load_array
 from farfield.audio.reader import inspect_file
 from farfield.corpus.ami import ARRAY_SIZE
+from farfield.corpus.archive import SIMULATION
 from farfield.corpus.layout import ARRAY_FILE
 from farfield.errors import InputError
+from farfield.files import read_record
+from farfield.settings import parse_settings
 from farfield.simulate.recorded import AUDIO_ENDINGS
 from farfield.simulate.records import MeasuredArray, Seat
 from farfield.simulate.room import ARRAY_RADIUS, LEAD
@@ -167,3 +170,13 @@ class Responses:
         for _ in range(talkers):
             taken.append(free.pop(max(range(len(free)), key=merit)))
         return [position.seat for position in taken]
+
+
+def measured_array(responses: Path | None, corpus_dir: Path | None) -> MeasuredArray | None:
+    """That of the responses, or of a corpus that was simulated through some."""
+    if responses:
+        return Responses(responses).array
+    if corpus_dir and (path := corpus_dir / "annotations" / SIMULATION).is_file():
+        array = read_record(path, 1).get("array")
+        return parse_settings(MeasuredArray, array, path) if array else None
+    return None
