@@ -10,7 +10,7 @@ from farfield.simulate.mixer import ARRAY_GAIN, Mixer
 from farfield.simulate.motion import Track
 from farfield.simulate.noise import DIFFUSE_SHARE, Noise
 from farfield.simulate.records import Plan, Room
-from farfield.simulate.room import HOP, IMAGE_ORDER, LEAD, Acoustics, array_positions, rear_loss
+from farfield.simulate.room import HOP, IMAGE_ORDER, LEAD, Acoustics, array_positions, diffuse_mixing, rear_loss
 
 RATE = 16_000
 ROOM = Room(size=(6.9, 4.9, 2.8), rt60=0.45, array_centre=(2.6, 2.3, 0.78), fan=(2.0, 2.6, 2.4))
@@ -113,7 +113,9 @@ def test_tail_has_a_diffuse_fields_coherence(other):
 
 def test_noise_is_steady_of_unit_power_and_mostly_diffuse():
     size, step = 16_384, 9_000
-    noise = Noise(Acoustics(ROOM), np.array(ROOM.fan), MICROPHONES, size, step, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    fan = Acoustics(ROOM).fan_response(np.array(ROOM.fan), MICROPHONES, size, rng)
+    noise = Noise(diffuse_mixing(MICROPHONES, np.fft.rfftfreq(size, 1 / RATE)), fan, size, step, rng)
     heard = np.zeros((8, 61 * step))
     for start in range(0, 60 * step, step):
         heard[:, start : start + size] += noise.draw()

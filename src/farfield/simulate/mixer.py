@@ -64,19 +64,13 @@ class Mixer:
         tails = [acoustics.tails(self._array, IMAGE_ORDER, count, rng), acoustics.tails(headsets, 0, count, rng)]
         self._tails = fft.rfft(np.hstack(tails), self._size).reshape(len(tracks), 2, -1, self._size // 2 + 1)
         microphones = np.vstack([self._array, headsets])
-        fan = self._fan_response(np.array(room.fan), microphones, rng)
+        fan = acoustics.fan_response(np.array(room.fan), microphones, self._size, rng)
         field = diffuse_mixing(self._array, fft.rfftfreq(self._size, 1 / SAMPLE_RATE))
         self._noise = Noise(field, fan, self._size, self.block, rng)
         self._noise_gain = np.float32(np.sqrt(self._speech_power(powers)) * 10 ** (-plan.snr_db / 20))
         fading = self._noise.draw()[:, self.block :]  # to fill in while the first piece of noise rises
         self._pending[: len(fading), self.LATENCY : self.LATENCY + fading.shape[1]] = self._noise_gain * fading
         self._gains = channel_gains(ARRAY_SIZE, len(tracks))
-
-    def _fan_response(self, fan: np.ndarray, microphones: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        upward = np.array([[0.0, 0.0, 1.0]])
-        early = fft.irfft(self._acoustics.early(fan[None], upward, microphones[None], IMAGE_ORDER)[0])
-        late = self._acoustics.tails(microphones, IMAGE_ORDER, 1, rng)[0]
-        return fft.rfft(early, self._size) + fft.rfft(late, self._size)
 
     def _speech_power(self, powers: np.ndarray) -> float:
         """The expected power of reverberant speech at microphone 1, averaged over the time when anyone speaks."""

@@ -130,6 +130,11 @@ class Acoustics:
         rearward += omnidirectional
         return rearward
 
+    def fan_response(self, fan: np.ndarray, microphones: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+        """(mics, size // 2 + 1): the spectra of the whole response to a source that faces upward."""
+        early = fft.irfft(self.early(fan[None], np.array([[0.0, 0.0, 1.0]]), microphones[None], IMAGE_ORDER)[0])
+        return fft.rfft(early, size) + fft.rfft(self.tails(microphones, IMAGE_ORDER, 1, rng)[0], size)
+
     def propagate(
         self, signal: np.ndarray, mouths: np.ndarray, facing: np.ndarray, microphones: np.ndarray, order: int
     ) -> np.ndarray:
