@@ -51,7 +51,7 @@ def test_a_signal_loses_only_the_job_in_flight_and_leaves_no_process(toy, victim
     toy.run()
     assert toy.notes() == ["quick began", "slow began", "slow resumed"]
     assert toy.made() == {"quick": "whole", "slow": "whole"}
-    assert {path.name for path in toy.work.rglob(".*")} == {".stamp.json"}
+    assert {path.name for path in toy.work.rglob(".*")} == {".stamp.json", ".hashes.json"}
 
 
 def test_a_second_run_is_refused_and_the_first_goes_on_under_nohup(toy):

@@ -77,6 +77,10 @@ class Job:
 
 def makers(job: Job, by_output: Mapping[Path, Job]) -> Iterator[Job]:
     """The jobs whose outputs hold this one's inputs."""
-    for path in job.inputs:
-        if maker := next((by_output[place] for place in (path, *path.parents) if place in by_output), None):
-            yield maker
+    seen: set[Path] = set()  # many inputs share few folders
+    for place in job.inputs:
+        while place not in seen and place not in by_output:
+            seen.add(place)
+            place = place.parent
+        if place in by_output:
+            yield by_output[place]

@@ -1,4 +1,4 @@
-"""Output folders that appear whole or not at all, each with a stamp that lists its files.
+"""Output folders that appear whole or not at all, each with a stamp that lists its files and their hashes.
 
 While NAME is being made, `.tmp-NAME` holds its files, `.resume-NAME` its checkpoints, and `.lock-NAME` keeps other
 processes from making it too.
@@ -18,6 +18,7 @@ from typing import Any
 
 from farfield.errors import InputError
 from farfield.files import naming_full_disk, read_record, write_record
+from farfield.jobs.contents import Content, changed_files, content_of, is_content_table, sync
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +34,10 @@ def _beside(path: Path, kind: str) -> Path:
 def read_stamp(folder: Path) -> dict[str, Any]:
     """Empty where there is no stamp that this release understands."""
     try:
-        return read_record(folder / STAMP, FORMAT_VERSION)
+        stamp = read_record(folder / STAMP, FORMAT_VERSION)
     except InputError:
         return {}
+    return stamp if isinstance(stamp.get("files"), list) and is_content_table(stamp.get("contents", {})) else {}
 
 
 def _files_in(folder: Path) -> list[str]:
@@ -52,14 +54,24 @@ def _discard(folder: Path, output: Path) -> None:
         shutil.rmtree(discarded, ignore_errors=True)
 
 
-def remove_output(path: Path) -> None:
-    """Delete an output folder, but keep beside it any file that someone else put there."""
-    if foreign := set(_files_in(path)) - set(read_stamp(path).get("files", ())):
+def remove_output(path: Path, contents: Mapping[str, Content] | None = None) -> None:
+    """Delete an output folder, but keep beside it any file that someone else added or may have edited.
+
+    `contents` is what the folder was made with, where more than its stamp is known.
+    """
+    stamp, files = read_stamp(path), _files_in(path)
+    contents = stamp.get("contents", contents or {})
+    made = {*contents, *stamp.get("files", ())}
+    # Under another ending, so that nothing that searches for audio or annotations finds a damaged twin.
+    edited = changed_files(path, contents) if made else files
+    spared = {name: name for name in files if name not in made}
+    spared |= {name: f"{name}.changed" for name in edited if (path / name).lstat().st_size}
+    if spared:
         kept = Path(tempfile.mkdtemp(prefix=f"{path.name}.kept-", dir=path.parent))
-        for name in foreign:
+        for name, kept_name in spared.items():
             (kept / name).parent.mkdir(parents=True, exist_ok=True)
-            (path / name).rename(kept / name)
-        logger.warning("%s is made anew; the files that were added to it are now in %s", path, kept)
+            (path / name).rename(kept / kept_name)
+        logger.warning("%s is made anew; the files that were added or changed in it are now in %s", path, kept)
     _discard(path, path)
 
 
@@ -104,14 +116,27 @@ def forget_progress(path: Path) -> None:
     _discard(_beside(path, "resume"), path)
 
 
+def _arguments() -> list[Path]:
+    """The words of the command line, any of which may name an input."""
+    return [Path(word.rpartition("=")[2] if word.startswith("--") else word) for word in sys.argv[1:]]
+
+
 def _command_key() -> str:
     """What a script's output depends on, as far as can be known without a plan: its arguments, and their times."""
     times = []
-    for word in sys.argv[1:]:
+    for path in _arguments():
         with suppress(OSError):
-            path = Path(word.rpartition("=")[2] if word.startswith("--") else word)
             times.append((path / STAMP if path.is_dir() else path).stat().st_mtime_ns)
     return repr((Path.cwd(), sys.argv, times))
+
+
+def refuse_damaged(folder: Path) -> None:
+    """For a reader that, unlike the scheduler, cannot make a stamped folder again."""
+    if changed := changed_files(folder, read_stamp(folder).get("contents", {})):
+        raise InputError(
+            f"{folder / changed[0]}: has changed since it was made, so it may be damaged. Make the folder again, "
+            f"or delete its {STAMP} to use it as it is"
+        )
 
 
 def _claim_progress(path: Path, key: str) -> None:
@@ -142,6 +167,14 @@ def killed_outputs(work_dir: Path) -> Iterator[Path]:
         yield from (Path(parent, name.removeprefix(".lock-")) for name in files if name.startswith(".lock-"))
 
 
+def _seal(folder: Path, stamp: Mapping[str, Any]) -> None:
+    """Stamp a folder and put it on the disk, so that it is whole before it gets its name."""
+    contents = {name: content_of(folder / name) for name in _files_in(folder)}
+    write_record(folder / STAMP, FORMAT_VERSION, {**stamp, "files": list(contents), "contents": contents})
+    for path in (*folder.rglob("*"), folder):
+        sync(path)
+
+
 @contextmanager
 def atomic_dir(path: Path, stamp: Mapping[str, Any] | None = None) -> Iterator[Path]:
     """Yield an empty folder that replaces `path` if the block succeeds. `stamp` is read at the block's end.
@@ -151,6 +184,10 @@ def atomic_dir(path: Path, stamp: Mapping[str, Any] | None = None) -> Iterator[P
     path = path.resolve()
     if path.exists() and not (path / STAMP).exists() and (path.is_file() or any(path.iterdir())):
         raise InputError(f"{path}: exists and was not made by farfield; name a new or empty folder")
+    if not stamp:  # a script's output, not a job's
+        for argument in _arguments():
+            if os.path.isdir(argument) and argument.resolve() not in (path, *path.parents):  # noqa: PTH112 (never raises)
+                refuse_damaged(argument)
     temporary = _beside(path, "tmp")
     with locked(_beside(path, "lock"), f"{path}: another process is making this folder"):
         try:
@@ -159,9 +196,11 @@ def atomic_dir(path: Path, stamp: Mapping[str, Any] | None = None) -> Iterator[P
                 _claim_progress(path, (stamp or {}).get("key") or _command_key())
                 temporary.mkdir()
                 yield temporary
-            write_record(temporary / STAMP, FORMAT_VERSION, {**(stamp or {}), "files": _files_in(temporary)})
+                _seal(temporary, stamp or {})
             remove_output(path)
             temporary.rename(path)
+            for parent in path.parents:
+                sync(parent)
             forget_progress(path)
         finally:
             _tidy(path)

@@ -1,4 +1,4 @@
-"""Bringing jobs up to date: each after those that make its inputs, and only if its stamp no longer fits."""
+"""Bringing jobs up to date: each after those that make its inputs, and only if its stamp no longer fits it."""
 
 import logging
 from collections import Counter
@@ -11,8 +11,8 @@ from farfield.errors import InputError
 from farfield.jobs.backends import Backend
 from farfield.jobs.job import Job, makers
 from farfield.jobs.outputs import STAMP, forget_progress, remove_output
-from farfield.jobs.stamps import Hasher, is_current
-from farfield.jobs.worker import Assignment, Outcome
+from farfield.jobs.stamps import Hasher
+from farfield.jobs.worker import Assignment, Outcome, mend_log
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,14 @@ class Scheduler:
         if needed & self.would_run or (not self._backend and not all(path.exists() for path in job.inputs)):
             return "unknown"
         key = self._hasher.key(job)
-        return key if self.forced(job) or not is_current(job.output, key) else None
+        if self._hasher.note(job.output) != key or self.forced(job):
+            return key
+        if damaged := self._hasher.damaged_file(job.output):
+            logger.warning("%s is missing or has changed since it was made", job.output / damaged)
+            return key
+        if self._backend:
+            mend_log(self.log_of(job), job.output)
+        return None
 
     def _settle(self, job: Job, outcome: Outcome | None) -> None:
         self._settled.add(job)
@@ -102,8 +109,8 @@ class Scheduler:
                 on_gpus += job.step.gpu
         for job in starting:
             self._observer.started(job)
-            if (job.output / STAMP).exists():
-                remove_output(job.output)  # so that a stamp cannot outlive a failure
+            if (contents := self._hasher.contents(job.output)) is not None or (job.output / STAMP).exists():
+                remove_output(job.output, contents)  # so that a stamp cannot outlive a failure
             if self.forced(job) and not self._attempts[job]:
                 forget_progress(job.output)
             self._attempts[job] += 1
@@ -118,13 +125,20 @@ class Scheduler:
     def run(self, jobs: Iterable[Job]) -> None:
         """After a failure nothing new starts, but running jobs finish, so that their work is kept."""
         waiting = self.lineage(jobs, without=self._settled)
-        rank = {job: position for position, job in enumerate(waiting)}
         self._observer.planned(list(waiting))
+        try:
+            self._run(waiting)
+        finally:
+            if self._backend:
+                self._hasher.save()
+
+    def _run(self, waiting: dict[Job, set[Job]]) -> None:
+        rank = {job: position for position, job in enumerate(waiting)}
         ready: dict[Job, str] = {}
         running: dict[Future[Outcome], Job] = {}
         failures: list[str] = []
         while (ready := {} if failures else ready | self._take_ready(waiting)) or running:
-            self._hasher.save()
+            self._hasher.save_if_due()
             running |= self._start(ready, sorted(ready, key=rank.__getitem__), running.values())
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, outcome = running.pop(future), future.result()
@@ -134,8 +148,7 @@ class Scheduler:
                 elif outcome.error:
                     failures.append(f"{outcome.error}\n  while making {job.output}\n  see {self.log_of(job)}")
                 else:
+                    self._hasher.note(job.output)
                     self._settle(job, outcome)
-        if self._backend:
-            self._hasher.save()
         if failures:
             raise InputError("\n".join(failures))

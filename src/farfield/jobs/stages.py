@@ -44,14 +44,12 @@ class Request:
 class Run:
     def __init__(self, request: Request, work_dir: Path, backend: Backend | None) -> None:
         self._request, self.work_dir = request, work_dir
-        self.force_within = work_dir  # --force redoes only outputs under this folder
         self.display = Display(request.stages, request.first, work_dir, request.dry_run)
         self.scheduler = Scheduler(work_dir, backend, self.display)
         self.scheduler.forced = self._is_forced
 
     def _is_forced(self, job: Job) -> bool:
-        request = self._request
-        return request.force and job.step.stage in request.chosen and job.output.is_relative_to(self.force_within)
+        return self._request.force and job.step.stage in self._request.chosen
 
     @contextmanager
     def showing_progress(self) -> Iterator[None]:

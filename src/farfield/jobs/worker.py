@@ -17,8 +17,10 @@ import psutil
 from farfield.errors import InputError
 from farfield.jobs.job import Job
 from farfield.jobs.kernel_cache import guard_kernel_cache
-from farfield.jobs.outputs import atomic_dir
+from farfield.jobs.outputs import atomic_dir, read_stamp
 from farfield.jobs.threads import set_threads
+
+_DONE = "Done in %(seconds).1f s (%(cpu_seconds).1f CPU s, %(peak_mb)d MB at most)"
 
 
 class Assignment(NamedTuple):
@@ -54,6 +56,16 @@ def _send_output_to(log: Path) -> None:
             with suppress(OSError):  # the last job's log may lie on a full disk
                 stream.flush()
             os.dup2(file.fileno(), stream.fileno())
+
+
+def mend_log(log: Path, output: Path) -> None:
+    """Give a finished job whose log is lost or damaged one from its stamp. No job is run again for a log."""
+    with suppress(OSError, KeyError):
+        text = log.read_bytes() if log.exists() else b""
+        if b"\0" in text or b" MB at most)\n" not in text:
+            ending = f"\nThis log was lost or damaged; {output} is whole.\n{_DONE % read_stamp(output)}\n"
+            log.parent.mkdir(parents=True, exist_ok=True)
+            log.write_bytes((text.replace(b"\0", b"") + os.fsencode(ending)).lstrip())
 
 
 class _Meter:
@@ -105,7 +117,7 @@ def execute(assignment: Assignment) -> Outcome:
         with atomic_dir(job.output, stamp) as temporary:
             pkgutil.resolve_name(job.step.function)(*job.arguments, temporary, **job.keywords)
             stamp |= meter.read()
-        logger.info("Done in %(seconds).1f s (%(cpu_seconds).1f CPU s, %(peak_mb)d MB at most)", stamp)
+        logger.info(_DONE, stamp)
         return Outcome(warnings=tuple(warnings.messages), kept_bytes=psutil.Process().memory_info().rss)
     except Exception as error:
         return _failure(error)
