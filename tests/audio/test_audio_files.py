@@ -1,3 +1,4 @@
+import os
 import wave
 
 import numpy as np
@@ -81,13 +82,24 @@ def test_only_a_shells_order_is_changed(tmp_path, typed, meant):
     assert [path.stem for path in channel_order([tmp_path / f"{name}.wav" for name in typed.split()])] == meant.split()
 
 
-def test_limits_and_mixed_files_are_refused(tmp_path):
+def test_limits_are_refused(tmp_path):
     for name, channels, rate, cause in [("wide", 65, RATE, "limit is 64"), ("slow", 1, 100, "100 Hz")]:
         soundfile.write(tmp_path / f"{name}.wav", np.zeros((10, channels)), rate)
         with pytest.raises(InputError, match=f"{name}.wav.*{cause}"):
             open_audio(tmp_path / f"{name}.wav")
-    with pytest.raises(InputError, match="one file a channel"):
-        open_audio([*write_channels(tmp_path, NOISE), tmp_path / "wide.wav"])
+
+
+def test_more_than_a_day_is_refused(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(10), 4000, "PCM_U8")
+    os.truncate(tmp_path / "a.wav", 25 * 3600 * 4000)
+    with pytest.raises(InputError, match="the limit is 24 h"):
+        inspect_file(tmp_path / "a.wav")
+
+
+def test_every_microphone_of_several_files_counts(tmp_path):
+    files = [NOISE[:2].T, NOISE[[2, 2]].T, NOISE[:2].T * [1, 0], NOISE.T]
+    audio = open_audio(write_channels(tmp_path, files, subtype="FLOAT"))
+    np.testing.assert_array_equal(audio.read(), NOISE[[0, 1, 2, 0, 0, 1, 2]])
 
 
 @pytest.mark.parametrize(("level", "kept"), [(1, True), (0, True), (7, False), (1e-6, False)])

@@ -84,6 +84,7 @@ READABLE = {
     "shorter": lambda folder: write_channels(folder, [SAMPLES[0, :-1360], *SAMPLES[1:]]),
     "truncated": lambda folder: cut_bytes(write_channels(folder, SAMPLES), 0, -1501),
     "absurd length": lambda folder: patch_bytes(write_channels(folder, SAMPLES), 40, b"\xf0\xff\xff\x7f"),
+    "absurd FLAC": lambda folder: patch_bytes(write_channels(folder, SAMPLES, ending="flac"), 22, b"\xff" * 4),
     "duplicated": lambda folder: write_channels(folder, edited(4, ALL, SAMPLES[0])),
     "singular": lambda folder: write_channels(folder, SAMPLES[[0] * 8]),
     "noiseless": lambda folder: write_channels(folder, delayed(SPEECH, DELAYS), subtype="FLOAT"),
@@ -98,7 +99,6 @@ REFUSED = {
     "empty but for its header": lambda folder: cut_bytes(write_channels(folder, SAMPLES), 0, 44),
     "not readable as audio": lambda folder: cut_bytes(write_channels(folder, SAMPLES), 0, 20),
     "cut short": lambda folder: cut_bytes(write_channels(folder, SAMPLES, ending="flac"), 0, -3000),
-    "the limit is 24": lambda folder: patch_bytes(write_channels(folder, SAMPLES, ending="flac"), 22, b"\xff" * 4),
     "holds nan at 0.500 s": lambda folder: write_channels(folder, edited(0, 8000, np.nan), subtype="FLOAT"),
     "holds inf": lambda folder: write_channels(folder, edited(0, 8000, np.inf), subtype="FLOAT"),
 }

@@ -1,120 +1,37 @@
 """Audio files as one lazy 16 kHz signal, whatever their rates, formats and lengths."""
 
 import logging
-import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from farfield.audio import SAMPLE_RATE
+from farfield.audio.file import AUDIO_ENDINGS, MAX_AMPLITUDE, MAX_HOURS, AudioFile, inspect_file
 from farfield.audio.signal import Signal
 from farfield.errors import InputError
 
+__all__ = [
+    "AUDIO_ENDINGS",
+    "MAX_AMPLITUDE",
+    "MAX_CHANNELS",
+    "MAX_HOURS",
+    "AudioFile",
+    "FileSignal",
+    "channel_order",
+    "inspect_file",
+    "microphones_in",
+    "open_audio",
+    "open_columns",
+]
+
 MAX_CHANNELS = 64
-MAX_HOURS = 24
-MIN_RATE, MAX_RATE = 4_000, 384_000
-MAX_AMPLITUDE = 65_536.0  # admits float files on the 16-bit scale; squares and their sums stay within float32
 _TOLERATED_SHORTFALL = SAMPLE_RATE // 2  # channels of one recorder often differ by a buffer or two
+_STEREO_EXCERPTS = 16
+_SAME_CHANNEL = 0.003  # of the first's amplitude; a codec's rounding stays below it
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class AudioFile:
-    """What a file holds. `frames` is at the file's own rate."""
-
-    path: Path
-    rate: int
-    frames: int
-    num_channels: int
-
-    @property
-    def num_samples(self) -> int:
-        """The length at 16 kHz."""
-        return -(-self.frames * SAMPLE_RATE // self.rate)
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        """float32 [channels, stop - start] at 16 kHz. A sample's value does not depend on the range asked for."""
-        return np.multiply(*self.read_unscaled(start, stop))
-
-    def read_unscaled(self, start: int, stop: int) -> tuple[np.ndarray, np.float32]:
-        """What `read` gives, as values and their unit, for a caller that scales them into its own array."""
-        if self.rate == SAMPLE_RATE:
-            return self._read_frames(start, stop)
-        from scipy.signal import resample_poly
-
-        up, down, taps = _resampler(self.rate)
-        # Both grids meet every `up` outputs and `down` inputs; start on such a point, a filter's reach early.
-        margin = len(taps) // (2 * up * down) + 1
-        first, last = max(start // up - margin, 0), -(-stop // up) + margin
-        frames, unit = self._read_frames(first * down, min(last * down, self.frames))
-        resampled = resample_poly(frames.astype(np.float32), up, down, axis=1, window=taps)
-        return resampled[:, start - first * up : stop - first * up], unit
-
-    def _read_frames(self, start: int, stop: int) -> tuple[np.ndarray, np.float32]:
-        try:
-            with soundfile.SoundFile(self.path) as file:
-                file.seek(start)
-                frames = file.read(stop - start, "int16" if file.subtype == "PCM_16" else "float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise InputError(
-                f"{self.path}: damaged or cut short between {start / self.rate:.1f} and {stop / self.rate:.1f} s "
-                f"({error.error_string})"
-            ) from None
-        if len(frames) < stop - start:
-            raise InputError(
-                f"{self.path}: cut short at {(start + len(frames)) / self.rate:.1f} s; "
-                f"its header promises {self.frames / self.rate:.1f} s"
-            )
-        if frames.dtype == np.int16:
-            return frames.T, np.float32(2**-15)
-        if not (valid := np.abs(frames) <= MAX_AMPLITUDE).all():
-            frame, channel = np.argwhere(~valid)[0]
-            raise InputError(
-                f"{self.path}: channel {channel + 1} holds {frames[frame, channel]:g} at "
-                f"{(start + frame) / self.rate:.3f} s, which is not an audio sample"
-            )
-        return frames.T, np.float32(1)
-
-
-@cache
-def _resampler(rate: int) -> tuple[int, int, np.ndarray]:
-    """Up and down factors, and a low-pass filter that is flat to 88 % of the lower Nyquist frequency."""
-    from scipy.signal import firwin
-
-    common = math.gcd(rate, SAMPLE_RATE)
-    up, down = SAMPLE_RATE // common, rate // common
-    taps = firwin(64 * max(up, down) + 1, 0.96 / max(up, down), window=("kaiser", 7.0))
-    return up, down, taps.astype(np.float32)
-
-
-def inspect_file(path: Path) -> AudioFile:
-    """Read a file's header and check it against the limits."""
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    if path.stat().st_size == 0:
-        raise InputError(f"{path}: the file is empty")
-    try:
-        info = soundfile.info(path)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path}: not readable as audio ({error.error_string})") from None
-    except TypeError:  # how soundfile asks for the format of a .raw file
-        raise InputError(f"{path}: audio without a header; convert it to WAV or FLAC") from None
-    if not MIN_RATE <= info.samplerate <= MAX_RATE:
-        raise InputError(f"{path}: a rate of {info.samplerate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
-    if info.frames == 0:
-        raise InputError(f"{path}: the file is empty but for its header")
-    if info.duration > MAX_HOURS * 3600:
-        raise InputError(f"{path}: its header gives a length of {info.duration / 3600:.4g} h; the limit is {MAX_HOURS}")
-    # libsndfile trusts a WAV file's size over its header, and says so only in its log.
-    if re.search(r"^data *: *\d+ \(should be", info.extra_info, re.MULTILINE):
-        log.warning("%s: truncated, or its header is wrong; reading the %.2f s that it holds", path, info.duration)
-    return AudioFile(path, info.samplerate, info.frames, info.channels)
 
 
 class FileSignal(Signal):
@@ -156,19 +73,27 @@ def open_columns(locations: Mapping[int, tuple[Path, int]]) -> FileSignal:
     return FileSignal({channel: (files[path], column) for channel, (path, column) in locations.items()})
 
 
+def microphones_in(file: AudioFile) -> int:
+    """How many of its channels count, for a file among others: all, but for a stereo file that is really mono."""
+    if file.num_channels != 2:
+        return file.num_channels
+    for start in range(0, file.frames, max(file.frames // _STEREO_EXCERPTS, file.rate)):
+        left, right = file.read_frames(start, min(start + file.rate, file.frames))[0].astype(np.float32)
+        if min(np.std(right), np.std(right - left)) > _SAME_CHANNEL * np.std(left):
+            return 2
+    return 1
+
+
 def open_audio(paths: Path | Sequence[Path]) -> FileSignal:
-    """One file with all its channels, or one file a channel."""
+    """The channels of one file, or the microphones of several."""
     files = [inspect_file(path) for path in channel_order([paths] if isinstance(paths, Path) else paths)]
-    if len(files) == 1:
-        return FileSignal({column: (files[0], column) for column in range(files[0].num_channels)})
+    columns = []
     for file in files:
-        if file.num_channels > 2:
-            raise InputError(
-                f"{file.path}: has {file.num_channels} channels; give one multi-channel file or one file a channel"
-            )
-        if file.num_channels == 2:
-            log.warning("%s: stereo, among files of one microphone each; using its first channel", file.path)
-    return FileSignal({channel: (file, 0) for channel, file in enumerate(files)})
+        width = file.num_channels if len(files) == 1 else microphones_in(file)
+        if width < file.num_channels:
+            log.info("%s: its second channel is silent or repeats the first, and is not counted", file.path)
+        columns += [(file, column) for column in range(width)]
+    return FileSignal(dict(enumerate(columns)))
 
 
 def channel_order(paths: Sequence[Path]) -> list[Path]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import soundfile
 from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
@@ -40,7 +39,8 @@ def _kayser_files(folder: Path, environment: Environment) -> dict[int, Path]:
 def _read_kayser_file(path: Path) -> tuple[np.ndarray, int]:
     """[channels, taps], and their rate."""
     if path.suffix.lower() == ".wav":
-        rate, taps = inspect_file(path).rate, soundfile.read(path, always_2d=True)[0]
+        file = inspect_file(path)
+        rate, taps = file.rate, np.multiply(*file.read_frames(0, file.frames), dtype=float).T
     else:
         from scipy.io import loadmat
 
