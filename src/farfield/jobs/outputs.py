@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 STAMP = ".stamp.json"
 FORMAT_VERSION = 1
 _LOCK_PATIENCE = 5.0  # seconds for a process that was just killed to let go
+made_by: dict[str, Any] = {}  # what the running command says of itself in every stamp
 
 
 def _beside(path: Path, kind: str) -> Path:
@@ -170,7 +171,7 @@ def killed_outputs(work_dir: Path) -> Iterator[Path]:
 def _seal(folder: Path, stamp: Mapping[str, Any]) -> None:
     """Stamp a folder and put it on the disk, so that it is whole before it gets its name."""
     contents = {name: content_of(folder / name) for name in _files_in(folder)}
-    write_record(folder / STAMP, FORMAT_VERSION, {**stamp, "files": list(contents), "contents": contents})
+    write_record(folder / STAMP, FORMAT_VERSION, {**made_by, **stamp, "files": list(contents), "contents": contents})
     for path in (*folder.rglob("*"), folder):
         sync(path)
 
