@@ -33,7 +33,13 @@ class Toy:
         (self.folder / "toy.yaml").write_text(yaml.safe_dump({"jobs": jobs, "slurm": slurm_settings}))
 
     def start(self, *options, prefix=()):
-        program = [sys.executable, __file__, "--define-stage", "0 only the only stage", "--nj", "3"]
+        program = [
+            sys.executable,
+            __file__,
+            "--define-stage",
+            "0 only the only stage",
+            *["--nj", "3"] * ("--nj" not in options),
+        ]
         return subprocess.Popen(
             [*prefix, *program, "--work-dir", self.work, *options],
             cwd=self.folder,

@@ -42,7 +42,7 @@ def stamps(work):
 def run(work, *options, succeeds=True):
     """The outputs that were made, or the message of a run that fails."""
     before = stamps(work)
-    command = [RECIPE_DIR / "run.sh", "--conf", "chords.yaml", "--work-dir", work, "--nj", "1", *options]
+    command = [RECIPE_DIR / "run.sh", "--default-conf", "chords.yaml", "--work-dir", work, "--nj", "1", *options]
     done = subprocess.run(command, text=True, capture_output=True, cwd=work.parent)
     assert (done.returncode == 0) == succeeds and "Traceback" not in done.stderr, done.stdout + done.stderr
     return {name for name, _ in stamps(work) - before} if succeeds else done.stderr

@@ -238,7 +238,7 @@ def test_an_untidy_rttm_equals_a_clean_one(tmp_path):
 
 @pytest.mark.parametrize(
     "line",
-    [*(LINE.format("m", start, "A") for start in ("1s5", "-1", "nan")), LINE.format("m", 1, "Ann Lee"), "m 0 1 A"],
+    [*(LINE.format("m", start, "A") for start in ("1s5", "-1", "nan")), LINE.format("m", 1, "<NA>"), "m 0 1 A"],
 )
 def test_a_wrong_rttm_line_is_named(tmp_path, line):
     (tmp_path / "rttm").write_text("\n" + line)

@@ -1,5 +1,6 @@
 """`farfield transcribe` on a language of whistles, whose words and times are known."""
 
+import html
 import json
 import shutil
 import subprocess
@@ -16,6 +17,8 @@ from tiny_checkpoints import tiny_parakeet
 from toy_speech import new_dir
 
 from farfield.corpus.manifests import Segment, read_segments, write_segments
+from farfield.corpus.stm import read_stm
+from farfield.corpus.tables import Problems
 from farfield.decode.ctc_graph import make_ctc_graph
 from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
 from farfield.decode.windows import LONGEST, joined, windows
@@ -28,6 +31,7 @@ from farfield.gmm.train import train_model
 from farfield.lang.prepare import make_lang
 from farfield.lang.settings import LangSettings
 from farfield.transcribe import pipeline
+from farfield.transcribe.formats import Line, Transcript, write_transcript
 from farfield.transcribe.pipeline import transcribe_files
 from farfield.transcribe.speech import find_speech
 
@@ -84,7 +88,9 @@ def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **option
             "".join(f"SPEAKER talk 1 {line} <NA> <NA> {who} <NA> <NA>\n" for line, who in rttm)
         )
     out = folder / f"out.{ending}"
-    transcribe_files([folder / "my talk.wav"], out, rttm=rttm and folder / "turns.rttm", **options)
+    transcribe_files(
+        [folder / "my talk.wav"], out, rttm=rttm and folder / "turns.rttm", rttm_recording="talk", **options
+    )
     assert not list(folder.glob(".tmp*"))
     return json.loads(out.read_text())["segments"] if ending == "json" else out.read_text()
 
@@ -298,3 +304,20 @@ def test_the_command_with_its_default_model(real_data, tmp_path):
     program = Path(sys.executable).with_name("farfield")
     subprocess.run([program, "transcribe", "-o", tmp_path / "out.txt", audio], check=True)
     assert (tmp_path / "out.txt").read_text().replace("mr", "mister").split() == said
+
+
+def test_names_and_words_stay_text(tmp_path):
+    words = [Word(text, 0, 1) for text in ("<unk>", "a;b", "{", "-->")]
+    transcript = Transcript("my talk", [Line("<i>Ann</i> {\\an8}", 0, SECOND, words)])
+    for ending in ("srt", "stm"):
+        write_transcript(tmp_path / f"out.{ending}", transcript)
+    cue = (tmp_path / "out.srt").read_text().splitlines()[2]
+    assert not any(markup in cue for markup in ("<", "-->", "{\\"))
+    assert html.unescape(cue).replace("\N{WORD JOINER}", "") == transcript.lines[0].attributed
+    (line,) = read_stm(tmp_path / "out.stm", Problems())
+    assert (line.recording, line.speaker, line.end, line.text) == (
+        "my_talk",
+        "<i>Ann</i>_{\\an8}",
+        1,
+        "<unk> a;b [ -->",
+    )

@@ -1,11 +1,25 @@
 """`farfield enhance`."""
 
+import zlib
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ThreadsOption
+from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ForceOption, ThreadsOption
+from farfield.cli.outputs import writing
+
+_SAMPLED_BYTES = 1 << 20
+
+
+def _named(inputs: list[Path]) -> str:
+    """The command with its meeting, so that one meeting's turns never take the place of another's."""
+    files, checksum = sorted(filter(Path.is_file, inputs)), 0
+    for path in files:  # many meetings' files are called ch1.wav
+        with path.open("rb") as file:
+            file.seek(path.stat().st_size // 2)
+            checksum = zlib.crc32(file.read(_SAMPLED_BYTES), checksum)
+    return f"enhance of {', '.join(path.name for path in files)} (audio {checksum:08x})"
 
 
 def enhance(
@@ -15,6 +29,7 @@ def enhance(
     rttm: Annotated[Path | None, typer.Option(help="Who speaks when.")] = None,
     array: ArrayOption = None,
     device: DeviceOption = "auto",
+    force: ForceOption = False,
     nj: ThreadsOption = None,
 ) -> None:
     """Turn an array recording into a 16 kHz WAV as long as the input or, with --rttm, a WAV for each turn."""
@@ -22,4 +37,5 @@ def enhance(
     from farfield.frontend.chain import load_frontend
     from farfield.frontend.enhance import enhance_files
 
-    enhance_files(load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device)
+    with writing([out], [inputs, rttm, frontend, array], _named(inputs), force):
+        enhance_files(load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device)

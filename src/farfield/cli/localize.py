@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from farfield.cli.options import ArrayOption, AudioArgument, ThreadsOption
+from farfield.cli.options import ArrayOption, AudioArgument, ForceOption, ThreadsOption
+from farfield.cli.outputs import writing
 
 
 def localize(
@@ -15,10 +16,12 @@ def localize(
     model: Annotated[Path | None, typer.Option(metavar="DIR", help="A trained network.  [default: SRP-PHAT]")] = None,
     sources: Annotated[int | None, typer.Option(min=1, help="Keep at most this many sources at each time.")] = None,
     tracks: Annotated[bool, typer.Option("--tracks", help="Add a column with each row's track number.")] = False,
+    force: ForceOption = False,
     nj: ThreadsOption = None,
 ) -> None:
     """Find where the talkers are: a row of time,azimuth_deg,probability for each active source, every 0.1 s."""
     from farfield.audio.geometry import load_array
     from farfield.localize.locate import localize_files
 
-    localize_files(inputs, out, load_array(array) if array else None, model, sources, tracks)
+    with writing([out, out.with_name(f"{out.stem}.png")], [inputs, array, model], "localize", force):
+        localize_files(inputs, out, load_array(array) if array else None, model, sources, tracks)

@@ -9,12 +9,12 @@ from farfield.cli.enhance import enhance
 from farfield.cli.init import init
 from farfield.cli.localize import localize
 from farfield.cli.score import score
-from farfield.cli.script import new_app, run_app
+from farfield.cli.script import Command, new_app, run_app
 from farfield.cli.transcribe import transcribe
 
 app = new_app()
 for command in (init, enhance, transcribe, localize, score):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(wanted: bool) -> None:

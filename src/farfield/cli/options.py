@@ -19,6 +19,10 @@ AudioArgument = Annotated[list[Path], typer.Argument(metavar="IN...", help="One 
 ArrayOption = Annotated[
     str | None, typer.Option("--array", metavar="NAME|FILE", help="The microphones' positions: conf/array or YAML.")
 ]
+RecordingOption = Annotated[
+    str | None, typer.Option("--recording", metavar="NAME", help="Its name in the RTTM file, if not the audio's.")
+]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace an output that this command did not make.")]
 DeviceOption = Annotated[Device, typer.Option("--device", help="Where code for a GPU runs.")]
 # It takes effect as it is parsed, so a command need not look at its value.
 ThreadsOption = Annotated[

@@ -1,21 +1,41 @@
 """What every command and script shares: `--help`, logging and short error messages."""
 
 import atexit
+import copy
 import gc
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
+from farfield.cli.outputs import guard_output
 from farfield.errors import InputError
 
 
 class _Stopped(BaseException):
     pass
+
+
+class Command(TyperCommand):
+    """Refuses two values for an option that takes one, of which the parser would keep the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        single = {one.name: one for one in self.params if getattr(one, "is_flag", True) is False and not one.multiple}
+        counting = copy.copy(self)
+        counting.params = [copy.copy(one) for one in self.params]
+        for one in counting.params:
+            one.multiple = one.multiple or one.name in single
+        for name, values in counting.make_parser(ctx).parse_args(list(args))[0].items():
+            if name in single and len(given := list(dict.fromkeys(values))) > 1:
+                ctx.fail(f"{single[name].opts[-1]} takes one value, but is given {' and '.join(map(repr, given))}")
+        return super().parse_args(ctx, args)
 
 
 def new_app() -> typer.Typer:
@@ -48,7 +68,8 @@ def run_app(app: typer.Typer, name: str | None = None) -> None:
     try:
         app(prog_name=name)
     except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        # It may quote a user's file, whose control codes are not for the terminal.
+        sys.exit("error: " + re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], str(error)))
     except MemoryError as error:
         sys.exit(f"error: out of memory. {error}")
     except _Stopped as stopped:
@@ -64,5 +85,5 @@ def run_app(app: typer.Typer, name: str | None = None) -> None:
 def run_script(main: Callable[..., None]) -> None:
     """Run a function as a script: its parameters are the arguments and its docstring is the help."""
     app = new_app()
-    app.command()(main)
+    app.command(cls=Command)(guard_output(main))
     run_app(app)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ThreadsOption
+from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ForceOption, RecordingOption, ThreadsOption
+from farfield.cli.outputs import writing
 
 _FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: gss with --rttm, else ds8; sdm for one channel]"
 _MODEL_HELP = (
@@ -16,12 +17,14 @@ _MODEL_HELP = (
 
 def transcribe(
     inputs: AudioArgument,
-    out: Annotated[Path, typer.Option("-o", "--out", help="Its ending gives the format: .txt .stm .ctm .srt .json")],
+    out: Annotated[list[Path], typer.Option("-o", "--out", help="Ends in .txt .stm .ctm .srt or .json; repeatable.")],
     frontend: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_FRONTEND_HELP)] = None,
     model: Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODEL_HELP)] = "parakeet",
     rttm: Annotated[Path | None, typer.Option(help="Who speaks when; each of its segments gets a line.")] = None,
+    recording: RecordingOption = None,
     array: ArrayOption = None,
     device: DeviceOption = "auto",
+    force: ForceOption = False,
     nj: ThreadsOption = None,
 ) -> None:
     """Turn a recording of any length into text with word times and, with --rttm, who said what."""
@@ -30,4 +33,5 @@ def transcribe(
 
     for name in ("decode", "neural"):  # the jobs' notes are of scratch files and for a job's log
         logging.getLogger(f"farfield.{name}").setLevel(logging.WARNING)
-    transcribe_files(inputs, out, model, frontend, rttm, load_array(array) if array else None, device)
+    with writing(out, [inputs, rttm, frontend, model, array], "transcribe", force):
+        transcribe_files(inputs, out, model, frontend, rttm, load_array(array) if array else None, device, recording)

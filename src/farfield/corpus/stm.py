@@ -15,7 +15,7 @@ Transcript = list["str | list[Transcript]"]
 
 MAX_NESTING = 20
 _MAX_NAME_WORDS = 5
-_NUMBERED = re.compile(r"speaker|spkr?|talker|participant|person|sprecher|locuteur|hablante", re.IGNORECASE)
+NUMBERED_SPEAKER = re.compile(r"speaker|spkr?|talker|participant|person|sprecher|locuteur|hablante", re.IGNORECASE)
 _LABELS = re.compile(r"<([^<>\s]*(?:(?<=,) +[^<>\s]+)*)>(?!\S)")
 _NOISE = re.compile(r"\W+|unk\w*|sil\w*|\w*noise|laugh\w*|cough|breath|music|pname|inaudible|unintelligible|hes", re.I)
 _TOKEN = re.compile(r"\{[^\s{}/]+\}|[{}]|[^\s{}]+")  # {noise} is a tag, and no alternation
@@ -79,7 +79,7 @@ def _ends_in_number(fields: list[str]) -> bool:
     """Whether the line can be read as `recording channel Ann 2 start end`."""
     if len(fields) < 6 or not (fields[3].isdecimal() and parse_number(fields[4]) < parse_number(fields[5])):
         return False
-    return bool(_NUMBERED.fullmatch(fields[2])) or not (fields[4].isdecimal() or fields[5].isdecimal())
+    return bool(NUMBERED_SPEAKER.fullmatch(fields[2])) or not (fields[4].isdecimal() or fields[5].isdecimal())
 
 
 def _fields(line: str, numbered: set[str], where: str) -> list[str]:
@@ -94,7 +94,7 @@ def _fields(line: str, numbered: set[str], where: str) -> list[str]:
     if times > 3 and not parse_number(fields[times]) < parse_number(fields[times + 1]):
         times = 3
     if _ends_in_number(fields):
-        if fields[2] not in numbered and not _NUMBERED.fullmatch(fields[2]):
+        if fields[2] not in numbered and not NUMBERED_SPEAKER.fullmatch(fields[2]):
             raise InputError(
                 f"{where}: '{fields[3]}' may be the start, or part of the speaker's name '{fields[2]} {fields[3]}'; "
                 "put tabs between the fields"

@@ -1,53 +1,88 @@
 """Who speaks when, from an RTTM file."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.corpus.manifests import Segment, by_meeting
-from farfield.corpus.tables import parse_seconds
+from farfield.corpus.stm import NUMBERED_SPEAKER
+from farfield.corpus.tables import cells_of, parse_seconds, read_rows
 from farfield.errors import InputError
-from farfield.files import read_fields
+from farfield.frontend.pairing import recording_of
 
 # The other line types of NIST's format, which say nothing of speakers' turns.
 _OTHER_TYPES = re.compile(
     r"SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|(NON-)?LEX(EME)?|NON-SPEECH|FILLER|EDIT|IP|CB|A/P|SU"
 )
+_NONE, _NUMBER = r"<?N/?A>?", r"[-+]?(?:\d+[.,]?|\d*[.,]\d+)(?:e[-+]?\d+)?"
+_LAST_FIELD = re.compile(rf"{_NONE}|{_NUMBER}%?\*?", re.IGNORECASE)  # the confidence or the look-ahead time
+_TIMES = re.compile(rf"{_NUMBER} {_NUMBER} {_NONE}", re.IGNORECASE)
+
+
+def _fields(line: str, where: str) -> tuple[str, str, str, str, str]:
+    """Recording, start, duration, speaker, and a whole number that may be its name's end or the confidence."""
+    words, cells = line.split(), cells_of(line)
+    tabbed = len(cells) >= 8 and all(map(_LAST_FIELD.fullmatch, cells[8:]))
+    fields = cells if tabbed else words
+    # A recording's name with spaces moves the first <NA> to the right.
+    unused = next((i for i in range(5, len(fields) - 2) if _TIMES.fullmatch(" ".join(fields[i - 2 : i + 1]))), 5)
+    name = fields[unused + 2 :]
+    if fields[0].upper() != "SPEAKER" or not name or name[0].upper() == "<NA>":
+        raise InputError(f"{where}: expected 'SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>'")
+    last = []
+    while len(name) > 1 and len(last) < 2 and _LAST_FIELD.fullmatch(name[-1]):
+        last.append(name.pop())
+    if any(word.upper() == "<NA>" for word in name):
+        raise InputError(f"{where}: has more than the ten fields of an RTTM line")
+    doubtful = last[-1] if last and last[-1].isdecimal() and not tabbed else ""
+    return " ".join(fields[1 : unused - 3]), fields[unused - 2], fields[unused - 1], " ".join(name), doubtful
 
 
 def read_rttm(path: Path) -> dict[str, list[Segment]]:
     """Each recording's turns in order of time. Ids, fit to name files, are `<speaker>-<start ms>-<end ms>`."""
-    turns = set()
-    for number, fields in read_fields(path):
-        kind, where = fields[0].upper(), f"{path}:{number}"
+    turns, numbers = set(), defaultdict(set)
+    for number, line in read_rows(path):
+        kind, where = line.split()[0].upper(), f"{path}:{number}"
         if kind.startswith((";", "#")) or _OTHER_TYPES.fullmatch(kind):
             continue
-        if kind != "SPEAKER" or not 8 <= len(fields) <= 10 or fields[7].upper() == "<NA>":
-            raise InputError(f"{where}: expected 'SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>'")
-        if len(fields) > 8 and not re.fullmatch(r"<NA>|[\d.]+", fields[8], re.IGNORECASE):
-            raise InputError(f"{where}: '{fields[8]}' follows the speaker's name, which may hold no spaces")
-        start = to_samples(parse_seconds(fields[3], "start", where))
-        turns.add((fields[1], start, start + to_samples(parse_seconds(fields[4], "duration", where)), fields[7]))
+        meeting, start, duration, speaker, doubtful = _fields(line, where)
+        if doubtful and NUMBERED_SPEAKER.fullmatch(speaker):
+            speaker += f" {doubtful}"
+        elif doubtful:
+            numbers[speaker].add(doubtful)
+            if len(numbers[speaker]) > 1 or int(doubtful) > 1:
+                raise InputError(
+                    f"{where}: '{doubtful}' may be a confidence, or part of the speaker's name '{speaker} {doubtful}'; "
+                    "end the line in '<NA> <NA>', or put tabs between the fields"
+                )
+        if not (meeting + speaker).isprintable():
+            meeting, speaker = ("".join(filter(str.isprintable, " ".join(name.split()))) for name in (meeting, speaker))
+        first = to_samples(parse_seconds(start, "start", where))
+        turns.add((meeting, first, first + to_samples(parse_seconds(duration, "duration", where)), speaker))
     if not turns:
         raise InputError(f"{path}: has no SPEAKER lines")
     segments, taken = [], set()
-    for meeting, start, end, speaker in sorted(turns):
-        name = re.sub(r"\W", "_", speaker)[:50] + "".join(f"-{time * 1000 // SAMPLE_RATE:08d}" for time in (start, end))
+    for meeting, first, end, speaker in sorted(turns):
+        name = re.sub(r"\W", "_", speaker)[:50] + "".join(f"-{time * 1000 // SAMPLE_RATE:08d}" for time in (first, end))
         while (meeting, name.casefold()) in taken:  # some file systems ignore case
             name += "+"
         taken.add((meeting, name.casefold()))
-        segments.append(Segment(name, meeting, speaker, start, end, text=""))
+        segments.append(Segment(name, meeting, speaker, first, end, text=""))
     return by_meeting(segments)
 
 
-def read_turns(path: Path, audio_paths: Sequence[Path]) -> list[Segment]:
-    """The turns of the file's one recording, or else of the one that the audio files are named after."""
+def read_turns(path: Path, audio_paths: Sequence[Path], recording: str | None = None) -> list[Segment]:
+    """The turns of `recording`, or else of the one that the audio files are named after."""
     recordings = read_rttm(path)
-    named = [name for name in recordings if all(re.match(rf"{re.escape(name)}[\W_]", p.name) for p in audio_paths)]
-    if len(recordings) > 1 and not named:
+    name = recording or recording_of(audio_paths, list(recordings))
+    if name not in recordings:
+        listed = ", ".join(map(repr, list(recordings)[:3])) + f" and {len(recordings) - 3} more" * (len(recordings) > 3)
         raise InputError(
-            f"{path}: describes {len(recordings)} recordings ({', '.join(list(recordings)[:3])}, ...), "
-            f"and {audio_paths[0].name} is named after none of them"
+            f"{path}: describes {listed}, and not '{recording}'"
+            if recording
+            else f"{path}: describes {listed}, but {audio_paths[0].name} is named after none of its recordings; "
+            "if they do belong together, give --recording with the name in the RTTM file"
         )
-    return recordings[max(named or recordings, key=len)]
+    return recordings[name]

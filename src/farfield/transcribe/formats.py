@@ -1,6 +1,8 @@
 """A transcript, and the kinds of file that it is written to."""
 
+import html
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +13,7 @@ from farfield.errors import InputError
 from farfield.files import atomic_file
 
 FORMAT_VERSION = 1
+_MARKUP = re.compile(r"[<>{]|&#?\w+;")
 
 
 class Line(NamedTuple):
@@ -41,6 +44,22 @@ def _seconds(samples: int) -> str:
     return f"{samples / SAMPLE_RATE:.4f}".removesuffix("0")
 
 
+def _field(name: str) -> str:
+    """A name that stays one field, and cannot open a comment."""
+    return re.sub(r"\s|^[;#]", "_", name)
+
+
+def _stm_words(text: str) -> str:
+    """STM has an escape for its word tags, but none for an alternation. An empty label keeps `<unk>` a word."""
+    text = text.replace(";", "\\;").replace("{", "[").replace("}", "]")
+    return f"<> {text}" if text.startswith("<") else text
+
+
+def _cue(text: str) -> str:
+    """Players read `<b>` and `{\\an8}` as markup, and `-->` as a cue's times."""
+    return html.escape(text, quote=False).replace("{", "{\N{WORD JOINER}") if _MARKUP.search(text) else text
+
+
 def _txt(transcript: Transcript) -> Iterator[str]:
     for line in transcript.lines:
         yield f"{_seconds(line.start)} {_seconds(line.end)} {line.attributed}" if line.speaker else line.text
@@ -49,12 +68,13 @@ def _txt(transcript: Transcript) -> Iterator[str]:
 def _stm(transcript: Transcript) -> Iterator[str]:
     for line in transcript.lines:
         times = f"{_seconds(line.start)} {_seconds(line.end)}"
-        yield f"{transcript.recording} 1 {line.speaker or 'unknown'} {times} {line.text}".rstrip()
+        speaker = _field(line.speaker or "unknown")
+        yield f"{_field(transcript.recording)} 1 {speaker} {times} {_stm_words(line.text)}".rstrip()
 
 
 def _ctm(transcript: Transcript) -> Iterator[str]:
     for word in sorted((word for line in transcript.lines for word in line.words), key=lambda word: word.start):
-        yield f"{transcript.recording} 1 {_seconds(word.start)} {_seconds(word.end - word.start)} {word.text}"
+        yield f"{_field(transcript.recording)} 1 {_seconds(word.start)} {_seconds(word.end - word.start)} {word.text}"
 
 
 def _srt(transcript: Transcript) -> Iterator[str]:
@@ -63,7 +83,7 @@ def _srt(transcript: Transcript) -> Iterator[str]:
         return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d},{milliseconds:03d}"
 
     for number, line in enumerate(transcript.lines, start=1):
-        yield f"{number}\n{clock(line.start)} --> {clock(line.end)}\n{line.attributed}\n"
+        yield f"{number}\n{clock(line.start)} --> {clock(line.end)}\n{_cue(line.attributed)}\n"
 
 
 def _json(transcript: Transcript) -> Iterator[str]:

@@ -23,6 +23,7 @@ from farfield.files import read_record
 from farfield.frontend.features import extract_meeting
 from farfield.gmm.model import FORMAT_VERSION, Model
 from farfield.gmm.settings import AdaptationSettings
+from farfield.jobs.outputs import refuse_damaged
 from farfield.lang.folder import Lang
 from farfield.neural.pretrained.checkpoint import kind_of, locate
 from farfield.neural.pretrained.settings import Precision, PretrainedSettings
@@ -165,7 +166,7 @@ class _Trained:
 
 def find_model(name: str) -> Recogniser:
     """A folder, a file or name in `conf/model`, or a Hugging Face name. No weights are loaded yet."""
-    folder = Path(name)
+    refuse_damaged(folder := Path(name))
     if (folder / "model.json").is_file() and not (folder / "config.json").is_file():
         return _Trained(folder, read_record(folder / "model.json", FORMAT_VERSION))
     if folder.is_dir() or ("/" in name and folder.suffix.lower() not in (".yaml", ".yml")):

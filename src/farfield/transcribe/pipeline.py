@@ -16,8 +16,9 @@ from farfield.corpus.manifests import Recording, Segment, Source, write_segments
 from farfield.decode.hypotheses import Word, read_hypotheses
 from farfield.decode.windows import joined, windows
 from farfield.errors import InputError
+from farfield.files import protect
 from farfield.frontend.chain import Frontend, load_frontend
-from farfield.frontend.enhance import check_use, enhance_meeting, protect_inputs
+from farfield.frontend.enhance import check_use, enhance_meeting
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.frontend.rttm import read_turns
 from farfield.frontend.run import check_channels
@@ -88,17 +89,20 @@ def _transcribe(
 
 def transcribe_files(
     audio_paths: Sequence[Path],
-    out: Path,
+    out: Path | Sequence[Path],
     model_name: str = "parakeet",
     frontend_name: str | None = None,
     rttm: Path | None = None,
     array: ArrayGeometry | None = None,
     device: Device = "auto",
+    rttm_recording: str | None = None,
 ) -> None:
-    """Write what is said to `out`, in the format of its ending: a line for each turn of `rttm`, if it is given."""
-    check_output(out)
-    audio, turns = open_audio(audio_paths), read_turns(rttm, audio_paths) if rttm else []
-    protect_inputs(out, audio_paths, rttm)
+    """Write what is said to each `out`, in the format of its ending: a line for each turn of `rttm`, if it is given."""
+    outputs = [out] if isinstance(out, Path) else out
+    for path in outputs:
+        check_output(path)
+        protect([*audio_paths, rttm], path)
+    audio, turns = open_audio(audio_paths), read_turns(rttm, audio_paths, rttm_recording) if rttm else []
     if turns and not any(turn.start < min(turn.end, audio.num_samples) for turn in turns):
         raise InputError(f"{rttm}: none of its segments lies in the {audio.num_samples / SAMPLE_RATE:.1f} s of audio")
     recording = _recording(audio, turns)
@@ -116,13 +120,14 @@ def transcribe_files(
         frontend = checked(model.frontend)
     if model.streams not in (None, frontend.streams):
         raise InputError(f"{model_name} hears {model.streams} stream(s), but {frontend.name} gives {frontend.streams}")
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=out.absolute().parent) as folder:
+    for path in outputs:
+        path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=outputs[0].absolute().parent) as folder:
         lines = _transcribe(recording, turns, frontend, model, array, Scratch(Path(folder), recording.id, device))
     if failed := [line for line in lines if line.failed]:
         first = f"the first is at {failed[0].start / SAMPLE_RATE:.2f} s"
         logger.warning("%d of %d segments have no usable audio, and so no words; %s", len(failed), len(lines), first)
-    write_transcript(out, Transcript(recording.id, lines))
-    logger.info(
-        "%s: %d words, through %s and %s", out, sum(len(line.words) for line in lines), frontend.name, model_name
-    )
+    words = sum(len(line.words) for line in lines)
+    for path in outputs:
+        write_transcript(path, Transcript(recording.id, lines))
+        logger.info("%s: %d words, through %s and %s", path, words, frontend.name, model_name)
