@@ -61,7 +61,7 @@ def test_silence_gives_the_header_and_a_line_its_warning(tmp_path, caplog, lengt
     [
         ("a.csv", ["--array", "ami"], "has 4 channel.*8 positions"),
         ("a.csv", [], "name an array file"),
-        ("ch1.wav", ["--array", "respeaker"], "ends in .csv"),
+        ("out.wav", ["--array", "respeaker"], "ends in .csv"),
     ],
 )
 def test_bad_use_is_refused_and_writes_nothing(tmp_path, out, options, cause):

@@ -9,7 +9,7 @@ from pathlib import Path
 _NO_MEETING = re.compile(
     r"(?<![^\W_])(?:array\d*[-_ ]\d+|(?:ch|chan|channel|mic|microphone|tr|track|array|headset|lapel)[-_. ]?\d*"
     r"|(?:u|ms|ds|mvdr|sdm|mdm)\d+|\d+(?:ch|k|khz)|sdm|mdm|ihm|mvdr|wpe|gss|enhanced|beamformed|mono|stereo|mix|far|near"
-    r"|left|right|lr?|r|audio|waveform|recording|input|na|wav|flac|mp3|m4a|ogg|opus|sph)(?![^\W_])"
+    r"|all|left|right|lr?|r|audio|waveform|recording|input|na|wav|flac|mp3|m4a|ogg|opus|sph)(?![^\W_])"
 )
 
 

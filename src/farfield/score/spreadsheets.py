@@ -29,7 +29,9 @@ def _field(value: Any) -> Any:
 
 def write_csv(path: Path, study: Study, records: Iterable[Record]) -> None:
     """Write records under the corpus's name; without records there is no file."""
-    if rows := [{"corpus": study.corpus, "simulated": study.simulated, **record} for record in records]:
+    if rows := [
+        {"corpus": study.corpus, "simulated": study.simulated, **record, "rooms": study.rooms} for record in records
+    ]:
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(rows[0])
