@@ -1,5 +1,6 @@
 """The sets and their meetings, which must be made before later stages can be planned."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.preparation import ALL_MEETINGS, Preparation
 from farfield.files import read_record
+from farfield.frontend.shards import group_recordings
 from farfield.jobs.job import Bulk, Job
 from farfield.jobs.scheduler import Scheduler
 from farfield.score.study import Rooms
@@ -102,9 +104,28 @@ class Data:
             }
         arrays, headsets = (read_recordings(self.preparation.prepared.output / name) for name in (ARRAYS, HEADSETS))
         return {
-            name: Meeting(arrays.get(name), headsets.get(name), Bulk(own), max(one.end for one in own) / SAMPLE_RATE)
+            name: Meeting(arrays.get(name), headsets.get(name), own, max(one.end for one in own) / SAMPLE_RATE)
             for name, own in by_meeting(map(_without_labels, read_segments(self.supervisions))).items()
         }
+
+    @cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """The meetings of each job that goes through recordings: one alone, under its own name, or a shard."""
+        if not self.is_known:
+            return {ALL_MEETINGS: [ALL_MEETINGS]}
+        return group_recordings(recording for one in self.meetings.values() if (recording := one.array or one.headset))
+
+    @cached_property
+    def group_of(self) -> dict[str, str]:
+        return {meeting: name for name, members in self.groups.items() for meeting in members}
+
+    def groups_in(self, name: str, part: str) -> list[str]:
+        return list(dict.fromkeys(self.group_of[meeting] for meeting in self.meetings_in(name, part)))
+
+    def segments_of(self, meetings: Iterable[str], only: Container[str] | None = None) -> list[Segment]:
+        """Without their labels, and with `only`, those that it has the ids of."""
+        every = (segment for meeting in meetings for segment in self.meetings[meeting].segments)
+        return Bulk(segment for segment in every if only is None or segment.id in only)
 
     @property
     def supervisions(self) -> Path:

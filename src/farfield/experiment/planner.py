@@ -1,5 +1,6 @@
 """What depends on what, from the sets to the features: the jobs that all recognisers rest on."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,7 +11,9 @@ from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import BYTES_A_SECOND, Data
 from farfield.experiment.systems import SystemKey, Systems
-from farfield.jobs.job import Bulk, Job, Step
+from farfield.frontend.shards import is_shard
+from farfield.jobs.job import Job, Step
+from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
 
@@ -52,11 +55,35 @@ class Planner:
         chosen = (self.data.part(name, part) for name, part in self.systems.parts_heard(frontend) if part in parts)
         return {segment.id for segments in chosen for segment in segments}
 
-    def _segments(self, frontend: str, meeting: str) -> list[Segment]:
+    @planned_once
+    def _heard_meetings(self, frontend: str) -> set[str]:
+        return {one for name, part in self.systems.parts_heard(frontend) for one in self.data.meetings_in(name, part)}
+
+    @planned_once
+    def _members(self, frontend: str, group: str) -> list[str]:
+        """A shard leaves out what the front-end need not hear, such as the training part where nothing is trained."""
+        return [meeting for meeting in self.data.groups[group] if meeting in self._heard_meetings(frontend)]
+
+    def _seconds(self, frontend: str, group: str) -> float:
+        return sum(self.data.meetings[meeting].seconds for meeting in self._members(frontend, group))
+
+    @planned_once
+    def _segments(self, frontend: str, group: str) -> list[Segment]:
         """All of a meeting's, so that another draw of the sets redoes nothing, unless each one costs enhancing."""
-        segments = self.data.meetings[meeting].segments
-        per_segment = self.systems.frontends[frontend].per_segment
-        return Bulk(one for one in segments if one.id in self._heard(frontend)) if per_segment else segments
+        only = self._heard(frontend) if self.systems.frontends[frontend].per_segment else None
+        return self.data.segments_of(self._members(frontend, group), only)
+
+    @planned_once
+    def _sweep(self, folder: Path) -> None:
+        """Remove what an earlier grouping left, which scripts and exports would take for current."""
+        for path in () if self._scheduler.dry_run else folder.glob("[!.]*"):
+            regrouped = is_shard(path.name) or path.name in self.data.group_of
+            if regrouped and path.name not in self.data.groups and (path / STAMP).exists():
+                remove_output(path)
+
+    def _place(self, folder: Path, group: str) -> Path:
+        self._sweep(folder)
+        return folder / group
 
     def _recording(self, frontend: str, meeting: str) -> Recording | None:
         """Only the files that the front-end reads, so that a change to another one does not redo it."""
@@ -68,30 +95,39 @@ class Planner:
         return recording
 
     @planned_once
-    def enhanced(self, frontend: str, meeting: str) -> Job:
-        settings, found = self.systems.frontends[frontend], self.data.meetings[meeting]
+    def _block_files(self, frontend: str) -> list[Path]:
+        return self.systems.frontends[frontend].code_files()
+
+    @planned_once
+    def _enhanced(self, frontend: str, group: str) -> Job:
+        settings, members = self.systems.frontends[frontend], self._members(frontend, group)
+        recordings = [self._recording(frontend, meeting) for meeting in members]
+        step = steps.ENHANCE_SHARD if is_shard(group) else steps.ENHANCE
         return self.job(
-            steps.ENHANCE_ON_GPU if any(block.uses_gpu for block in settings.blocks) else steps.ENHANCE,
-            self.folder_of(frontend) / "audio" / meeting,
+            replace(step, gpu=any(block.uses_gpu for block in settings.blocks)),
+            self._place(self.folder_of(frontend) / "audio", group),
             settings,
-            self._recording(frontend, meeting),
-            found.segments if settings.needs_activity else [],
-            self._segments(frontend, meeting) if settings.per_segment else [],
+            recordings if is_shard(group) else recordings[0],
+            self.data.segments_of(members) if settings.needs_activity else [],
+            self._segments(frontend, group) if settings.per_segment else [],
             self.data.source.array if settings.copies_audio else None,
             self._experiment.device,
-            reads=(*settings.code_files(), *self._known),
+            reads=(*self._block_files(frontend), *self._known),
             salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
-            size=round(found.seconds * BYTES_A_SECOND * settings.streams * settings.copies_audio),
+            size=round(self._seconds(frontend, group) * BYTES_A_SECOND * settings.streams * settings.copies_audio),
         )
 
+    def _by_meeting(self, name: str, part: str, job_of: Callable[[str], Job]) -> dict[str, Path]:
+        return {meeting: job_of(self.data.group_of[meeting]).output for meeting in self.data.meetings_in(name, part)}
+
+    @planned_once
     def audio(self, frontend: str, name: str, part: str) -> tuple[dict[str, Path], tuple[Path, ...]]:
         """A part's enhanced folders by meeting, and the original files that they point to."""
-        meetings = self.data.meetings_in(name, part)
-        originals = tuple(path for meeting in meetings for path in self._originals(frontend, meeting))
-        return {meeting: self.enhanced(frontend, meeting).output for meeting in meetings}, originals
+        originals = (path for group in self.data.groups_in(name, part) for path in self._originals(frontend, group))
+        return self._by_meeting(name, part, lambda group: self._enhanced(frontend, group)), tuple(originals)
 
-    def _originals(self, frontend: str, meeting: str) -> tuple[Path, ...]:
-        return () if self.systems.frontends[frontend].copies_audio else tuple(self.enhanced(frontend, meeting).inputs)
+    def _originals(self, frontend: str, group: str) -> tuple[Path, ...]:
+        return () if self.systems.frontends[frontend].copies_audio else tuple(self._enhanced(frontend, group).inputs)
 
     def seconds(self, name: str, part: str) -> float:
         """A part's speech; a guess in a dry run before the sets are drawn."""
@@ -106,26 +142,25 @@ class Planner:
         return round(seconds * width * _FEATURE_BYTES_A_SECOND)
 
     @planned_once
-    def _extracted(self, frontend: str, features: str, meeting: str, speed: float) -> Job:
+    def _extracted(self, frontend: str, features: str, group: str, speed: float) -> Job:
         return self.job(
             steps.EXTRACT,
-            self._features_folder(frontend, features, speed) / "meetings" / meeting,
-            self.enhanced(frontend, meeting).output,
-            self._segments(frontend, meeting),
+            self._place(self._features_folder(frontend, features, speed) / "meetings", group),
+            self._enhanced(frontend, group).output,
+            self._segments(frontend, group),
             self.systems.features[features],
             keywords={} if speed == 1 else {"speed": speed},
-            reads=self._originals(frontend, meeting),
-            size=self._feature_bytes(frontend, features, self.data.meetings[meeting].seconds),
+            reads=self._originals(frontend, group),
+            size=self._feature_bytes(frontend, features, self._seconds(frontend, group)),
         )
 
     @planned_once
     def features(self, frontend: str, features: str, name: str, part: str, speed: float = 1.0) -> Job:
-        meetings = self.data.meetings_in(name, part)
         return self.job(
             steps.GATHER,
             self._features_folder(frontend, features, speed) / f"{name}.{part}",
             self.data.manifest(name, part),
-            {meeting: self._extracted(frontend, features, meeting, speed).output for meeting in meetings},
+            self._by_meeting(name, part, lambda group: self._extracted(frontend, features, group, speed)),
             size=self._feature_bytes(frontend, features, self.seconds(name, part)),
         )
 
@@ -137,32 +172,44 @@ class Planner:
         )
 
     @planned_once
-    def _movement(self, meeting: str) -> Job:
-        found, output = self.data.meetings[meeting], self.work_dir / "data/movement" / meeting
-        return self.job(
-            steps.ESTIMATE_MOVEMENT, output, found.array, found.segments, self.data.source.array, reads=self._known
-        )
+    def _tested_meetings(self) -> set[str]:
+        return {one for name in {key.set for key in self.systems.rows} for one in self.data.meetings_in(name, "test")}
 
+    @planned_once
+    def _movement(self, group: str) -> Job:
+        members = [meeting for meeting in self.data.groups[group] if meeting in self._tested_meetings()]
+        arrays, output = [self.data.meetings[one].array for one in members], self.work_dir / "data/movement"
+        arguments = (arrays, self.data.segments_of(members), self.data.source.array)
+        return self.job(steps.ESTIMATE_MOVEMENT, self._place(output, group), *arguments, reads=self._known)
+
+    @planned_once
     def scored_manifest(self, name: str) -> Path:
         """A set's test part, with the classes that the tables show."""
         manifest = self.data.manifest(name, "test")
         if not self.estimates_classes:
             return manifest
-        meetings = {meeting: self._movement(meeting).output for meeting in self.data.meetings_in(name, "test")}
+        labels = [self._movement(group).output for group in self.data.groups_in(name, "test")]
         output = self.work_dir / "data/movement" / f"{name}.test"
-        return self.job(steps.RELABEL, output, manifest, meetings).output / "segments.jsonl.gz"
+        return self.job(steps.RELABEL, output, manifest, labels).output / "segments.jsonl.gz"
 
     def signal_measures(self, key: SystemKey) -> list[Job]:
         """SDR and STOI of a system's test segments, where it has one signal and a simulator left the true one."""
         measurable = self.data.is_known and self.data.rooms and self.systems.frontends[key.frontend].streams == 1
         if not (self._experiment.measure_signals and measurable):
             return []
-        tested, jobs = self._heard(key.frontend, ("test",)), []
-        for meeting in self.data.meetings_in(key.set, "test"):
-            folder, enhanced = self.data.source.corpus_dir / meeting, self.enhanced(key.frontend, meeting)
-            if truth := sorted(folder.glob("audio/*.Direct-*.wav")):
-                segments = Bulk(one for one in self.data.meetings[meeting].segments if one.id in tested)
-                output = self.folder_of(key.frontend) / "signal" / meeting
-                reads, arguments = (*truth, *enhanced.inputs), (enhanced.output, folder, segments)
-                jobs.append(self.job(steps.MEASURE, output, *arguments, reads=reads, only={folder: ()}))
-        return jobs
+        return [job for group in self.data.groups_in(key.set, "test") if (job := self._measured(key.frontend, group))]
+
+    @planned_once
+    def _measured(self, frontend: str, group: str) -> Job | None:
+        corpus, enhanced, tested = (
+            self.data.source.corpus_dir,
+            self._enhanced(frontend, group),
+            self._heard(frontend, ("test",)),
+        )
+        truths = {one: sorted((corpus / one).glob("audio/*.Direct-*.wav")) for one in self._members(frontend, group)}
+        if not (segments := self.data.segments_of((one for one, truth in truths.items() if truth), tested)):
+            return None
+        folder = corpus if is_shard(group) else corpus / group
+        reads = (*(path for truth in truths.values() for path in truth), *enhanced.inputs)
+        output = self._place(self.folder_of(frontend) / "signal", group)
+        return self.job(steps.MEASURE, output, enhanced.output, folder, segments, reads=reads, only={folder: ()})

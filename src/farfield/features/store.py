@@ -9,6 +9,7 @@ import logging
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -88,20 +89,21 @@ def _grouped(segments: Iterable[Segment], key: Callable[[Segment], Any]) -> list
 
 
 def gather_features(manifest: Path, meetings: Mapping[str, Path], out_dir: Path) -> None:
-    """Gather the manifest's segments from their meetings' folders. Means and variances come from these alone."""
+    """Gather the manifest's segments from their meetings' folders or shards. Statistics come from these alone."""
     segments = read_segments(manifest)
     if not segments:
         raise InputError(f"{manifest}: has no segments")
     if missing := {segment.meeting for segment in segments} - meetings.keys():
         raise InputError(f"{manifest}: there are no features for meeting {min(missing)}")
-    folders = (StoredFeatures(meetings[name]) for name in sorted({segment.meeting for segment in segments}))
+    opened = lru_cache(2)(StoredFeatures)  # a shard's meetings follow each other, but for long ones between them
+    folders = (opened(meetings[name]) for name in sorted({segment.meeting for segment in segments}))
     if not (first := next((stored for stored in folders if stored.spans), None)):
         raise InputError(f"{manifest}: none of its segments has usable audio")
     sums: dict[Speaker, np.ndarray] = {}  # of 1, of the frames and of their squares
 
     def items() -> Iterable[tuple[str, np.ndarray]]:
         for meeting in _grouped(segments, lambda segment: segment.meeting):
-            stored = StoredFeatures(meetings[meeting[0].meeting])
+            stored = opened(meetings[meeting[0].meeting])
             if stored.spans and (stored.settings, stored.streams) != (first.settings, first.streams):
                 raise InputError(f"{stored.directory}: holds other features than {first.directory}")
             for own in _grouped((segment for segment in meeting if segment.id in stored.spans), speaker_of):

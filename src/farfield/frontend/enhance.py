@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from farfield.audio.geometry import ArrayGeometry
-from farfield.audio.reader import MAX_AMPLITUDE, MAX_CHANNELS, open_audio, open_columns
+from farfield.audio.reader import MAX_AMPLITUDE, MAX_CHANNELS, FileSignal, open_audio, open_columns
 from farfield.audio.signal import ArraySignal
 from farfield.audio.writer import write_wav
 from farfield.choices import Device
@@ -25,12 +25,28 @@ from farfield.corpus.manifests import (
 from farfield.errors import InputError
 from farfield.files import protect
 from farfield.frontend.chain import Frontend, load_frontend
-from farfield.frontend.enhanced import store_recording, store_reference, store_segments
+from farfield.frontend.enhanced import reference_index, store_recording, store_reference, store_segments
 from farfield.frontend.rttm import read_turns
 from farfield.frontend.run import Run, check_channels
+from farfield.frontend.shard_writer import ShardWriter
+from farfield.frontend.shards import group_recordings, is_shard
 from farfield.jobs.outputs import atomic_dir
 
 log = logging.getLogger(__name__)
+
+
+def _open(frontend: Frontend, recording: Recording) -> FileSignal:
+    locations = recording.locations
+    check_channels(frontend, locations, recording.id)
+    return open_columns({channel: locations[channel] for channel in frontend.array_channels or locations})
+
+
+def _picked_channels(frontend: Frontend, run: Run) -> Sequence[int] | None:
+    """The original channels that are the output, if it need not be stored."""
+    if frontend.copies_audio:
+        return None
+    with run.through(frontend.blocks) as (picked, _):
+        return picked.channels
 
 
 def enhance_meeting(
@@ -43,37 +59,63 @@ def enhance_meeting(
     out_dir: Path,
 ) -> None:
     """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
-    locations = recording.locations
-    check_channels(frontend, locations, recording.id)
-    audio = open_columns({channel: locations[channel] for channel in frontend.array_channels or locations})
+    audio = _open(frontend, recording)
     run = Run(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)
     if frontend.per_segment:
         store_segments(out_dir, run.segments(wanted))
-    elif frontend.copies_audio:
-        store_recording(out_dir, run.chunks())
+    elif channels := _picked_channels(frontend, run):
+        store_reference(out_dir, audio, channels, frontend.uses_headsets)
     else:
-        with run.through(frontend.blocks) as (picked, _):
-            store_reference(out_dir, audio, picked.channels, frontend.uses_headsets)
+        store_recording(out_dir, run.chunks())
 
 
-def meeting_folder(data_dir: Path, meeting: str, out_dir: Path) -> Path:
-    """Make `out_dir/<meeting>`, for a meeting of the corpus in `data_dir`."""
-    if Path(meeting).name != meeting or meeting == "..":
-        raise InputError(f"{data_dir}: the recording id '{meeting}' cannot name a folder")
-    (out_dir / meeting).mkdir()
-    return out_dir / meeting
+def enhance_shard(
+    frontend: Frontend,
+    recordings: Sequence[Recording],
+    activity: Sequence[Segment],
+    wanted: Sequence[Segment],
+    array: ArrayGeometry | None,
+    device: Device,
+    out_dir: Path,
+) -> None:
+    """`enhance_meeting` for each of many short recordings, into one folder."""
+    activity_in, wanted_in = by_meeting(activity), by_meeting(wanted)
+    with ShardWriter(out_dir) as shard:
+        for recording in recordings:
+            name, audio = recording.id, _open(frontend, recording)
+            run = Run(frontend, audio, name, activity_in.get(name, ()), array, device, out_dir, shard.side_dir)
+            if frontend.per_segment:
+                shard.add_segments(name, run.segments(wanted_in.get(name, ())))
+            elif channels := _picked_channels(frontend, run):
+                shard.add(name, reference_index(audio, channels, frontend.uses_headsets))
+            else:
+                shard.add_recording(name, run.chunks())
+        shard.finish()
+
+
+def corpus_groups(
+    data_dir: Path, manifest: str, out_dir: Path
+) -> Iterator[tuple[Path, list[Recording], list[Segment]]]:
+    """A new folder in `out_dir` for each meeting or shard of a prepared corpus, with its recordings and segments."""
+    recordings, segments = read_recordings(data_dir / manifest), by_meeting(read_segments(data_dir / SUPERVISIONS))
+    for name, members in group_recordings(recordings.values()).items():
+        if Path(name).name != name or name == "..":
+            raise InputError(f"{data_dir}: the recording id '{name}' cannot name a folder")
+        (out_dir / name).mkdir()
+        own = [segment for meeting in members for segment in segments.get(meeting, ())]
+        yield out_dir / name, [recordings[meeting] for meeting in members], own
 
 
 def enhance_corpus(
     frontend: Frontend, data_dir: Path, array: ArrayGeometry | None, device: Device, out_dir: Path
 ) -> None:
-    """Every meeting of a prepared corpus, each into `out_dir/<meeting>`."""
-    recordings = read_recordings(data_dir / (HEADSETS if frontend.uses_headsets else ARRAYS))
-    segments = by_meeting(read_segments(data_dir / SUPERVISIONS))
-    for meeting, recording in recordings.items():
-        log.info("%s: %s", frontend.name, meeting)
-        turns = segments.get(meeting, [])
-        enhance_meeting(frontend, recording, turns, turns, array, device, meeting_folder(data_dir, meeting, out_dir))
+    """Every meeting of a prepared corpus, each into `out_dir/<meeting>` or a shard."""
+    for folder, recordings, turns in corpus_groups(data_dir, HEADSETS if frontend.uses_headsets else ARRAYS, out_dir):
+        log.info("%s: %s", frontend.name, folder.name)
+        if is_shard(folder.name):
+            enhance_shard(frontend, recordings, turns, turns, array, device, folder)
+        else:
+            enhance_meeting(frontend, recordings[0], turns, turns, array, device, folder)
 
 
 def check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: ArrayGeometry | None, name: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from farfield.corpus.manifests import Segment, by_meeting, read_segments
 from farfield.features.extract import extract
 from farfield.features.settings import FeatureSettings
 from farfield.features.store import gather_features, write_features
-from farfield.frontend.enhanced import EnhancedAudio
-from farfield.jobs.outputs import atomic_dir, remove_output
+from farfield.frontend.enhanced import EnhancedAudio, folder_of, meeting_folders
 from farfield.jobs.threads import ordered_map
 from farfield.simulate.speech import resample
 
@@ -37,11 +37,12 @@ def make_features(
     manifest: Path, enhanced_dir: Path, settings: FeatureSettings, out_dir: Path, speed: float = 1.0
 ) -> None:
     """Features of one manifest in one go, from a folder with a front-end's output for each meeting."""
-    folders: dict[str, Path] = {}
-    for meeting, segments in by_meeting(read_segments(manifest)).items():
-        folders[meeting] = out_dir / f"meeting{len(folders)}"
-        with atomic_dir(folders[meeting]) as temporary:
-            extract_meeting(enhanced_dir / meeting, segments, settings, temporary, speed)
-    gather_features(manifest, folders, out_dir)
-    for folder in folders.values():
-        remove_output(folder)
+    enhanced, meetings = meeting_folders(enhanced_dir), by_meeting(read_segments(manifest))
+    heard: dict[Path, list[Segment]] = {}
+    for meeting, segments in meetings.items():
+        heard.setdefault(folder_of(meeting, enhanced), []).extend(segments)
+    with TemporaryDirectory(dir=out_dir) as scratch:
+        for folder, segments in heard.items():
+            (extracted := Path(scratch, folder.name)).mkdir()
+            extract_meeting(folder, segments, settings, extracted, speed)
+        gather_features(manifest, {meeting: Path(scratch, enhanced[meeting].name) for meeting in meetings}, out_dir)

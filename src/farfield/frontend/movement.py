@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -18,12 +18,11 @@ from farfield.corpus.manifests import (
     Recording,
     Segment,
     by_meeting,
-    read_recordings,
     read_segments,
     write_segments,
 )
 from farfield.files import read_record, write_record
-from farfield.frontend.enhance import meeting_folder
+from farfield.frontend.enhance import corpus_groups
 from farfield.localize.scan import scan
 from farfield.localize.tracks import STEP, SourceTrack, follow
 
@@ -88,34 +87,35 @@ def label_segments(tracks: Sequence[SourceTrack], segments: Sequence[Segment]) -
     }
 
 
-def estimate_movement(recording: Recording, segments: Sequence[Segment], array: ArrayGeometry, out_dir: Path) -> None:
-    """Store a label for each of a meeting's segments. Give them all: others' turns tell whose track is whose."""
-    audio = open_columns(recording.locations)
-    tracks = follow(scan(audio, array.positions_of(audio.channels, recording.id), recording.id))
-    labels = label_segments(tracks, segments)
+def estimate_movement(
+    recordings: Sequence[Recording], segments: Sequence[Segment], array: ArrayGeometry, out_dir: Path
+) -> None:
+    """Store a label for each of the recordings' segments. Give them all: others' turns tell whose track is whose."""
+    labels, meetings = {}, by_meeting(segments)
+    for recording in (one for one in recordings if one.id in meetings):
+        audio = open_columns(recording.locations)
+        tracks = follow(scan(audio, array.positions_of(audio.channels, recording.id), recording.id))
+        labels |= label_segments(tracks, meetings[recording.id])
     counts = Counter(labels.values())
-    log.info("%s: %s", recording.id, ", ".join(f"{counts[name]} {name}" for name in (STILL, MOVING, UNLABELLED)))
+    log.info("%s: %s", recordings[0].id, ", ".join(f"{counts[name]} {name}" for name in (STILL, MOVING, UNLABELLED)))
     write_record(out_dir / _LABELS, FORMAT_VERSION, {"labels": labels})
 
 
-def relabel(manifest: Path, meetings: Mapping[str, Path], out_dir: Path) -> None:
-    """Write `segments.jsonl.gz`: the manifest with the classes that `estimate_movement` stored for each meeting.
-
-    A segment of any other meeting is `unlabelled`.
-    """
-    labels = {meeting: read_record(folder / _LABELS, FORMAT_VERSION)["labels"] for meeting, folder in meetings.items()}
+def relabel(manifest: Path, folders: Sequence[Path], out_dir: Path) -> None:
+    """Write `segments.jsonl.gz`: the manifest with the classes that `estimate_movement` stored, else `unlabelled`."""
+    labels: dict[str, str] = {}
+    for folder in folders:
+        labels |= read_record(folder / _LABELS, FORMAT_VERSION)["labels"]
     write_segments(
         out_dir / "segments.jsonl.gz",
-        (replace(one, movement=labels.get(one.meeting, {}).get(one.id, UNLABELLED)) for one in read_segments(manifest)),
+        (replace(one, movement=labels.get(one.id, UNLABELLED)) for one in read_segments(manifest)),
     )
 
 
 def estimate_corpus_movement(data_dir: Path, array: ArrayGeometry, out_dir: Path) -> None:
     """Both steps for a prepared corpus."""
-    manifest, recordings = data_dir / SUPERVISIONS, read_recordings(data_dir / ARRAYS)
-    folders = {}
-    for meeting, segments in by_meeting(read_segments(manifest)).items():
-        if meeting in recordings:
-            folders[meeting] = meeting_folder(data_dir, meeting, out_dir)
-            estimate_movement(recordings[meeting], segments, array, folders[meeting])
-    relabel(manifest, folders, out_dir)
+    folders = []
+    for folder, recordings, segments in corpus_groups(data_dir, ARRAYS, out_dir):
+        estimate_movement(recordings, segments, array, folder)
+        folders.append(folder)
+    relabel(data_dir / SUPERVISIONS, folders, out_dir)

@@ -9,6 +9,7 @@ import numpy as np
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
 from farfield.files import read_record, write_record
+from farfield.frontend.shards import is_shard
 
 FORMAT_VERSION = 1
 FILE_NAME = "signal_measures.json"
@@ -55,6 +56,7 @@ def stoi(signal: np.ndarray, reference: np.ndarray) -> float | None:
 def measure_signals(enhanced_dir: Path, meeting_dir: Path, segments: list[Segment], out_dir: Path) -> None:
     """Store both measures for each of a simulated meeting's segments; of several streams, the first is measured.
 
+    For a shard, `meeting_dir` is the folder that holds its meetings' folders.
     Segments that are too short for either measure, or whose enhancement failed, are left out and listed.
     """
     from farfield.audio.reader import open_audio
@@ -68,7 +70,8 @@ def measure_signals(enhanced_dir: Path, meeting_dir: Path, segments: list[Segmen
             failed.append(segment.id)
             continue
         signal = streams[0]
-        direct = open_audio(meeting_dir / "audio" / f"{segment.meeting}.Direct-{segment.headset}.wav")
+        folder = meeting_dir / segment.meeting if is_shard(enhanced_dir.name) else meeting_dir
+        direct = open_audio(folder / "audio" / f"{segment.meeting}.Direct-{segment.headset}.wav")
         reference = direct.read(segment.start - MARGIN, segment.start + len(signal) + MARGIN)[0]
         enough = len(signal) >= MIN_SAMPLES and reference[MARGIN:-MARGIN].any()
         if enough and (intelligibility := stoi(signal, reference)) is not None:

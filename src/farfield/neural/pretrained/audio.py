@@ -9,7 +9,7 @@ import numpy as np
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
-from farfield.frontend.enhanced import EnhancedAudio
+from farfield.frontend.enhanced import CorpusAudio
 
 _SHORTEST = SAMPLE_RATE // 10  # a shorter input has no variance to be normalised by, or no frame at all
 _PEAKS = (0.1, 1.0)  # quieter audio sinks under the floor that the models add before their logarithm
@@ -19,14 +19,11 @@ class SegmentAudio:
     """Reads segments from their meetings' folders. Threads may share it."""
 
     def __init__(self, enhanced: Mapping[str, Path]) -> None:
-        self._folders = enhanced
-        self._meetings = {meeting: EnhancedAudio(folder) for meeting, folder in enhanced.items()}
+        self._folders, self._audio = enhanced, CorpusAudio(enhanced)
 
     def read(self, segment: Segment) -> np.ndarray | None:
         """float32 [samples], or None if the front-end has none."""
-        if segment.meeting not in self._meetings:
-            raise InputError(f"there is no front-end output for meeting {segment.meeting}")
-        if (streams := self._meetings[segment.meeting].read(segment)) is None:
+        if (streams := self._audio.read(segment)) is None:
             return None
         if len(streams) > 1:
             raise InputError(
