@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Source this to use the recipe's scripts: it sets PATH, and in a checkout it makes .venv on first use.
-# PYTHON chooses the interpreter, and FARFIELD_EXTRAS adds extras such as "test". See docs/install.md.
+# PYTHON chooses the interpreter, and FARFIELD_EXTRAS adds extras such as "test". FARFIELD_VENV names an environment
+# to use as it is, in place of .venv. See docs/install.md.
 
 FARFIELD_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" >/dev/null && pwd)
 export FARFIELD_ROOT
@@ -26,8 +27,13 @@ farfield_make_venv() {
   [[ -n $(find .venv/lib/*/site-packages -maxdepth 1 -name 'pip-*.dist-info') ]] || .venv/bin/python -m ensurepip >/dev/null
 }
 
+# The tested versions, but only of what is not there yet: the user may have chosen a build of torch.
+farfield_constraints() {
+  grep -s -i -v -f <(.venv/bin/python -m pip list --format freeze | sed 's/^/^/; s/==.*/<=/') constraints.txt || true
+}
+
 farfield_install() (
-  local extras=${FARFIELD_EXTRAS:-} python offline=()
+  local extras=${FARFIELD_EXTRAS:-} python versions=(--prefer-binary --constraint .venv/constraints.txt)
   if ! python=$("${PYTHON:-python3}" -c 'import sys; sys.version_info < (3, 11) and sys.exit(1); print(sys.executable)'); then
     echo "error: farfield needs Python 3.11 or newer; set PYTHON to one" >&2
     return 1
@@ -45,13 +51,14 @@ farfield_install() (
     echo "error: $python could not make .venv; on Debian and Ubuntu it needs the package python3-venv" >&2
     return 1
   fi
-  [[ -d wheels ]] && offline=(--no-index --find-links wheels)
-  if ! .venv/bin/python -m pip install --quiet ${offline[@]+"${offline[@]}"} --editable ".${extras:+[$extras]}"; then
+  farfield_constraints >.venv/constraints.txt
+  [[ -d wheels ]] && versions=(--no-index --find-links wheels)
+  if ! .venv/bin/python -m pip install --quiet "${versions[@]}" --editable ".${extras:+[$extras]}"; then
     cat >&2 <<END
 error: the installation failed for the reason above. Run the same command again to complete it.
 Without a network it needs the wheel of each package in pyproject.toml, in the folder $PWD/wheels
 To make that folder, run this in a checkout on a machine with a network, the same system and $(.venv/bin/python -V):
-  python3 -m pip wheel --wheel-dir wheels '.${extras:+[$extras]}' hatchling editables
+  python3 -m pip wheel --prefer-binary --constraint constraints.txt --wheel-dir wheels '.${extras:+[$extras]}' hatchling editables
 END
     return 1
   fi
@@ -60,6 +67,9 @@ END
 
 if [[ -d $FARFIELD_ROOT/.farfield/bin ]]; then # written by `farfield init`, and leads to the installed package
   export PATH=$FARFIELD_ROOT/.farfield/bin:$PATH
+elif [[ -n ${FARFIELD_VENV:-} ]]; then
+  [[ -x $FARFIELD_VENV/bin/farfield ]] || { echo "error: FARFIELD_VENV: $FARFIELD_VENV has no bin/farfield" >&2 && return 1; }
+  PATH=$(cd "$FARFIELD_VENV/bin" >/dev/null && pwd):$PATH
 else
   { farfield_is_installed || farfield_install; } && export PATH=$FARFIELD_ROOT/.venv/bin:$PATH
 fi

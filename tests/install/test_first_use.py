@@ -4,6 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from farfield.settings import RECIPE_DIR
 
@@ -11,11 +15,11 @@ PROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-pat
 BACKEND = """
 import zipfile
 
-def wheel(folder, name, metadata=""):
-    file, info = f"{name}-1-py3-none-any.whl", f"{name}-1.dist-info"
+def wheel(folder, name, metadata="", version=1):
+    file, info = f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
     with zipfile.ZipFile(f"{folder}/{file}", "w") as archive:
         archive.writestr(f"{name}.py", f"print('{name} is whole')")
-        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\\nName: {name}\\nVersion: 1\\n{metadata}")
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n{metadata}")
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
         archive.writestr(f"{info}/RECORD", "")
     return file
@@ -25,12 +29,19 @@ def build_editable(folder, *args, **keywords):
 """
 
 
-def use(checkout):
+def write_project(checkout):
+    shutil.copy(RECIPE_DIR / "path.sh", checkout)
+    (checkout / "pyproject.toml").write_text(PROJECT)
+    (checkout / "backend.py").write_text(BACKEND)
+
+
+def use(checkout, **variables):
     environment = {
         "PATH": "/usr/bin:/bin",
         "PYTHON": sys.executable,
         "PIP_NO_INDEX": "1",
         "PIP_CONFIG_FILE": os.devnull,
+        **variables,
     }
     command = ["bash", "-c", "set -euo pipefail; source ./path.sh; python -c 'import needed'"]
     return subprocess.Popen(
@@ -42,9 +53,7 @@ def test_a_failed_or_interrupted_installation_is_mended_by_running_again(tmp_pat
     checkout = tmp_path / "ma réunion"
     (checkout / ".venv/bin").mkdir(parents=True)
     (checkout / ".venv/bin/python").symlink_to(os.path.realpath(sys.executable))  # killed while making the venv
-    shutil.copy(RECIPE_DIR / "path.sh", checkout)
-    (checkout / "pyproject.toml").write_text(PROJECT)
-    (checkout / "backend.py").write_text(BACKEND)
+    write_project(checkout)
 
     printed = (failing := use(checkout)).communicate()[0]
     assert failing.returncode == 1
@@ -53,6 +62,7 @@ def test_a_failed_or_interrupted_installation_is_mended_by_running_again(tmp_pat
     assert f"in the folder {checkout}/wheels" in printed
 
     (checkout / "wheels").mkdir()
+    (checkout / "constraints.txt").write_text("needed<=0\n")  # the folder of wheels overrules it
     subprocess.run([sys.executable, "-c", "import backend; backend.wheel('wheels', 'needed')"], cwd=checkout)
     packages = next(checkout.glob(".venv/lib/*/site-packages"))
     (packages / "needed-1.dist-info").mkdir()  # killed while unpacking
@@ -65,3 +75,24 @@ def test_a_failed_or_interrupted_installation_is_mended_by_running_again(tmp_pat
     assert sum("Installing" in printed for printed in both) == 1
     assert (packages / "users_own.py").exists()
     assert use(checkout).communicate()[0] == "needed is whole\n"
+
+
+def test_the_tested_version_is_installed_unless_the_user_chose_another(tmp_path):
+    write_project(tmp_path)
+    subprocess.run(
+        [sys.executable, "-c", "import backend; [backend.wheel('.', 'needed', '', n) for n in (1, 2, 3)]"], cwd=tmp_path
+    )
+    for tested in (2, 1):
+        (tmp_path / "constraints.txt").write_text(f"# a remark\nneeded<={tested}\n")
+        (tmp_path / ".venv/.installed-").unlink(missing_ok=True)
+        assert use(tmp_path, PIP_FIND_LINKS=".").communicate()[0].endswith("needed is whole\n")
+        assert [path.name for path in tmp_path.glob(".venv/lib/*/site-packages/needed-*")] == ["needed-2.dist-info"]
+
+
+def test_every_dependency_has_a_lower_bound_and_a_tested_version_that_meets_it():
+    project = tomllib.loads((RECIPE_DIR / "pyproject.toml").read_text())["project"]
+    lines = (line.split("<=") for line in (RECIPE_DIR / "constraints.txt").read_text().splitlines() if line[0] != "#")
+    tested = {canonicalize_name(name): version for name, version in lines}
+    for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["test"]):
+        assert ">=" in str(needed.specifier)
+        assert tested[canonicalize_name(needed.name)] in needed.specifier
