@@ -1,17 +1,28 @@
 """Kills, signals, a full disk and a lack of memory, on a toy recipe."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 from kill_runs import survivors
 from toy_recipe import Toy
 
+import farfield
 from farfield.errors import InputError
 from farfield.jobs.outputs import atomic_dir, read_stamp, resume_dir, tidy_after_kill
+
+
+def own_mounts():
+    """The beginning of a command whose mounts nothing else sees."""
+    prefix = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("no mount namespace")
+    return prefix
 
 
 @pytest.fixture
@@ -87,9 +98,7 @@ def test_a_full_disk_is_named_and_costs_only_the_job_in_flight(tmp_path):
     toy.work.mkdir()
     # The job's spool fits and its WAV file does not, which libsndfile reports without a cause.
     script = 'mount -t tmpfs -o size=2m tmpfs "$0" && ! "$@" && touch go && "$@"'
-    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("no mount namespace for a small disk")
-    printed = toy.run("--nj", "1", prefix=["unshare", "--map-root-user", "--mount", "sh", "-c", script, toy.work])
+    printed = toy.run("--nj", "1", prefix=[*own_mounts(), "sh", "-c", script, toy.work])
     assert "the disk or its quota is full" in printed
     assert toy.notes() == ["a began", "b began", "b resumed"]
 
@@ -138,6 +147,42 @@ def test_a_kernel_that_could_not_be_cached_is_not_replaced_by_its_older_version(
     assert call(1) == "1\n"
     assert call(22, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))") == ""
     assert call(22) == "22\n"
+
+
+def test_jobs_that_compile_a_kernel_for_different_types_at_once_take_turns_to_store_it(tmp_path):
+    (tmp_path / "kernel.py").write_text("import numba\n@numba.njit(cache=True)\ndef twice(x): return x + x\n")
+    program = """if True:
+        import os, sys, time
+        from farfield.jobs.kernel_cache import guard_kernel_cache
+        guard_kernel_cache()
+        import kernel
+
+        def wait_for_the_other(event, arguments):  # with a number chosen and not yet entered, unless it is shut out
+            if event == "os.rename" and arguments[1].endswith(".nbi"):
+                open(f"storing{sys.argv[1]}", "w").close()
+                deadline = time.monotonic() + 2
+                while sum(name.startswith("storing") for name in os.listdir()) < 2 and time.monotonic() < deadline:
+                    time.sleep(0.01)
+
+        sys.addaudithook(wait_for_the_other)
+        kernel.twice(eval(sys.argv[1]))
+    """
+    both = [subprocess.Popen([sys.executable, "-c", program, value], cwd=tmp_path) for value in ("1", "1.5")]
+    assert [one.wait() for one in both] == [0, 0]
+    assert len(list(tmp_path.glob("__pycache__/*.nbc"))) == 2
+
+
+def test_a_read_only_installation_runs_with_a_read_only_home(tmp_path):
+    package, home = tmp_path / "frozen/farfield", tmp_path / "frozen/home"
+    shutil.copytree(Path(farfield.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    home.mkdir()
+    script = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && "$@"'
+    program = "import numba; from farfield.jobs.kernel_cache import *; skip_blas_probe()"
+    environment = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": tmp_path, "PYTHONPATH": package.parent}
+    command = [*own_mounts(), "sh", "-c", script, package.parent, sys.executable, "-c", program]
+    subprocess.run(command, env=environment, check=True)
+    (cache,) = tmp_path.glob("farfield-kernels-*")
+    assert list(cache.rglob("*.nbc")) and cache.stat().st_mode & 0o777 == 0o700
 
 
 def test_skipping_the_blas_probe_spares_scipy_and_leaves_blas_to_a_kernel_that_needs_it():

@@ -1,26 +1,64 @@
 """Makes numba's cache of compiled kernels quick to load, and safe for jobs that run side by side and may be killed."""
 
-import importlib
+import fcntl
+import inspect
 import sys
-import uuid
-from typing import Any
+import threading
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import numba
+from numba.core import event  # its documented Event API
+from numba.extending import is_jitted
+
+_COMPILE, _COMPILER_LOCK = "numba:compile", "numba:compiler_lock"
 
 
-def _save(self: Any, key: Any, data: Any) -> None:
-    name = self._data_name(uuid.uuid4().int >> 80)
-    self._save_data(name, data)
-    self._save_index({**self._load_index(), key: name})
+def _remove_outdated_code(folder: Path, source: Path) -> None:
+    changed = max(path.stat().st_ctime_ns for path in (source, Path(numba.__file__)))
+    for code in folder.glob(f"{source.stem}.*.nbc"):
+        if code.stat().st_mtime_ns < changed:
+            code.unlink()
 
 
+class _Guard(threading.local, event.Listener):
+    """Numba stores a kernel between the end of its compilation and the release of the compiler's lock."""
+
+    depth = depth_of_storing = 0
+    lock: IO[str] | None = None
+
+    def on_start(self, happened: event.Event) -> None:
+        self.depth += happened.kind == _COMPILER_LOCK
+
+    def on_end(self, happened: event.Event) -> None:
+        if happened.kind == _COMPILER_LOCK:
+            self.depth -= 1
+            if self.lock and self.depth < self.depth_of_storing:
+                self.lock.close()
+                self.lock = None
+        elif not self.lock and is_jitted(kernel := happened.data["dispatcher"]) and (folder := kernel.stats.cache_path):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            self.lock, self.depth_of_storing = Path(folder, "kernels.lock").open("a"), self.depth  # noqa: SIM115
+            fcntl.flock(self.lock, fcntl.LOCK_EX)
+            _remove_outdated_code(Path(folder), Path(inspect.getfile(kernel.py_func)))
+
+
+@cache
 def guard_kernel_cache() -> None:
-    """Numba enters a kernel in its index and only then writes it, under the lowest free number.
+    """Numba enters a kernel in its index and only then writes its code, under the lowest free number.
 
     A kill or a full disk between the two leaves the entry pointing at an older version's code, and two jobs that
-    compile for different types or CPUs can take the same number. Here the code comes first, under a name of its own.
+    compile for different types or CPUs can take the same number. So older code goes first, and jobs take turns.
     """
-    from numba.core.caching import IndexDataCacheFile
+    guard = _Guard()
+    for kind in (_COMPILE, _COMPILER_LOCK):
+        event.register(kind, guard)
 
-    IndexDataCacheFile.save = _save
+
+@numba.njit(cache=True)
+def _first_kernel() -> None:
+    pass
 
 
 def skip_blas_probe() -> None:
@@ -32,6 +70,6 @@ def skip_blas_probe() -> None:
     if name not in sys.modules:
         sys.modules[name] = None  # type: ignore[assignment]  # makes its import fail
         try:
-            importlib.import_module("numba.np.arraymath")
+            _first_kernel()
         finally:
             del sys.modules[name]

@@ -16,7 +16,6 @@ import psutil
 
 from farfield.errors import InputError
 from farfield.jobs.job import Job
-from farfield.jobs.kernel_cache import guard_kernel_cache
 from farfield.jobs.outputs import atomic_dir, read_stamp
 from farfield.jobs.threads import set_threads
 
@@ -102,6 +101,8 @@ def _failure(error: Exception) -> Outcome:
 
 
 def execute(assignment: Assignment) -> Outcome:
+    from farfield.jobs.kernel_cache import guard_kernel_cache  # imports numba, which the scheduler does not need
+
     job, key, log, threads, share = assignment
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logger, warnings = logging.getLogger("farfield"), _Warnings()
