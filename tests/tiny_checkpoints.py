@@ -36,15 +36,17 @@ def tiny_parakeet(folder, **changes):
     return folder
 
 
-def tiny_wav2vec2(folder):
+def tiny_wav2vec2(folder, family="Wav2Vec2"):
+    """`family` is any architecture that hears samples, by its name in transformers."""
     import torch
     import transformers
 
     pieces = ["<pad>", "<s>", "</s>", "<unk>", "|", *map(str.upper, LETTERS)]
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2}
     torch.manual_seed(0)
-    config = transformers.Wav2Vec2Config(vocab_size=len(pieces), conv_dim=[8] * 7, num_conv_pos_embeddings=16, **sizes)
-    transformers.Wav2Vec2ForCTC(config).save_pretrained(folder)
+    config_type = getattr(transformers, f"{family}Config")
+    sizes |= {"conv_dim": [8] * len(config_type().conv_dim), "num_conv_pos_embeddings": 16}
+    getattr(transformers, f"{family}ForCTC")(config_type(vocab_size=len(pieces), **sizes)).save_pretrained(folder)
     (folder / "vocab.json").write_text(json.dumps({piece: i for i, piece in enumerate(pieces)}))
     transformers.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)

@@ -91,6 +91,17 @@ def test_a_cheap_precision_is_close_despite_outlying_channels_and_frames(precisi
         assert ((layer(frames) - truth).norm(dim=1) < 0.05 * truth.norm(dim=1)).all()
 
 
+@pytest.mark.parametrize("family", ["WavLM", "Hubert", "Data2VecAudio", "Wav2Vec2Conformer", "SEWD", "UniSpeechSat"])
+def test_other_architectures_run_in_the_cheap_precisions(tmp_path, family):
+    folder = tiny_wav2vec2(tmp_path, family)
+    exact, *cheap = (
+        next(iter(CtcModel(folder, precision, "cpu").log_probs([(0, noise(SECOND))])))[1]
+        for precision in ("float32", "auto", "bfloat16", "int8")
+    )
+    for found in cheap:
+        assert np.abs(found - exact).mean() < 0.1 * exact.std()
+
+
 def test_int8_sums_do_not_saturate_without_vnni():
     program = """if True:
         import torch

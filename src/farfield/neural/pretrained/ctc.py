@@ -17,7 +17,7 @@ from farfield.neural.emissions import write_emissions
 from farfield.neural.pretrained import parakeet
 from farfield.neural.pretrained.audio import SegmentAudio, model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors, locate, read_config, reading
-from farfield.neural.pretrained.linear import choose_precision, replace_linears
+from farfield.neural.pretrained.linear import choose_precision, replace_linears, uncalled_linears
 from farfield.neural.pretrained.settings import PretrainedSettings
 from farfield.training.devices import choose_device
 
@@ -73,8 +73,9 @@ class CtcModel:
             self.frame_shift = parakeet.SUBSAMPLING * self._extractor.hop_length
         else:
             self._network = load_network(folder)
-            self.frame_shift = measure_grid(self._network, self._extractor).shift
-            replace_linears(self._network.to(self._device), self.precision)
+            with uncalled_linears(self._network) as spared:
+                self.frame_shift = measure_grid(self._network, self._extractor).shift
+            replace_linears(self._network.to(self._device), self.precision, spared)
         self.units = units_of(folder, tokenizer)
         if self.precision == "int8":
             self._run([(None, _calibration_sound())])

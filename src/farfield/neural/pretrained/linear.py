@@ -1,6 +1,8 @@
 """Linear layers for inference that take and give float32, and multiply in a cheaper precision."""
 
 import platform
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
@@ -111,9 +113,19 @@ def fast_linear(weight: Tensor, bias: Tensor | None, precision: str) -> nn.Modul
     return Int8Linear(weight, bias) if precision == "int8" else FloatLinear(weight, bias, getattr(torch, precision))
 
 
-def replace_linears(network: nn.Module, precision: str) -> None:
+def replace_linears(network: nn.Module, precision: str, spared: Container[nn.Module] = ()) -> None:
     for name, child in network.named_children():
-        if isinstance(child, nn.Linear):
+        if not isinstance(child, nn.Linear):
+            replace_linears(child, precision, spared)
+        elif child not in spared:
             setattr(network, name, fast_linear(child.weight.data, child.bias, precision))
-        else:
-            replace_linears(child, precision)
+
+
+@contextmanager
+def uncalled_linears(network: nn.Module) -> Iterator[set[nn.Module]]:
+    """Those that the block does not call. Their owners use their weights directly, as WavLM's attention does."""
+    found: set[nn.Module] = {module for module in network.modules() if isinstance(module, nn.Linear)}
+    with ExitStack() as hooks:
+        for module in found:
+            hooks.enter_context(module.register_forward_pre_hook(lambda called, _: found.discard(called)))
+        yield found
