@@ -8,20 +8,22 @@ import json
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 import xxhash
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, distributed, nn
 
 from farfield.choices import Device
 from farfield.errors import InputError
 from farfield.files import atomic_file
+from farfield.jobs.contents import sync
 from farfield.jobs.outputs import resume_dir
 from farfield.training.curves import Point, append_points
 from farfield.training.devices import choose_device, keep_freed_memory
@@ -54,6 +56,13 @@ def _draws(task: Task, seed: int, epoch: int) -> list[Draw]:
     return [(batch, (seed, epoch, index + 1)) for index, batch in enumerate(batches)]
 
 
+def _hash(text: str, tensors: Iterable[Tensor]) -> str:
+    digest = xxhash.xxh3_128(text.encode())
+    for tensor in tensors:
+        digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
 class _Run:
     def __init__(self, passes: Passes, settings: TrainingSettings, out_dir: Path) -> None:
         self.passes, self.settings, self.out_dir = passes, settings, out_dir
@@ -76,22 +85,28 @@ class _Run:
         except torch.OutOfMemoryError:
             raise InputError("the largest batch does not fit the GPU; make batches smaller, and more a step") from None
         settings = self.settings.model_dump_json(exclude={"gpus", "checkpoint_seconds"})
-        digest = xxhash.xxh3_128(f"{FORMAT_VERSION} {settings} {len(draws)}".encode())
-        for tensor in (*worst[0], *self.weights.values()):
-            digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
-        return digest.hexdigest()
+        return _hash(f"{FORMAT_VERSION} {settings} {len(draws)}", [*worst[0], *self.weights.values()])
+
+    def _take_checkpoint(self) -> bool:
+        """False, with nothing changed, unless it is whole and of this run. Those of 0.3.0 have no hash."""
+        with suppress(SafetensorError), safe_open(self.checkpoint, "pt") as stored:
+            if (notes := stored.metadata())["identity"] != self.identity:
+                return False
+            if "hash" in notes and notes["hash"] != _hash(notes["progress"], map(stored.get_tensor, self.state)):
+                return False
+            self.progress = Progress(**json.loads(notes["progress"]))
+            for name, tensor in self.state.items():
+                tensor.copy_(stored.get_tensor(name))
+            return True
+        return False
 
     def resume(self) -> None:
         """Take up this run's checkpoint, if there is one. The first rank hands its state to the others."""
         if rank() == 0 and self.checkpoint.exists():
-            with safe_open(self.checkpoint, "pt") as stored:
-                if stored.metadata()["identity"] == self.identity:
-                    self.progress = Progress(**json.loads(stored.metadata()["progress"]))
-                    for name, tensor in self.state.items():
-                        tensor.copy_(stored.get_tensor(name))
-                    logger.info("Resuming after step %d", self.progress.steps)
-                else:
-                    logger.warning("%s is of other settings or data, so training starts anew", self.checkpoint)
+            if self._take_checkpoint():
+                logger.info("Resuming after step %d", self.progress.steps)
+            else:
+                logger.warning("%s is damaged, or of other settings or data, so training starts anew", self.checkpoint)
         if world_size() > 1:
             text = json.dumps(asdict(self.progress)).encode()
             size = torch.tensor(len(text), device=self.passes.device)
@@ -104,9 +119,11 @@ class _Run:
 
     def _save_if_due(self) -> None:
         if rank() == 0 and time.monotonic() - self.saved_at >= self.settings.checkpoint_seconds:
-            metadata = {"identity": self.identity, "progress": json.dumps(asdict(self.progress))}
+            progress = json.dumps(asdict(self.progress))
+            metadata = {"identity": self.identity, "progress": progress, "hash": _hash(progress, self.state.values())}
             with atomic_file(self.checkpoint) as temporary:
                 save_file({name: tensor.contiguous() for name, tensor in self.state.items()}, temporary, metadata)
+                sync(temporary)
             self.saved_at = time.monotonic()
 
     def plot(self, values: dict[str, float]) -> None:
