@@ -59,12 +59,14 @@ def act(name, action, folder, out_dir):
     (out_dir / "environment.json").write_text(json.dumps({key: os.environ.get(key) for key in _REQUESTS}))
 
 
-def hold_gpu(folder, out_dir):
-    gpu = Path(folder, os.environ["CUDA_VISIBLE_DEVICES"].split(",")[0])
-    gpu.mkdir()  # fails if another job has it
-    (out_dir / "text").write_text(gpu.name)
+def hold_gpus(folder, out_dir):
+    gpus = [Path(folder, name) for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+    for gpu in gpus:
+        gpu.mkdir()  # fails if another job has it
+    (out_dir / "text").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
     time.sleep(0.2)
-    gpu.rmdir()
+    for gpu in gpus:
+        gpu.rmdir()
 
 
 def count_threads(folder, out_dir):

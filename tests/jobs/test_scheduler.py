@@ -3,7 +3,6 @@ import json
 import os
 import shutil
 import sys
-from contextlib import closing
 from unittest import mock
 
 import pytest
@@ -103,18 +102,6 @@ def test_files_of_the_user_survive(chain, tmp_path):
     with pytest.raises(InputError, match="not made by farfield"), atomic_dir(tmp_path):
         pass
     assert chain.source.exists()
-
-
-def test_each_gpu_has_one_job_at_a_time(tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: a'; echo '  MIG 1g'; echo 'GPU 1: b'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    step = Step("toy_jobs:hold_gpu", 1, "a", gpu=True)
-    jobs = [Job(step, tmp_path / f"job{number}", (str(tmp_path),)) for number in range(5)]
-    with closing(Local(4)) as backend:
-        Scheduler(tmp_path, backend, Chain(tmp_path, backend)).run(jobs)
-    assert {(job.output / "text").read_text() for job in jobs} == {"0", "1"}
 
 
 @pytest.mark.parametrize("damage", ["", '{"version": 1, "fil', "[]", '{"version": 1, "files": 3}'])

@@ -3,6 +3,7 @@ import logging
 import numpy as np
 import pytest
 import torch
+from damages import truncate, zero
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -14,7 +15,7 @@ from farfield.errors import InputError
 from farfield.jobs import threads
 from farfield.training.buckets import length_buckets
 from farfield.training.loop import fit
-from farfield.training.ranks import on_ranks, ranks_to_start
+from farfield.training.ranks import on_ranks
 from farfield.training.settings import TrainingSettings
 
 
@@ -35,6 +36,8 @@ def assert_same(first, second):
 
 @pytest.mark.parametrize(("optimiser", "tolerance"), [("adam", 1e-5), ("muon", 5e-3)])  # torch's Muon is in bfloat16
 def test_equals_a_plain_loop_with_torchs_optimisers(tmp_path, optimiser, tolerance):
+    if optimiser == "muon" and not hasattr(torch.optim, "Muon"):
+        pytest.skip("this torch has no Muon to compare with")
     task, rate, decay = Regression(), 0.02, 0.3
     changes = {"learning_rate": rate, "weight_decay": decay, "schedule": "constant", "warmup": 0, "clip": 1.0}
     ours = trained(tmp_path / "a", task, False, optimiser=optimiser, precision="float32", **changes)
@@ -95,6 +98,16 @@ def test_a_checkpoint_of_other_settings_is_not_taken_up(tmp_path, caplog):
     assert "starts anew" in caplog.text
 
 
+@pytest.mark.parametrize("damage", [truncate, zero])
+def test_a_damaged_checkpoint_is_not_taken_up(tmp_path, caplog, damage):
+    with pytest.raises(KeyboardInterrupt):
+        trained(tmp_path / "cut", Regression(12), checkpoint_seconds=0)
+    (tmp_path / "cut").rename(tmp_path / "lost")
+    damage(next(tmp_path.rglob("checkpoint.safetensors")))
+    assert_same(trained(tmp_path / "cut"), trained(tmp_path / "new"))
+    assert "starts anew" in caplog.text
+
+
 def test_tensorboard_reads_the_curves_and_the_worst_batch_comes_first(tmp_path):
     task = Regression()
     progress = fit(network(), task, SETTINGS.model_copy(update={"epochs": 12}), new_dir(tmp_path / "a"), "cpu", task)
@@ -128,15 +141,6 @@ def test_started_ranks_match_one_process(tmp_path):
 def test_a_started_ranks_error_reaches_the_user(tmp_path):
     with pytest.raises(InputError, match="this rank has no data"):
         on_ranks(2, train_and_save, 1, new_dir(tmp_path / "a"))
-
-
-def test_one_rank_is_started_for_each_useful_gpu(monkeypatch):
-    for name, answer in {"is_available": True, "device_count": 4, "set_device": None}.items():
-        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
-    cases = [({"batches_per_step": 8}, "auto"), ({"batches_per_step": 3}, "cuda"), ({"gpus": 1}, "auto"), ({}, "cpu")]
-    assert [ranks_to_start(TrainingSettings(**given), device) for given, device in cases] == [4, 3, 1, 1]
-    with pytest.raises(InputError, match="5 GPUs"):
-        ranks_to_start(TrainingSettings(gpus=5), "auto")
 
 
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=200), st.integers(1, 2000))

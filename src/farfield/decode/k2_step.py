@@ -22,11 +22,19 @@ import k2  # noqa: E402
 MIN_ACTIVE = 30
 
 
+def has_gpu() -> bool:
+    """By trial, as `is_available` is also true of a card that this torch has no kernels for."""
+    try:
+        return bool(k2.with_cuda and torch.cuda.is_available() and torch.ones(1, device="cuda").add(1).item())
+    except RuntimeError:
+        return False
+
+
 def choose_device(name: str) -> torch.device:
-    usable = k2.with_cuda and torch.cuda.is_available()
+    usable = name != "cpu" and has_gpu()
     if name == "cuda" and not usable:
-        sys.exit("device: cuda needs a GPU, and a k2 and a torch that are built with CUDA")
-    return torch.device("cuda", 0) if usable and name != "cpu" else torch.device("cpu")
+        sys.exit("device: cuda needs a GPU, and a k2 and a torch that are built with CUDA for it")
+    return torch.device("cuda", 0) if usable else torch.device("cpu")
 
 
 def load_graph(path: Path, device: torch.device) -> k2.Fsa:

@@ -11,7 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Protocol
 
-from farfield.jobs.gpus import visible_gpus
+from farfield.jobs.gpus import usable_gpus
+from farfield.jobs.job import Job
 from farfield.jobs.worker import Assignment, Outcome
 
 _MOST_KEPT_BYTES = 10**9  # a worker that holds more after a job ends, or every later job would carry that too
@@ -20,14 +21,15 @@ _CAUSES: dict[int, str] = {
     signal.SIGBUS: "a bus error (signal 7), which a full disk causes under a mapped file",
 }
 
+_Place = int | tuple[str, ...]  # of a worker: a number, or its GPUs
+
 
 class Backend(Protocol):
     slots: int  # jobs at once
     threads: int  # for each job, at most
 
-    @property
-    def gpu_slots(self) -> int:
-        """How many of them may be jobs that use a GPU."""
+    def has_gpus_for(self, jobs: list[Job]) -> bool:
+        """Whether they may run at once."""
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
         """Called whenever a job has ended, also if there is none to start."""
@@ -85,36 +87,46 @@ class Local:
     """Workers stay alive between jobs, as loading compiled kernels takes longer than many jobs do.
 
     The running jobs share the cores equally, so a long job gains threads as the others end.
-    Each GPU has one worker, which sees that GPU as its first, so no other holds memory on it between jobs.
+    A GPU job sees only its own GPUs. Each GPU has one worker, so no other holds memory on it between jobs.
     """
 
     def __init__(self, slots: int) -> None:
         self.slots = self.threads = slots
         self._share = tempfile.TemporaryFile()  # noqa: SIM115
         self._waiters = ThreadPoolExecutor(slots)
-        self._workers: dict[int | str, Worker] = {}  # by number, or by GPU
-        self._last_job: dict[int | str, Future[Outcome]] = {}
+        self._workers: dict[_Place, Worker] = {}
+        self._last_job: dict[_Place, Future[Outcome]] = {}
 
     @cached_property
     def _gpus(self) -> list[str]:
-        return visible_gpus()
+        return usable_gpus()
 
-    @property
-    def gpu_slots(self) -> int:
-        return len(self._gpus) or self.slots
+    def _gpus_taken(self, job: Job) -> int:
+        return min(job.gpus, len(self._gpus)) if job.step.gpu else 0
+
+    def has_gpus_for(self, jobs: list[Job]) -> bool:
+        return sum(map(self._gpus_taken, jobs)) <= len(self._gpus)
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
         jobs = len(assignments) + sum(not job.done() for job in self._last_job.values())
         self._share.truncate(-(-self.slots // max(jobs, 1)))
         return [self._start(assignment._replace(share=self._share.fileno())) for assignment in assignments]
 
+    def _free_place(self, job: Job) -> _Place:
+        busy = [place for place, last in self._last_job.items() if not last.done()]
+        if not (count := self._gpus_taken(job)):
+            return next(number for number in range(self.slots) if number not in busy)
+        taken = {gpu for place in busy if isinstance(place, tuple) for gpu in place}
+        gpus = tuple(gpu for gpu in self._gpus if gpu not in taken)[:count]
+        for other in list(self._workers):
+            if isinstance(other, tuple) and other != gpus and set(other) & set(gpus):
+                self._workers.pop(other).stop()
+        return gpus
+
     def _start(self, assignment: Assignment) -> Future[Outcome]:
-        gpus = self._gpus if assignment.job.step.gpu else []
-        places: list[int | str] = [*(gpus or range(self.slots))]
-        place = next(one for one in places if one not in self._last_job or self._last_job[one].done())
+        place = self._free_place(assignment.job)
         if place not in self._workers or not self._workers[place].is_alive:
-            order = ",".join(sorted(gpus, key=lambda gpu: gpu != place))
-            environment = {"CUDA_VISIBLE_DEVICES": order} if gpus else {}
+            environment = {"CUDA_VISIBLE_DEVICES": ",".join(place)} if isinstance(place, tuple) else {}
             self._workers[place] = Worker("a lower --nj leaves each job more", environment, [self._share.fileno()])
         self._last_job[place] = self._waiters.submit(self._workers[place].run, assignment)
         return self._last_job[place]

@@ -41,6 +41,7 @@ class Job:
     salt: Any = None  # anything else that the result depends on
     size: int = 0  # estimated bytes of output
     keywords: Mapping[str, Any] = field(default_factory=dict)  # for parameters that have a default
+    gpus: int = 1  # that it takes at once, if its step uses any
     inputs: list[Path] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -100,13 +100,11 @@ class Scheduler:
         """Start as many jobs as there is room for, in the given order."""
         assert self._backend
         starting: list[Job] = []
-        on_gpus = sum(job.step.gpu for job in running)
         for job in order:
             if len(running) + len(starting) == self._backend.slots:
                 break
-            if not job.step.gpu or on_gpus < self._backend.gpu_slots:
+            if not job.step.gpu or self._backend.has_gpus_for([*running, *starting, job]):
                 starting.append(job)
-                on_gpus += job.step.gpu
         for job in starting:
             self._observer.started(job)
             if (contents := self._hasher.contents(job.output)) is not None or (job.output / STAMP).exists():

@@ -17,6 +17,7 @@ from pydantic import Field
 from farfield.errors import InputError
 from farfield.files import read_text
 from farfield.jobs.backends import Worker
+from farfield.jobs.job import Job
 from farfield.jobs.worker import Assignment, Outcome
 from farfield.settings import Settings
 
@@ -95,7 +96,7 @@ class Slurm:
         if "SLURM_JOB_ID" in os.environ:  # run.sh is itself a Slurm job, whose requests are not those of its jobs
             for name in [name for name in os.environ if name.startswith("SLURM_") and not name.startswith(_SITE)]:
                 del os.environ[name]
-        self.slots = self.gpu_slots = slots
+        self.slots = slots
         self.threads = settings.cpus
         self._settings, self._work_dir = settings, work_dir
         (work_dir / _FOLDER).mkdir(parents=True, exist_ok=True)
@@ -104,6 +105,9 @@ class Slurm:
         self._pending: dict[Future[Outcome], Any] = {}
         self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
+
+    def has_gpus_for(self, jobs: list[Job]) -> bool:
+        return True  # Slurm makes them wait
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
         """One array of the jobs that get GPUs, and one of the others."""

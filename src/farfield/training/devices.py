@@ -6,7 +6,7 @@ import os
 import torch
 
 from farfield.choices import Device
-from farfield.errors import InputError
+from farfield.jobs.gpus import choose_gpu
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
@@ -14,11 +14,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 def choose_device(name: Device) -> torch.device:
     """Also limits torch to one thread, as the order of its sums would follow their number. Use `ordered_map`."""
     torch.set_num_threads(1)
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+    if (index := choose_gpu(name, int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else None)) is None:
         return torch.device("cpu")
-    index = int(os.environ.get("LOCAL_RANK", 0))
-    if index >= torch.cuda.device_count():
-        raise InputError(f"GPU {index} is asked for, but torch sees {torch.cuda.device_count()} GPU(s)")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 

@@ -19,7 +19,7 @@ class TrainingSettings(Settings):
     clip: float | None = Field(default=5.0, gt=0)  # of the gradient's norm
     average: int = Field(default=1, ge=1)  # the final weights are the mean over this many last epochs
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    gpus: int | None = Field(default=None, ge=1)  # by default, all that are visible
+    gpus: int | None = Field(default=None, ge=1)  # by default, all that the job sees: in a local run.sh, one
     checkpoint_seconds: float = Field(default=120, ge=0)
     seed: int = Field(default=0, ge=0)
 

@@ -1,7 +1,9 @@
 """`Frames` as torch tensors, for the GPU."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +12,14 @@ import torch
 from farfield.frontend.kernels.frames import TINY
 
 SUM_FRAMES = 512  # longer sums go on in double precision
+
+_first_call = threading.Lock()
+
+
+@cache
+def _load_linear_algebra(device: str) -> None:
+    """Torch loads its CUDA solvers at their first call, and fails if a second thread calls one meanwhile."""
+    torch.linalg.eigh(torch.eye(2, device=device))
 
 
 def _weighted_outer(y: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
@@ -27,6 +37,8 @@ class TorchFrames:
 
     @classmethod
     def join(cls, spectra: Sequence[np.ndarray], device: str) -> "TorchFrames":
+        with _first_call:
+            _load_linear_algebra(device)
         return cls(torch.cat([torch.tensor(part, dtype=torch.complex64, device=device) for part in spectra], -1))
 
     def asarray(self, values: np.ndarray) -> torch.Tensor:
