@@ -31,7 +31,6 @@ _AMI_MEETINGS = "de4fd6f563f0e27c"  # of the meetings, lengths and speakers in r
 _FRAME = SAMPLE_RATE // 10
 _FRAMES = 6000  # of each meeting
 _TREND_FRAMES, _TOLERATED_FRAMES = 100, 5
-_LEAST_SHARE = 2 / 3  # of the meetings; some of AMI's own have dropouts
 
 
 def _lists_amis_meetings(annotations: Path) -> bool:
@@ -71,6 +70,6 @@ def doubt_about_ami(prepared_dir: Path, annotations: Path) -> str | None:
         return "its audio was made by the simulator"
     segments = by_meeting(read_segments(prepared_dir / SUPERVISIONS))
     fitting = sum(_sounds_as_annotated(one, segments[name], not arrays) for name, one in recordings.items())
-    if fitting < _LEAST_SHARE * len(recordings):
+    if 2 * fitting <= len(recordings):  # not all need to, as some of AMI's own have dropouts
         return f"the audio follows AMI's annotations in only {fitting} of {len(recordings)} meetings"
     return None

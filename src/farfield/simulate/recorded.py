@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE, to_samples
-from farfield.audio.reader import inspect_file
+from farfield.audio.reader import AUDIO_ENDINGS, inspect_file
 from farfield.corpus.own import kaldi
 from farfield.corpus.own.checks import END_TOLERANCE
 from farfield.corpus.tables import Problems, read_table
@@ -21,7 +21,6 @@ from farfield.simulate.speech import Spoken, audible_span, trim
 log = logging.getLogger(__name__)
 
 MAX_SECONDS = 300
-AUDIO_ENDINGS = (".flac", ".wav", ".opus", ".ogg", ".mp3")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def _librispeech(transcripts: list[Path]) -> Iterator[Entry]:
         problems.refuse()
         for name, (place, text) in table.items():
             if name not in audio:
-                raise InputError(f"{place}: there is no {name}.flac (or {', '.join(AUDIO_ENDINGS[1:])}) beside it")
+                raise InputError(f"{place}: there is no {name}.flac or other audio of that name beside it")
             yield Entry(name, name.split("-")[0], "".join(text or ()).split(), audio[name], held_out=held_out)
 
 

@@ -9,14 +9,13 @@ from scipy import fft
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.geometry import SPEED_OF_SOUND, ArrayGeometry, load_array
-from farfield.audio.reader import inspect_file
+from farfield.audio.reader import AUDIO_ENDINGS, inspect_file
 from farfield.corpus.ami import ARRAY_SIZE
 from farfield.corpus.archive import SIMULATION
 from farfield.corpus.layout import ARRAY_FILE
 from farfield.errors import InputError
 from farfield.files import read_record
 from farfield.settings import parse_settings
-from farfield.simulate.recorded import AUDIO_ENDINGS
 from farfield.simulate.records import MeasuredArray, Seat
 from farfield.simulate.room import ARRAY_RADIUS, LEAD
 
