@@ -49,6 +49,10 @@ class FileSignal(Signal):
             if (missing := self.num_samples - file.num_samples) > _TOLERATED_SHORTFALL:
                 log.warning("%s: ends %.2f s early; taken as silent from there", file.path, missing / SAMPLE_RATE)
 
+    @property
+    def ends(self) -> list[int]:
+        return [file.num_samples for file, _ in self._columns]
+
     def locate(self, channel: int) -> tuple[Path, int]:
         """The file and the column that hold a channel."""
         file, column = self._columns[self.channels.index(channel)]

@@ -22,6 +22,11 @@ class Signal(ABC):
         self.num_channels = len(self.channels)
         self.num_samples = num_samples
 
+    @property
+    def ends(self) -> list[int]:
+        """For each row, the sample from which on it is only padding."""
+        return [self.num_samples] * self.num_channels
+
     def read(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """A new float32 [channels, stop - start]; zeros where the range lies before 0 or past the end."""
         stop = self.num_samples if stop is None else stop
@@ -51,6 +56,11 @@ class Selection(Signal):
     def __init__(self, whole: Signal, rows: list[int]) -> None:
         super().__init__((whole.channels[row] for row in rows), whole.num_samples)
         self._whole, self._rows = whole, rows
+
+    @property
+    def ends(self) -> list[int]:
+        ends = self._whole.ends
+        return [ends[row] for row in self._rows]
 
     def is_view_of(self, signal: Signal) -> bool:
         return self._whole is signal or (isinstance(self._whole, Selection) and self._whole.is_view_of(signal))

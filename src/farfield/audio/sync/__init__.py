@@ -1,0 +1,1 @@
+"""Bringing the channels of several devices into step."""

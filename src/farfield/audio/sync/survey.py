@@ -1,0 +1,121 @@
+"""Which channels of a recording share sound, and by what clocks and polarities.
+
+A few excerpts show which channels are in step. These form a device, whose channels are only ever moved together. Only
+where there are several devices are they searched for in one another, which costs far more.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.signal import Signal
+from farfield.audio.sync.clocks import Clock, Mended, read_by_clock
+from farfield.audio.sync.comparison import EXCERPT, Comparison, compare, phases, spread_starts
+from farfield.audio.sync.offsets import Sketch, find_clock
+
+_LEAST_EXCERPTS, _MOST_EXCERPTS, _SECONDS_AN_EXCERPT = 4, 32, 6
+_CLOSE_EXCERPTS = 96
+_DEVICE_LAG = 48  # samples, or a metre
+_PARTNERS = 3  # devices of a group in which a further one is searched for
+
+
+@dataclass
+class Group:
+    """Rows that share sound, in the time of the first of them."""
+
+    clocks: dict[int, Clock] = field(default_factory=dict)
+    signs: dict[int, int] = field(default_factory=dict)
+    leaders: list[int] = field(default_factory=list)  # the first row of each device
+
+    def add(self, device: dict[int, int], clock: Clock, sign: int) -> None:
+        self.leaders.append(min(device))
+        self.clocks.update(dict.fromkeys(device, clock))
+        self.signs.update({row: sign * own for row, own in device.items()})
+
+
+def _sign(comparison: Comparison) -> int:
+    return -1 if comparison.inverted else 1
+
+
+class Survey:
+    """`max_lag` is the most samples that sound can take across the array, if that is known."""
+
+    def __init__(self, audio: Signal, max_lag: float | None) -> None:
+        self._audio, self._max_lag = audio, max_lag
+        self._device_lag = max_lag or _DEVICE_LAG
+        count = np.clip(audio.num_samples // (_SECONDS_AN_EXCERPT * SAMPLE_RATE), _LEAST_EXCERPTS, _MOST_EXCERPTS)
+        self._starts = spread_starts(0, audio.num_samples, int(count))
+        excerpts = [phases(audio.read(start, start + EXCERPT)) for start in self._starts.tolist()]
+        self._phases = np.stack(excerpts, axis=1)
+        self._sketches: dict[tuple[int, Clock], Sketch] = {}
+
+    def eventful(self, group: Group) -> bool:
+        return any(self._sketch(row).eventful for row in group.leaders)
+
+    def groups(self) -> list[Group]:
+        """A row that is digitally silent in all the excerpts is in none."""
+        groups: list[Group] = []
+        for device in self._devices():
+            if not any(self._join(group, device) for group in groups):
+                groups.append(Group())
+                groups[-1].add(device, Clock(), 1)
+        return groups
+
+    def _sketch(self, row: int, clock: Clock = Clock()) -> Sketch:  # noqa: B008
+        if (row, clock) not in self._sketches:
+            self._sketches[row, clock] = Sketch(Mended(self._audio.select([row]), [clock], [1]))
+        return self._sketches[row, clock]
+
+    def _glance(self, first: int, second: int) -> Comparison | None:
+        """None unless the rows share sound and a rate."""
+        comparison = compare(self._phases[first], self._phases[second], self._starts)
+        return comparison if comparison.holds_throughout and not comparison.drift(False, self._max_lag) else None
+
+    def _devices(self) -> list[dict[int, int]]:
+        """Each one's rows, with their signs."""
+        devices: list[dict[int, int]] = []
+        for row in np.flatnonzero(self._phases.any(axis=(1, 2))).tolist():
+            for device in devices:
+                if (comparison := self._glance(min(device), row)) and abs(comparison.lag) <= self._device_lag:
+                    device[row] = _sign(comparison)
+                    break
+            else:
+                devices.append({row: 1})
+        return devices
+
+    def _join(self, group: Group, device: dict[int, int]) -> bool:
+        row = min(device)
+        for partner in group.leaders[:_PARTNERS]:
+            base = group.clocks[partner]
+            if comparison := self._glance(partner, row):
+                clock = Clock(base.offset + comparison.lag, base.drift)
+            elif rough := find_clock(self._sketch(partner, base), self._sketch(row)):
+                clock, comparison = self._refine(partner, base, row, rough)
+            else:
+                continue
+            group.add(device, clock, group.signs[partner] * _sign(comparison))
+            return True
+        return False
+
+    def _refine(self, partner: int, base: Clock, row: int, clock: Clock) -> tuple[Clock, Comparison]:
+        """Look closely, throughout the time that both rows were recorded."""
+        ends = self._audio.ends
+        first = max(base.common_time(0), clock.common_time(0), 0)
+        last = min(base.common_time(ends[partner]), clock.common_time(ends[row]))
+        starts = spread_starts(first, last, _CLOSE_EXCERPTS)
+
+        def excerpts(row: int, clock: Clock) -> np.ndarray:
+            channel = self._audio.select([row])
+            return phases(np.vstack([read_by_clock(channel, clock, at, at + EXCERPT) for at in starts.tolist()]))
+
+        reference = excerpts(partner, base)
+        comparison = compare(reference, excerpts(row, clock), starts)
+        own_clock = bool(clock.drift or base.drift) or abs(clock.offset) > EXCERPT // 16
+        if own_clock or comparison.drift(False, self._max_lag):
+            drift = comparison.drift(own_clock=True)
+            clock = Clock(clock.offset - drift * (first + last) / 2, clock.drift + drift)
+            comparison = compare(reference, excerpts(row, clock), starts) if drift else comparison
+        offset = round(clock.offset + comparison.lag)
+        # Devices that started together keep their lag, which tells where the talker is.
+        return Clock(offset if abs(offset) > self._device_lag else 0, clock.drift), comparison
