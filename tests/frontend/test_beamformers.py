@@ -8,8 +8,10 @@ from separation_scenes import babble
 from farfield.audio.geometry import ArrayGeometry, diffuse_coherence, load_array
 from farfield.audio.signal import ArraySignal
 from farfield.frontend import beamformer, delays
+from farfield.frontend.block import Context
 from farfield.frontend.calibration import calibrate
 from farfield.frontend.chain import Frontend
+from farfield.frontend.delay_and_sum import DelayAndSum
 from farfield.frontend.enhance import enhance_samples
 from farfield.frontend.mvdr import mvdr_weights
 from farfield.frontend.wiener import WienerFiltered
@@ -115,8 +117,12 @@ def test_adaptive_weights_shut_out_a_channel_of_noise():
     clean = delayed(SOURCE, DELAYS)
     samples = with_noise(clean, 20)
     samples[2] = with_noise(clean, 0)[2] - clean[2]
-    assert snr(run("delay_and_sum", samples), clean) > 27
-    assert snr(run("delay_and_sum", samples, adaptive_weights=False), clean) < 18
+
+    def without_the_channel_check(block):
+        return np.concatenate(list(block.process(ArraySignal(samples), Context())))
+
+    assert snr(without_the_channel_check(DelayAndSum()), clean) > 27
+    assert snr(without_the_channel_check(DelayAndSum(adaptive_weights=False)), clean) < 18
 
 
 @pytest.mark.parametrize("block", ["delay_and_sum", "mvdr"])

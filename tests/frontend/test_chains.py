@@ -91,7 +91,7 @@ def test_a_front_end_declares_itself_and_its_dump_loads_again(name, declared):
     found = load_frontend(name)
     assert (found.microphones, found.array_channels, found.streams, found.copies_audio, found.per_segment) == declared
     assert Frontend.model_validate_json(found.model_dump_json()) == found
-    assert found.code_files() == []
+    assert found.input_files() == []
 
 
 def test_the_dump_holds_every_setting():
@@ -277,4 +277,4 @@ def test_the_documented_block_works_from_the_command_line(tmp_path, monkeypatch)
     np.testing.assert_allclose(soundfile.read(tmp_path / "loudest.wav")[0], steady, atol=1e-4)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    assert load_frontend("loudest.yaml").code_files() == [tmp_path / "my_blocks.py"]
+    assert load_frontend("loudest.yaml").input_files() == [tmp_path / "my_blocks.py"]

@@ -9,14 +9,13 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.array_fit import SAMPLES_A_METRE, arrival_times, fits, timing_errors
-from farfield.audio.geometry import ArrayGeometry, distances
+from farfield.audio.geometry import MAX_LAG, ArrayGeometry, distances
 from farfield.audio.signal import Signal
 from farfield.audio.sync.clocks import Clock, Mended
 from farfield.audio.sync.offsets import MAX_OFFSET
 from farfield.audio.sync.survey import Group, Survey
 from farfield.errors import InputError
 
-MAX_LAG = 480  # 30 ms, or microphones 10 m apart
 _LEAST_SAMPLES = 3 * SAMPLE_RATE  # in less, to find no shared sound proves nothing
 
 log = logging.getLogger(__name__)
@@ -121,7 +120,7 @@ def _tell(audio: Signal, name: str, clocks: Sequence[Clock], signs: Sequence[int
 def check_array(audio: Signal, name: str, array: ArrayGeometry | None = None, steers: bool = False) -> Signal:
     """`audio` itself if it is sound, or else `Mended`: in the time of its first row, with those left out silenced.
 
-    `steers` says that directions will be taken from the array's positions, which the channels must then fit.
+    `steers` says that directions will be taken from the channels, which must then fit the array's positions.
     """
     if audio.num_channels < 2:
         return audio
@@ -129,6 +128,8 @@ def check_array(audio: Signal, name: str, array: ArrayGeometry | None = None, st
     clocks, signs = _mend(audio, name, None if positions is None else _max_lag(positions))
     if steers and positions is not None:
         clocks = _fit(audio, name, positions, clocks, signs)
+    elif steers and any(clock.offset for clock in clocks):
+        raise InputError(f"{name}: the channels are out of step, which only an array file can mend exactly enough")
     if set(clocks) == {Clock()} and set(signs) == {1}:
         return audio
     _tell(audio, name, clocks, signs)

@@ -65,7 +65,7 @@ def timing_errors(times: np.ndarray, positions: np.ndarray, exact: list[int]) ->
     def dimensions(rows: np.ndarray) -> int:
         return int(np.linalg.matrix_rank(rows - rows.mean(axis=0), tol=1e-3))
 
-    if len(times) < _LEAST_EXCERPTS or dimensions(positions[exact]) < dimensions(positions):
+    if not len(times) or dimensions(positions[exact]) < dimensions(positions):
         return None
     waves = np.linalg.lstsq(design[exact], times[:, exact].T, rcond=1e-3)[0]
     return np.median(times - (design @ waves).T, axis=0)

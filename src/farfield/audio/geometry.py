@@ -9,12 +9,14 @@ from farfield.errors import InputError
 from farfield.settings import Settings, find_conf, load_settings
 
 SPEED_OF_SOUND = 343.0  # m/s
+MAX_LAG = 480  # samples between the microphones of an array: 30 ms, or 10 m
 
 
 class ArrayGeometry(Settings):
     """An array file: [x, y, z] in metres for each channel, in order."""
 
     positions: tuple[tuple[float, float, float], ...] = Field(min_length=1)
+    facing: tuple[float, float, float] | None = None  # towards the talkers, for an array with two like sides
 
     def check_channels(self, count: int, name: str) -> None:
         """Refuse the recording `name` unless it has a channel for each position."""

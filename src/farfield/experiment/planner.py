@@ -96,7 +96,7 @@ class Planner:
 
     @planned_once
     def _block_files(self, frontend: str) -> list[Path]:
-        return self.systems.frontends[frontend].code_files()
+        return self.systems.frontends[frontend].input_files()
 
     @planned_once
     def _enhanced(self, frontend: str, group: str) -> Job:

@@ -11,6 +11,7 @@ from farfield.audio.signal import Signal
 from farfield.choices import Device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
+from farfield.jobs.own_files import paths_in
 from farfield.settings import Settings
 
 
@@ -48,6 +49,10 @@ class Block(Settings):
     @property
     def needs_geometry(self) -> bool:
         return False
+
+    def input_files(self) -> Iterable[Path]:
+        """The files and folders that it reads, whose change redoes its jobs; by default, those in its settings."""
+        return paths_in(self)
 
     def output_channels(self, given: int | None) -> int | None:
         """How many channels come out when `given` go in; None if that depends on the recording."""

@@ -8,13 +8,12 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.gcc import channel_pairs, gcc_phat
-from farfield.audio.geometry import SPEED_OF_SOUND, distances
+from farfield.audio.geometry import MAX_LAG, SPEED_OF_SOUND, distances
 from farfield.audio.signal import Signal
 from farfield.audio.stft import frame_spectra
 from farfield.jobs.threads import ordered_map
 
 EXCERPT = 8192
-MAX_LAG = 480  # 30 ms, or microphones 10 m apart
 NOISE_FRAME = 512
 _MAX_EXCERPTS = 96
 _LEAST_LAG = 16  # searched whatever the excerpts show, as they may have missed a talker

@@ -1,8 +1,8 @@
 """A front-end file: which microphones are read, and the blocks that they pass through."""
 
 import importlib
-import inspect
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,6 +11,7 @@ from pydantic import field_serializer, field_validator, model_validator
 from farfield.errors import InputError
 from farfield.frontend.block import Block
 from farfield.frontend.pick import ChannelList
+from farfield.jobs.own_files import files_under, source_files
 from farfield.settings import Settings, find_conf, parse_settings, read_yaml, suggest
 
 BLOCKS = {
@@ -142,10 +143,17 @@ class Frontend(Settings):
     def copies_audio(self) -> bool:
         return any(block.copies_audio for block in self.blocks)
 
-    def code_files(self) -> list[Path]:
-        """The source files of users' own blocks and of their own base classes."""
-        classes = {base for block in self.blocks for base in type(block).__mro__ if issubclass(base, Block)}
-        return sorted({Path(inspect.getfile(own)) for own in classes if not own.__module__.startswith("farfield.")})
+    def channels_to_open(self, available: Iterable[int]) -> list[int]:
+        """Those that are read, and the recording's first, whose clock the others are brought to."""
+        available = sorted(available)
+        return sorted({available[0], *(self.array_channels or available)})
+
+    def input_files(self) -> list[Path]:
+        """The source files of users' own blocks with all that they import, and the files that those blocks read."""
+        own = [block for block in self.blocks if block_name(block) not in BLOCKS]
+        bases = {base.__module__ for block in own for base in type(block).__mro__ if issubclass(base, Block)}
+        read = files_under(Path(path) for block in own for path in block.input_files())
+        return sorted({*read, *(path for module in bases for path in source_files(module))})
 
 
 def load_frontend(name_or_file: str | Path) -> Frontend:

@@ -16,6 +16,7 @@ from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.frontend.block import Block, Context, SegmentBlock
 from farfield.frontend.chain import Frontend, block_name
+from farfield.frontend.microphones import microphones
 
 Outcome = tuple[Segment, np.ndarray | str]  # [streams, samples], or why there are none
 
@@ -57,8 +58,7 @@ class Run:
         if frontend.needs_geometry and array is None:
             raise InputError(f"front-end {frontend.name} needs the microphones' positions; name an array file")
         check_channels(frontend, audio.channels, name)
-        if frontend.array_channels:
-            audio = audio.select(map(audio.channels.index, frontend.array_channels))
+        audio, self.mended = microphones(frontend, audio, name, array)  # if so, the files no longer hold this audio
         if not frontend.blocks:
             _warn_of_silence(audio, name)
         positions = None

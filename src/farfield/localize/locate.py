@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from farfield.audio.array_check import check_array
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import open_audio
 from farfield.audio.signal import Signal
 from farfield.errors import InputError
 from farfield.files import atomic_file
 from farfield.localize.picture import MapPicture
-from farfield.localize.scan import mirror_line, scan
+from farfield.localize.scan import check_width, scan
+from farfield.localize.sides import assumed_side
 from farfield.localize.tracks import STEP, Evidence, SourceTrack, follow, pieces_of, strongest_points
 
 if TYPE_CHECKING:
@@ -70,26 +72,28 @@ def localize_files(
     """Write the CSV `out`, with at most `sources` rows a time, and beside it a PNG. Without `model`, by SRP-PHAT."""
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise InputError(f"{out}: the output is a file whose name ends in .csv")
-    audio = open_audio(audio_paths)
-    name, positions = str(audio.paths[0]), None
+    files = open_audio(audio_paths)
+    name, positions = str(files.paths[0]), None
     if array is not None:
-        array.check_channels(audio.num_channels, name)
+        array.check_channels(files.num_channels, name)
         positions = np.array(array.positions)
     if model is not None:
-        pieces = network_scan(audio, _load_network(model, positions, audio.num_channels))
-    elif positions is None:
+        localiser = _load_network(model, positions, files.num_channels)
+        if array is None and localiser.positions is not None:
+            array = ArrayGeometry(positions=localiser.positions.tolist())
+        audio = check_array(files, name, array, steers=True)
+        pieces = network_scan(audio, localiser)
+    elif array is None or positions is None:
         raise InputError("SRP-PHAT needs the microphones' positions; name an array file (--array)")
     else:
-        pieces = scan(audio, positions, name)
-        if (line := mirror_line(positions)) is not None:
-            log.warning(
-                "the microphones form a line, which cannot tell its two sides apart: "
-                "a source is given between %g and %g degrees, and may be at its mirror image",
-                *(line % 360, line + 180),
-            )
+        check_width(positions, name)
+        if side := assumed_side(positions, array.facing):
+            log.log(logging.INFO if array.facing else logging.WARNING, "%s", side)
+        audio = check_array(files, name, array, steers=True)
+        pieces = scan(audio, positions, name, array.facing)
     picture = MapPicture(audio.num_samples)
     points, indices = strongest_points(follow(map(picture.add, pieces)), sources)
     heard, numbers = np.unique(indices, return_inverse=True)
     _write_csv(out, points, numbers + 1 if track_numbers else None)
-    picture.save(out.with_suffix(".png"), points, numbers, f"{audio.paths[0].name}: {model or 'SRP-PHAT'}")
+    picture.save(out.with_suffix(".png"), points, numbers, f"{files.paths[0].name}: {model or 'SRP-PHAT'}")
     log.info("%d track(s) in %s and %s", len(heard), out, out.with_suffix(".png"))

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from farfield.audio.gcc import onset_share
-from farfield.audio.geometry import distances
+from farfield.audio.geometry import distances, unit_vectors
 from farfield.audio.signal import Signal
 from farfield.audio.stft import frame_spectra
 from farfield.errors import InputError
 from farfield.jobs.threads import ordered_map
 from farfield.localize.peaks import wrap
+from farfield.localize.sides import LEVEL, Facing, dimensions, mirror_line, tilted_normal
 from farfield.localize.srp import SPEECH_BAND, SrpPhat, plane_wave_delays
 from farfield.localize.tracks import STEP, Evidence, pieces_of
 
@@ -29,32 +30,25 @@ _SURE = 0.5  # the contrast that earns a whole vote
 _STEADY = 0.25  # the contrast that a sound which never changes must pass: a fan across the room does not
 
 
-def _dimensions(positions: np.ndarray) -> tuple[int, np.ndarray]:
-    """How many axes the microphones spread along by more than a millimetre or 1 %, and the longest of them."""
-    _, spreads, axes = np.linalg.svd(positions - positions.mean(axis=0), full_matrices=False)
-    return int((spreads > max(1e-3, 0.01 * spreads[0])).sum()), axes[0]
-
-
-def mirror_line(positions: np.ndarray) -> float | None:
-    """The azimuth, over -90 and up to 90, of the line that the microphones form from above; None if they form none."""
-    count, axis = _dimensions(positions[:, :2])
-    return 90 - (90 - round(float(np.degrees(np.arctan2(axis[1], axis[0]))), 3)) % 180 if count == 1 else None
-
-
 def _elevations(positions: np.ndarray) -> np.ndarray:
     """Those that the array can tell apart."""
-    if _dimensions(positions)[0] == 1:
+    if dimensions(positions)[0] == 1:
         return np.zeros(1)
-    return np.arange(-60.0, 71, 10) if np.ptp(positions[:, 2]) > MIN_WIDTH else np.array([0.0, *_UPWARD])
+    if tilted_normal(positions) is not None:
+        return np.arange(-80.0, 81, 10)
+    return np.arange(-60.0, 71, 10) if np.ptp(positions[:, 2]) > LEVEL else np.array([0.0, *_UPWARD])
 
 
 class _Scanner:
-    def __init__(self, audio: Signal, positions: np.ndarray) -> None:
+    def __init__(self, audio: Signal, positions: np.ndarray, facing: Facing) -> None:
         width = distances(positions).max()
         self._audio, self._size = audio, 512 if width < 1 else 1024
-        self._line, self._elevations = mirror_line(positions), _elevations(positions)
+        self._line, self._elevations = mirror_line(positions, facing), _elevations(positions)
         self._azimuths = np.arange(0, 360, _GRID) + (self._line or 0)
         delays = plane_wave_delays(positions, self._azimuths, self._elevations[:, None])
+        normal = tilted_normal(positions, facing)
+        rays = unit_vectors(self._azimuths, self._elevations[:, None])
+        self._hidden = None if normal is None else rays @ normal < 0
         top = np.clip(SPEECH_BAND[1] * _FULL_BAND_WIDTH / width, 1000, SPEECH_BAND[1])
         self._srp = SrpPhat(delays, self._size, band=(SPEECH_BAND[0], top))
 
@@ -75,11 +69,14 @@ class _Scanner:
         """[channels, frames, bins] -> [3, frames]: each peak's azimuth, elevation and contrast (1 at most)."""
         maps = self._srp(spectra[:, :, None], weights[:, None])
         frames = np.arange(len(maps))
-        ring, best = np.unravel_index(maps.reshape(len(maps), -1).argmax(axis=1), maps.shape[1:])
+        searched = maps if self._hidden is None else np.where(self._hidden, -np.inf, maps)
+        ring, best = np.unravel_index(searched.reshape(len(maps), -1).argmax(axis=1), maps.shape[1:])
         ideal = weights.mean(axis=1) * pairs / (len(spectra) * (len(spectra) - 1) / 2)
         rings = maps[frames, ring] / ideal[:, None]
         before, peak, after = (rings[frames, (best + offset) % len(self._azimuths)] for offset in (-1, 0, 1))
-        azimuths = self._azimuths[best] + _GRID * (after - before) / (2 * (2 * peak - before - after) + 1e-9)
+        # Beside a hidden direction the peak need not be the highest of the three.
+        bend = np.maximum(2 * peak - before - after, np.abs(after - before))
+        azimuths = self._azimuths[best] + _GRID * (after - before) / (2 * bend + 1e-9)
         if self._line is not None:
             azimuths = self._line + np.abs(wrap(azimuths - self._line))
         # Sound from all sides lifts the whole of a small array's map, so a peak counts from its ring's mean.
@@ -110,11 +107,15 @@ class _Scanner:
         return Evidence(mass, lift / (mass + 1e-30))
 
 
-def scan(audio: Signal, positions: np.ndarray, name: str) -> Iterator[Evidence]:
-    """The map of a whole recording, in consecutive pieces. `name` is the recording's, for messages."""
+def check_width(positions: np.ndarray, name: str) -> None:
     if (width := distances(positions[:, :2]).max()) < MIN_WIDTH or distances(positions).max() > MAX_WIDTH:
         raise InputError(
             f"{name}: finding a direction needs microphones {MIN_WIDTH:g} to {MAX_WIDTH:g} m apart, and seen from "
             f"above the array is {width:.3g} m wide; its positions are [x, y, z] in metres"
         )
-    return ordered_map(_Scanner(audio, positions), pieces_of(audio.num_samples))
+
+
+def scan(audio: Signal, positions: np.ndarray, name: str, facing: Facing = None) -> Iterator[Evidence]:
+    """The map of a whole recording, in consecutive pieces. `name` is the recording's, for messages."""
+    check_width(positions, name)
+    return ordered_map(_Scanner(audio, positions, facing), pieces_of(audio.num_samples))

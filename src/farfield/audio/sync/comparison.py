@@ -16,6 +16,7 @@ _BAND = band_bins(100, 5000, SAMPLE_RATE, EXCERPT)
 _CLEAR = 7.0  # standard deviations of a correlation; unrelated channels peak near 4
 _DIRECT = 16  # lags on each side of a peak that belong to the direct path
 _LEAST_TOTAL = 2.0  # samples of drift, from the first excerpt to the last, that are worth mending
+_USUAL_DRIFT, _LONGEST_WALK = 1.5e-4, 40 * SAMPLE_RATE  # a faster change in a shorter time is likelier a talker's
 _MAX_MOVEMENT = 24  # samples by which a talker may be expected to change a lag steadily
 
 
@@ -80,7 +81,7 @@ class Comparison:
         if own_clock:
             return drift
         times, lags = self.starts[self.clear], self.lags[self.clear]
-        if len(lags) >= 4:
+        if len(lags) >= 4 and (abs(drift) <= _USUAL_DRIFT or span > _LONGEST_WALK):
             rests = lags - drift * times
             line = np.median(rests) + drift * times[[0, -1]]
             too_far = abs(line[1] - line[0]) > _MAX_MOVEMENT or np.abs(line).max() > (max_lag or np.inf)

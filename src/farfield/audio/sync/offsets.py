@@ -71,10 +71,13 @@ def _best_lag(first: Sketch, second: Sketch, index: int) -> tuple[int, float]:
     spectrum = scipy.fft.rfft(around, size) * scipy.fft.rfft(block, size).conj()
     sizes = np.abs(scipy.fft.irfft(spectrum, size)[: len(around)])
     lags = (others[0] - 1 - index) * _BLOCK + _DECIMATION * np.arange(len(sizes))
+    # Hum raises the spread above that of unrelated noise, and lags at which only silence overlaps lower its estimate.
+    found = np.square(sizes).reshape(len(others) + 1, -1).mean(axis=1).max()
+    expected = (block @ block) * (around @ around) / max(np.count_nonzero(around), 1)
     # Far apart in a room an echo may beat the direct path, and a sound may be played twice: no offset is likelier.
-    best = int((sizes * np.where(np.abs(lags) < REACH, 1.4, 1)).argmax())
-    spread = np.sqrt(np.square(sizes).reshape(len(others) + 1, -1).mean(axis=1).max())
-    return int(lags[best]), float(sizes[best] / (spread + 1e-30))
+    sizes[np.abs(lags) < REACH] *= 1.5
+    best = int(sizes.argmax())
+    return int(lags[best]), float(sizes[best] / (np.sqrt(max(found, expected)) + 1e-30))
 
 
 def find_clock(first: Sketch, second: Sketch) -> Clock | None:

@@ -54,7 +54,7 @@ class Survey:
         return any(self._sketch(row).eventful for row in group.leaders)
 
     def groups(self) -> list[Group]:
-        """A row that is digitally silent in all the excerpts is in none."""
+        """A row that is digitally silent is in none."""
         groups: list[Group] = []
         for device in self._devices():
             if not any(self._join(group, device) for group in groups):
@@ -75,7 +75,9 @@ class Survey:
     def _devices(self) -> list[dict[int, int]]:
         """Each one's rows, with their signs."""
         devices: list[dict[int, int]] = []
-        for row in np.flatnonzero(self._phases.any(axis=(1, 2))).tolist():
+        for row, spectra in enumerate(self._phases):
+            if not (spectra.any() or self._sketch(row).eventful):
+                continue
             for device in devices:
                 if (comparison := self._glance(min(device), row)) and abs(comparison.lag) <= self._device_lag:
                     device[row] = _sign(comparison)
