@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import soundfile
 import yaml
 from ami_mirror import add_ami_faults, ami_mirror
+from damage_runs import check_sample
 from scoring_peers import compare_with_peers, least_sclite_cost
 
 from farfield.corpus.manifests import read_segments
@@ -90,6 +90,10 @@ def test_a_second_run_does_nothing(work):
     assert "Nothing to do" in run(work, "--dry-run")
 
 
+def test_damaged_files_are_made_again(work):
+    check_sample(work, lambda: run(work))
+
+
 def test_one_job_at_a_time_gives_the_same_table(work):
     alone = work.with_name("alone")
     run(alone, "--nj", "1")
@@ -121,16 +125,6 @@ def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work):
 def test_force_redoes_only_the_chosen_stage_and_front_end(work):
     made = redone(work, "--stage", "5", "--stop-stage", "5", "--frontend", "sdm", "--force")
     assert made == {"exp/sdm/plp/NE.cmvn/mono", "exp/sdm/plp/NE.cmvn/tri"}
-
-
-def test_an_edited_audio_file_redoes_only_what_heard_it(work):
-    run(work)
-    path = next(work.glob("corpus/*/audio/*.Array1-02.wav"))
-    samples, rate = soundfile.read(path, dtype="int16")
-    soundfile.write(path, samples // 2, rate)
-    made = redone(work, "--stop-stage", "4")
-    assert {name for name in made if "/audio/" in name} == {f"exp/ds8/audio/{path.parent.parent.name}"}
-    assert {name.split("/")[1] for name in made} == {"corpus", "ds8"}
 
 
 def test_a_busy_work_folder_is_refused(work):

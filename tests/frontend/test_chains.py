@@ -206,7 +206,6 @@ def test_no_input_is_overwritten(tmp_path):
     for inputs, out, rttm in [
         (paths, paths[3], None),
         (paths, tmp_path / "link.wav", None),
-        (paths[1:], paths[0], None),
         (paths, tmp_path, tmp_path / "rttm"),
     ]:
         with pytest.raises(InputError, match="name another output"):

@@ -48,11 +48,11 @@ class Recognisers:
     def _tested_features(self, key: SystemKey, part: str) -> Path:
         return self.planner.features(key.frontend, key.model.features, key.set, part).output
 
-    def _on_audio(self, step: Step, output: Path, heard: tuple[str, str, str], *arguments: Any, size: int) -> Job:
+    def _on_audio(self, step: Step, output: Path, heard: tuple[str, str, str], *arguments: Any, **options: Any) -> Job:
         """A pretrained model's job on a (front-end, set, part). Its settings lead the other `arguments`."""
         (enhanced, originals), manifest = self.planner.audio(*heard), self.planner.data.manifest(*heard[1:])
         reads = (*originals, *arguments[0].input_files())
-        return self._job(step, output, manifest, enhanced, *arguments, self._experiment.device, reads=reads, size=size)
+        return self._job(step, output, manifest, enhanced, *arguments, self._experiment.device, reads=reads, **options)
 
     def _gmm_job(self, step: Step, output: Path, *arguments: Any, **options: Any) -> Job:
         if self._experiment.gmm_device == "cuda":
@@ -69,16 +69,21 @@ class Recognisers:
         output, device = self._beside_model(key, key.frontend, ""), self._experiment.device
         if isinstance(settings, PretrainedSettings):
             heard, tuning = (key.frontend, key.training, "train"), _without_decoding(settings, "precision")
-            return self._on_audio(steps.FINE_TUNE, output, heard, tuning, size=_CHECKPOINT_BYTES)
+            gpus = (settings.fine_tune and settings.fine_tune.gpus) or 1
+            return self._on_audio(steps.FINE_TUNE, output, heard, tuning, size=_CHECKPOINT_BYTES, gpus=gpus)
         if isinstance(settings, ConformerSettings):
             at_speeds = [self._training_features(key, speed) for speed in settings.speeds]
             arguments = (at_speeds, _without_decoding(settings), key.norm, device)
-            return self._job(steps.TRAIN_CONFORMER, output, *arguments, size=_NETWORK_BYTES)
+            return self._job(
+                steps.TRAIN_CONFORMER, output, *arguments, size=_NETWORK_BYTES, gpus=settings.training.gpus or 1
+            )
         features, lang, before = self._training_features(key), self._lang(key), parent and self.trained(parent)
         only = {lang: (LEXICON, SYMBOLS)}
         if isinstance(settings, HybridSettings):
             inputs = (features, lang, before, settings, key.norm, device)
-            return self._job(steps.TRAIN_HYBRID, output, *inputs, only=only, size=_NETWORK_BYTES)
+            return self._job(
+                steps.TRAIN_HYBRID, output, *inputs, only=only, size=_NETWORK_BYTES, gpus=settings.training.gpus or 1
+            )
         step = steps.TRAIN_SAT if settings.speaker_adaptive else steps.TRAIN
         earlier = self._training_features(parent) if parent and settings.method == "single_pass" else None
         return self._gmm_job(
@@ -119,7 +124,8 @@ class Recognisers:
             units = self.trained(key.model) if isinstance(settings, ConformerSettings) else dev
             place, only = self._beside_model(key.model, key.model.frontend, ".graph"), {units: (UNITS_FILE,)}
             graph = self._job(steps.MAKE_CTC_GRAPH, place, lang, units, only=only, size=_GRAPH_BYTES).output
-        step, k2 = (steps.DECODE_K2, experiment.k2) if key.decoder == "k2" else (steps.DECODE_CTC, K2Settings())
+        k2 = experiment.k2 if key.decoder == "k2" else K2Settings()
+        step = steps.DECODE_K2 if key.decoder == "k2" and k2.device != "cpu" else steps.DECODE_CTC
         if rescoring := k2.rescoring_lang(experiment.lang):
             larger = self.planner.lang(key.model.training, rescoring).output
         arguments = (test, dev, lang, graph, key.decoder, experiment.decode, k2, larger)

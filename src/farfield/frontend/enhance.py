@@ -1,7 +1,6 @@
 """Running a front-end on a meeting of a corpus, on audio files, or on an array in memory."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -128,14 +127,6 @@ def check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: Arr
         array.check_channels(num_channels, name)
 
 
-def protect_inputs(out: Path, audio_paths: Sequence[Path], rttm: Path | None) -> None:
-    protect([*audio_paths, rttm], out)
-    # In `-o ch*.wav` the shell makes the first channel the output.
-    unnumbered = {re.sub(r"\d+", "0", str(path)) for path in [out, *audio_paths]}
-    if out.exists() and len(unnumbered) == 1:
-        raise InputError(f"{out}: exists and is named like one of the input channels; name another output")
-
-
 def enhance_files(
     frontend: Frontend,
     audio_paths: Sequence[Path],
@@ -143,13 +134,14 @@ def enhance_files(
     rttm: Path | None = None,
     array: ArrayGeometry | None = None,
     device: Device = "auto",
+    recording: str | None = None,
 ) -> None:
-    """Write a WAV as long as the input or, given `rttm`, a folder with a WAV a turn."""
+    """Write a WAV as long as the input or, given `rttm`, a folder with a WAV for each turn of `recording` in it."""
     audio = open_audio(audio_paths)
     name = str(audio.paths[0]) + (f" to {audio.paths[-1].name}" if len(audio.paths) > 1 else "")
-    turns = read_turns(rttm, audio_paths) if rttm else []
+    turns = read_turns(rttm, audio_paths, recording) if rttm else []
     check_use(frontend, audio.num_channels, bool(turns), array, name)
-    protect_inputs(out, audio_paths, rttm)
+    protect([*audio_paths, rttm], out)
     run = Run(frontend, audio, name, turns, array, device, scratch_dir=out.absolute().parent)
     if not rttm:
         if out.suffix.lower() != ".wav" or out.is_dir():
