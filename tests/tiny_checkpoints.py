@@ -51,3 +51,25 @@ def tiny_wav2vec2(folder, family="Wav2Vec2"):
     transformers.Wav2Vec2CTCTokenizer(folder / "vocab.json").save_pretrained(folder)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     return folder
+
+
+def tiny_whisper(folder):
+    """An English-only one, whose words are letters."""
+    import torch
+    import transformers
+
+    pieces = [*(f"Ġ{letter}" for letter in LETTERS), "<|endoftext|>", "<|startoftranscript|>", "<|notimestamps|>"]
+    end, start, no_times = range(len(LETTERS), len(pieces))
+    tokens = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], end) | {"decoder_start_token_id": start}
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 64}
+    sizes = {f"{part}_{name}": size for part in ("encoder", "decoder") for name, size in sizes.items()}
+    torch.manual_seed(0)
+    config = transformers.WhisperConfig(vocab_size=len(pieces), d_model=32, init_std=0.3, **sizes, **tokens)
+    network = transformers.WhisperForConditionalGeneration(config)
+    network.generation_config = transformers.GenerationConfig(
+        **tokens, no_timestamps_token_id=no_times, suppress_tokens=[end, start, no_times]
+    )
+    network.save_pretrained(folder)
+    transformers.WhisperTokenizer({piece: i for i, piece in enumerate(pieces)}, []).save_pretrained(folder)
+    transformers.WhisperFeatureExtractor().save_pretrained(folder)
+    return folder

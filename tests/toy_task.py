@@ -48,3 +48,10 @@ def train_and_save(faulty_rank, out_dir):
     model = network()
     fit(model, Regression(), SETTINGS, out_dir, "cpu", Regression())
     save_file(model.state_dict(), out_dir / "weights.safetensors")
+
+
+def train_exactly(device, out_dir):
+    """Without dropout, which each kind of device draws differently, and in full precision."""
+    model = network(stateful=False)
+    fit(model, Regression(), SETTINGS.model_copy(update={"precision": "float32"}), out_dir, device)
+    save_file(model.state_dict(), out_dir / "weights.safetensors")
