@@ -114,7 +114,7 @@ def execute(assignment: Assignment) -> Outcome:
         logger.info("%s makes %s on up to %d thread(s)", job.step.function, job.output, threads)
         guard_kernel_cache()
         meter = _Meter()
-        stamp: dict[str, Any] = {"key": key, "stage": job.step.stage}
+        stamp: dict[str, Any] = {"key": key, "stage": job.step.stage, "function": job.step.function}
         with atomic_dir(job.output, stamp) as temporary:
             pkgutil.resolve_name(job.step.function)(*job.arguments, temporary, **job.keywords)
             stamp |= meter.read()
