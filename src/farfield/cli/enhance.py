@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ForceOption, ThreadsOption
+from farfield.cli.options import ArrayOption, AudioArgument, DeviceOption, ForceOption, RecordingOption, ThreadsOption
 from farfield.cli.outputs import writing
 
 _SAMPLED_BYTES = 1 << 20
@@ -27,6 +27,7 @@ def enhance(
     out: Annotated[Path, typer.Option("-o", "--out", help="A WAV file; with --rttm, a folder.")],
     frontend: Annotated[str, typer.Option(metavar="NAME|FILE", help="A name in conf/frontend, or a YAML file.")],
     rttm: Annotated[Path | None, typer.Option(help="Who speaks when.")] = None,
+    recording: RecordingOption = None,
     array: ArrayOption = None,
     device: DeviceOption = "auto",
     force: ForceOption = False,
@@ -38,4 +39,4 @@ def enhance(
     from farfield.frontend.enhance import enhance_files
 
     with writing([out], [inputs, rttm, frontend, array], _named(inputs), force):
-        enhance_files(load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device)
+        enhance_files(load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device, recording)
