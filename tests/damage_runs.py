@@ -2,14 +2,16 @@
 """Checks that each file of a work folder, once damaged, is made again and leaves wer.csv as it is."""
 
 import io
+import logging
 import random
 import re
 import runpy
 import shutil
 from collections import Counter
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 from damages import remove, truncate, zero
@@ -19,6 +21,8 @@ from farfield.files import read_record
 from farfield.jobs.backends import Local
 from farfield.jobs.contents import content_of
 from farfield.jobs.outputs import STAMP, read_stamp
+from farfield.jobs.progress import Display
+from farfield.jobs.scheduler import Scheduler
 from farfield.settings import RECIPE_DIR
 
 WAYS = (truncate, zero, remove)
@@ -90,23 +94,28 @@ class Sparing(Local):
         """Not after each run."""
 
 
-def run_here(backend, *options):
-    """`run.sh`, without starting Python again. Returns the outputs that it made."""
+def run_sh(backend, *options):
+    """`run.sh` in this process. Returns the jobs that it planned."""
     stages = re.findall(r'^stage (\d+) +(\w+) +"(.*?)"', (RECIPE_DIR / "run.sh").read_text(), re.MULTILINE)
     words = [word for stage in stages for word in ("--define-stage", " ".join(stage))]
-    backend.started, printed = [], io.StringIO()
     with (
         mock.patch("farfield.jobs.stages.Local", lambda _: backend),
         mock.patch("sys.argv", ["run.sh", *words, *map(str, options)]),
-        mock.patch("logging.Logger.warning"),
-        redirect_stdout(printed),
-        redirect_stderr(printed),
+        mock.patch.object(Display, "planned", autospec=True, side_effect=Display.planned) as planned,
+        redirect_stdout(io.StringIO()),
     ):
         try:
             runpy.run_module("farfield.cli.recipe", run_name="__main__")
         except SystemExit as ended:
-            assert not ended.code, f"{printed.getvalue()}{ended.code}"
-    return [assignment.job.output for assignment in backend.started]
+            assert not ended.code, ended.code
+    return [job for call in planned.call_args_list for job in call.args[1]]
+
+
+def run_planned(work, backend, jobs):
+    """What `run.sh` does once it has planned its jobs, which takes it most of the time."""
+    ignore = lambda *_: None  # noqa: E731
+    scheduler = Scheduler(work, backend, SimpleNamespace(planned=ignore, started=ignore, finished=ignore))
+    scheduler.run(list(map(scheduler.add, jobs)))
 
 
 def main(out_dir: Path, conf: str = "smoke", slow_seconds: float = 0.1) -> None:
@@ -117,14 +126,19 @@ def main(out_dir: Path, conf: str = "smoke", slow_seconds: float = 0.1) -> None:
     work = out_dir.resolve() / "work"
     backend, outcomes = Sparing(work.with_name("copies"), slow_seconds), Counter()
     options = ("--conf", conf, "--work-dir", work)
-    run_here(backend, *options)
+    jobs, before = run_sh(backend, *options), hashes(work)
     backend.counts.clear()
-    before = hashes(work)
+    logging.disable()
     for name in before:
         maker = [folder for folder in (work / name).parents if (folder / STAMP).exists()]
         for damage in WAYS if (work / name).stat().st_size else [remove]:
             damage(work / name)
-            assert (made := run_here(backend, *options)) == maker, f"{damage.__name__} {name}: made {made}"
+            backend.started.clear()
+            if "/" in name:
+                run_planned(work, backend, jobs)
+            else:
+                run_sh(backend, *options)
+            assert [one.job.output for one in backend.started] == maker, f"{damage.__name__} {name}"
             outcomes[check_mended(work, name, before)] += 1
             backend.keep_slow_results()
             for kept in maker[0].parent.glob("*.kept-*") if maker else ():
