@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from farfield.files import read_record, write_record
+from farfield.jobs.spare_records import read_with_spare, write_with_spare
 from farfield.settings import Settings, parse_settings
 
 logger = logging.getLogger(__name__)
@@ -31,10 +31,10 @@ class State(Settings):
     @classmethod
     def load(cls, work_dir: Path) -> "State":
         path = work_dir / FILE_NAME
-        return parse_settings(cls, read_record(path, FORMAT_VERSION), path) if path.exists() else cls()
+        return parse_settings(cls, read_with_spare(path, FORMAT_VERSION), path)
 
     def save(self, work_dir: Path) -> None:
-        write_record(work_dir / FILE_NAME, FORMAT_VERSION, self.model_dump(mode="json"))
+        write_with_spare(work_dir / FILE_NAME, FORMAT_VERSION, self.model_dump(mode="json"))
 
     def with_sources(self, given: Sources) -> "State":
         """Without corpus options the earlier ones hold, or leaving them off would replace all results."""
