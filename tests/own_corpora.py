@@ -6,6 +6,8 @@ import numpy as np
 import soundfile
 from small_ami import say, write_annotations
 
+from farfield.corpus.own.checks import read_corpus
+
 ENGLISH = ["red", "blue", "green", "button", "screen", "cheap", "fast", "remote"]
 RATE, WORD_SAMPLES, SECONDS = 16_000, 8_000, 40
 
@@ -80,3 +82,36 @@ def write_stm(folder, words, speakers, classes):
         )
         (folder / f"{meeting}.stm").write_text("".join(lines), encoding="utf-8")
     return folder
+
+
+def audio(path, channels=1, seconds=4, rate=16_000):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, np.zeros((seconds * rate, channels), np.int16), rate)
+    return path
+
+
+def write(folder, files):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_bytes(text.encode())
+    return folder
+
+
+def read(folder):
+    corpus = read_corpus(folder)
+    assert corpus.problems == []
+    return corpus
+
+
+def noise(path, channels=1, seconds=2, rate=16_000):
+    """Each channel of each file is different."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rng = np.random.default_rng(zlib.crc32(path.name.encode()))
+    soundfile.write(path, rng.integers(-3000, 3000, (seconds * rate, channels), np.int16), rate)
+    return path
+
+
+def headset_files(corpus):
+    """For each segment, the file and column of its speaker's headset."""
+    places = (corpus.headsets[one.meeting].locations[one.headset] for one in corpus.segments)
+    return [(path.stem, column) for path, column in places]

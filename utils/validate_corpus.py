@@ -13,13 +13,13 @@ def main(
     read_audio: Annotated[
         bool, Option("--read-audio", help="read the audio through, and not only its headers")
     ] = False,
+    run_commands: Annotated[bool, Option("--run-commands", help="accept any command; --read-audio runs them")] = False,
 ) -> None:
-    """List every problem of a corpus with its file and line, and say what it holds. Fails if there is a problem."""
+    """List a corpus's problems by file and line, its unused files, and what it holds. Fails if there is a problem."""
     from farfield.corpus.own.validate import validate_corpus
 
-    problems, description = validate_corpus(corpus_dir, read_audio)
-    print(*problems, description, f"{len(problems):,} problem(s)" if problems else "No problems.", sep="\n")
-    sys.exit(bool(problems))
+    print(findings := validate_corpus(corpus_dir, read_audio, run_commands))
+    sys.exit(bool(findings.problems))
 
 
 if __name__ == "__main__":

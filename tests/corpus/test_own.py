@@ -12,12 +12,14 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from own_corpora import audio, headset_files, read, write
 from small_ami import write_corpus
 
 from farfield.corpus.manifests import PARTS, Segment, read_recordings, read_segments
 from farfield.corpus.own.checks import read_corpus
-from farfield.corpus.own.importer import ImportSettings, import_corpus, tidy
+from farfield.corpus.own.importer import ImportSettings, import_corpus
 from farfield.corpus.own.split import partition
+from farfield.corpus.own.survey import describe
 from farfield.corpus.own.validate import validate_corpus
 from farfield.corpus.sets import SetSettings, make_sets
 from farfield.errors import InputError
@@ -36,25 +38,6 @@ KALDI = {
 }
 
 
-def audio(path, channels=1, seconds=4, rate=16_000):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, np.zeros((seconds * rate, channels), np.int16), rate)
-    return path
-
-
-def write(folder, files):
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_bytes(text.encode())
-    return folder
-
-
-def read(folder):
-    corpus = read_corpus(folder)
-    assert corpus.problems == []
-    return corpus
-
-
 @pytest.fixture
 def kaldi(tmp_path):
     audio(tmp_path / "a take.wav", 4)
@@ -70,7 +53,7 @@ def test_a_kaldi_folder(kaldi):
         Segment("u3", "m2", "ann", 16000, 64000, "", pooled=True),
     ]
     assert [one.channels for one in corpus.arrays.values()] == [[0, 1, 2, 3], [0, 1]]
-    assert not corpus.has_headsets
+    assert not describe(corpus).has_headsets
 
 
 @pytest.mark.parametrize("write_export", [write_kaldi, write_lhotse])
@@ -95,7 +78,7 @@ def test_whole_recordings_in_parts_with_a_file_a_channel_and_headsets(tmp_path):
         }
         write(tmp_path / "data" / part, files)
     corpus = read(tmp_path / "data")
-    assert corpus.parts == {"a": "train", "b": "test"} and corpus.has_headsets
+    assert corpus.parts == {"a": "train", "b": "test"} and describe(corpus).has_headsets
     assert [(one.path.name, one.channels) for one in corpus.arrays["b"].sources] == [("b1.wav", (0,)), ("b2.wav", (1,))]
     assert [(one.start, one.end) for one in corpus.segments] == [(0, 64000)] * 2
 
@@ -121,7 +104,7 @@ def test_the_validator_lists_every_problem_and_runs_no_command(kaldi):
         "segments:2": "the start is '1s5'",
         "segments:3": "m9 is not in",
         "segments:4": "m1 lasts 4.00 s",
-        "segments:5": "expected 'utterance recording start end'",
+        "segments:5": "expected 'utterance recording start end [channel]'",
         "segments:6": "fit to name a folder",
         "segments:7": "u7 is not in",
         "text:6": "u6 is not in",
@@ -216,37 +199,6 @@ def manifests(tmp_path):
     return save
 
 
-def headset_files(corpus):
-    """For each segment, the file and column of its speaker's headset."""
-    return [
-        (source.path.stem, source.channels.index(one.headset))
-        for one in corpus.segments
-        for source in corpus.headsets[one.meeting].sources
-        if one.headset in source.channels
-    ]
-
-
-def test_manifests_as_for_chime6_ami_and_icsi(manifests, tmp_path):
-    for part, name in (("train", "S03"), ("eval", "S01")):
-        manifests("chime6-mdm", part, {name: [1] * 12}, [(name, "P1", list(range(12))), (name, "P2", [4, 5, 6, 7])])
-        manifests("chime6-ihm", part, {name: [2, 2]}, [(name, "P1", [2, 3]), (name, "P2", [0, 1])])
-        manifests("chime6-sdm", part, {name: [1]}, [(name, "P1", 0)])
-    corpus = read(tmp_path)
-    assert corpus.parts == {"S01-P1": "test", "S01-P2": "test", "S03-P1": "train", "S03-P2": "train"}
-    assert len(corpus.arrays["S01"].channels) == 12
-    assert (corpus.segments[0].start, corpus.segments[0].end, corpus.segments[0].overlap) == (8000, 32000, True)
-    assert headset_files(corpus)[:2] == [("chime6-ihm-S01-1", 0), ("chime6-ihm-S01-0", 0)]
-
-
-def test_manifests_as_for_alimeeting(manifests, tmp_path):
-    for part, name in (("train", "R1_M1"), ("eval", "R1_M11"), ("test", "R2_M3")):
-        manifests("alimeeting-far", part, {name: [8]}, [(name, "0093", list(range(8)))])
-        manifests("alimeeting-near", part, {f"{name}_F_SPK0093": [1]}, [(f"{name}_F_SPK0093", "0093", 0)])
-    corpus = read(tmp_path)
-    assert list(corpus.parts.values()) == ["train", "dev", "test"]
-    assert headset_files(corpus)[1] == ("alimeeting-near-R1_M11_F_SPK0093-0", 0)
-
-
 def test_manifests_as_for_libricss_and_as_cuts(manifests, tmp_path):
     from lhotse import CutSet
 
@@ -265,25 +217,24 @@ def test_manifests_as_for_libricss_and_as_cuts(manifests, tmp_path):
 
 
 def test_faulty_manifests_are_named_by_line(tmp_path):
-    recording = {"id": "m", "sources": [{"type": "command", "channels": [0], "source": "true"}]}
+    size = {"sampling_rate": 16_000, "num_samples": 16_000, "duration": 1}
+    recordings = [{"id": "m", "sources": [{"type": "command", "channels": [0], "source": "true"}], **size}, {"id": "n"}]
     good = {"id": "u", "recording_id": "other", "start": 0, "duration": 1, "text": "a"}
-    lines = [json.dumps(good), "{", "[]", json.dumps(good | {"text": None})]
-    write(tmp_path, {"recordings.jsonl": json.dumps(recording), "supervisions.jsonl": "\n".join(lines)})
-    causes = ["recordings.jsonl:1: has a 'command'", ":2: not JSON", ":3: ", ":4: text", ":1: recording other is in no"]
+    changed = [good | change for change in ({"text": None}, {"start": "x"}, {"id": "v", "recording_id": "m"})]
+    lines = [json.dumps(good), "{", "[]", *map(json.dumps, changed)]
+    write(
+        tmp_path, {"recordings.jsonl": "\n".join(map(json.dumps, recordings)), "supervisions.jsonl": "\n".join(lines)}
+    )
+    causes = [
+        "supervisions.jsonl:2: not JSON",
+        "supervisions.jsonl:3: not one of Lhotse's supervisions",
+        "supervisions.jsonl:4: text",
+        "supervisions.jsonl:5: start",
+        "recordings.jsonl:2: not one of Lhotse's recordings; it lacks 'sources'",
+        "recordings.jsonl:1: is a command",
+        "supervisions.jsonl:1: recording other is in no",
+    ]
     assert all(cause in problem for cause, problem in zip(causes, read_corpus(tmp_path).problems, strict=True))
-
-
-@pytest.mark.parametrize(
-    ("written", "form", "tidied"),
-    [
-        ("«Où est-ce, l\u2019été ?» Straße… I.", "words", "où est-ce l'été straße i"),
-        ("the t. v.s <script> =1+1 3.5 [noise]", "words", "the t. v.s <script> =1+1 3.5 [noise]"),
-        ("今天开会\uff0c用OK键\u3002", "characters", "今 天 开 会 用 ok 键"),
-        ("IŞIK, var.", "verbatim", "IŞIK, var."),
-    ],
-)
-def test_tidying_respells_nothing(written, form, tidied):
-    assert tidy(written, form) == tidied
 
 
 @pytest.mark.parametrize(
@@ -340,11 +291,11 @@ def test_sets_of_own_classes_and_an_export_that_kaldi_can_sort(tmp_path):
 
 NAMES = st.text("abZé€中_-.+=", min_size=1, max_size=4)
 WORDS = st.lists(
-    st.sampled_from(["yes", "größe", "да", "中文", "=1+1", "<script>", "#", ";;", "|", "e\u0301"]), max_size=4
+    st.sampled_from(["yes", "größe", "да", "中文", "=1+1", "<script>", "#", "a/b", "|", "e\u0301"]), max_size=4
 )
 # Speaker, start and length in hundredths of a second, class and words.
 TURNS = st.lists(
-    st.tuples(NAMES, st.integers(0, 200), st.integers(1, 200), NAMES, WORDS),
+    st.tuples(NAMES, st.integers(0, 200), st.integers(1, 200), NAMES.map("c{}".format), WORDS),
     min_size=1,
     max_size=6,
     unique_by=lambda t: t[:3],

@@ -169,5 +169,5 @@ def test_the_script_prints_hours_and_repeats_byte_for_byte(corpus, tmp_path):
     for name in ("one", "two"):
         run = subprocess.run([sys.executable, script, corpus, tmp_path / name], capture_output=True, text=True)
         assert "3 meetings kept" in run.stdout and "Idiap" in run.stdout, run.stderr
-        outputs.append({path.name: path.read_bytes() for path in (tmp_path / name).iterdir()})
+        outputs.append({path.name: path.read_bytes() for path in (tmp_path / name).glob("[!.]*")})
     assert outputs[0] == outputs[1]

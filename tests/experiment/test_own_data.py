@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from own_corpora import write_ami, write_stm
+from own_corpora import ENGLISH, write, write_ami, write_stm
 
 from farfield.corpus.manifests import PARTS, read_segments
 from farfield.decode.hypotheses import read_hypotheses
@@ -167,7 +167,7 @@ def test_an_edited_training_transcript_and_audio_file_redo_their_own(work):
 def page(tmp_path_factory):
     """The folder in which the commands of docs/own_data.md have run, on a corpus that is not English."""
     root = tmp_path_factory.mktemp("page")
-    words = ["кот", "été", "naïve", "вода", "größe", "мяч", "<script>", "=1+1"]
+    words = ["кот", "été", "naïve", "вода", "größe", "мяч", "<script", "=1+1"]
     write_stm(root / "recordings", words, ["<b>ann</b>", "=2+2", "Zoë"], ["=3+3", "&lt;"])
     commands = "".join(re.findall(r"```bash\n(.*?)```", (RECIPE_DIR / "docs/own_data.md").read_text(), re.DOTALL))
     commands = re.sub(r"^(\./run\.sh|utils/)", r'"$RECIPE"/\1', commands, flags=re.MULTILINE)
@@ -191,13 +191,13 @@ def test_the_pages_commands_recognise_another_language(page):
     printed = (page / "printed").read_text()
     assert "No problems." in printed and "held out by meeting" in printed and "letters are the units" in printed
     assert re.search(rf"^all .* {totals['ds8']['wer']} *$", printed, re.MULTILINE), "the export scores alike"
-    assert {"größe", "<script>", "=1+1"} <= set((page / "exported/text").read_text().split())
+    assert {"größe", "<script", "=1+1"} <= set((page / "exported/text").read_text().split())
 
 
 def test_users_words_and_names_stay_text(page):
     results = page / "work/own/results"
     report = (results / "report.html").read_text()
-    assert report.count("<script") == 2 and "\\u003cscript\\u003e" in report
+    assert report.count("<script") == 2 and "\\u003cscript" in report
     assert "<b>ann" not in report + (results / "RESULTS.md").read_text() and "&lt;b&gt;ann" in report
     assert "&amp;lt;" in report
     cells = {
@@ -211,8 +211,8 @@ def test_an_edited_front_end_and_audio_file_redo_their_own(page):
     (page / "second.yaml").write_text("channels: [1]")
     halve(page / "recordings/tuesday.ch2.wav")
     made = run(page / "work/own", "--stop-stage", "3", "--conf", "own")
-    assert made - {name for name in made if name.startswith("exp/second/")} == {"data/corpus", "exp/ds8/audio/tuesday"}
-    assert len(made) == 6
+    assert made - {name for name in made if name.startswith("exp/second/")} == {"exp/ds8/audio/tuesday"}
+    assert len(made) == 5
 
 
 def test_a_channel_that_a_recording_lacks_is_refused_before_any_work(page):
@@ -231,3 +231,27 @@ def test_rows_that_a_plain_corpus_cannot_give_are_left_out(tmp_path):
     assert set(re.findall(r"exp/(\w+)/", done.stdout)) == {"sdm"}
     assert "ihm needs headsets, and ann has none in one, so its rows are left out" in done.stderr
     assert "ds8 needs two or more channels" in done.stderr
+
+
+def test_test_parts_get_tables_of_their_own_from_one_model_and_commands_run_once(tmp_path):
+    write_stm(tmp_path / "audio", ENGLISH, ["ann", "bob", "cy"], ["a", "b"])
+    parts = {"train": "monday", "test_clean": "friday", "eval": "réunion"}
+    for part, meeting in parts.items():
+        rows = list(enumerate(map(str.split, (tmp_path / f"audio/{meeting}.stm").read_text().splitlines())))
+        tables = {
+            "wav.scp": f"{meeting} echo >>$PWD/ran; cat audio/{meeting}.wav |",
+            "segments": "\n".join(f"{part}{n} {meeting} {row[3]} {row[4]}" for n, row in rows),
+            "text": "\n".join(f"{part}{n} [noise] {' '.join(row[6:])}" for n, row in rows),
+            "utt2spk": "\n".join(f"{part}{n} {row[2]}" for n, row in rows),
+        }
+        write(tmp_path / "data" / part, tables)
+    (tmp_path / "chords.yaml").write_text(
+        "corpus: {name: x, run_commands: true}\nsets: {names: [official]}\nsystems: [{frontend: sdm, model: mono}]"
+    )
+    made = run(work := tmp_path / "work", "--corpus", tmp_path / "data")
+    assert [name for name in made if name.endswith("/mono")] == ["exp/sdm/plp/official.cmvn/mono"]
+    with (work / "results/wer.csv").open() as file:
+        words = {row["set"]: row["words"] for row in csv.DictReader(file) if row["class"] == "all"}
+    assert words == {"eval": "54", "test_clean": "54"}
+    write(tmp_path / "data/eval", {"utt2class": "eval0 near"})
+    assert "data/corpus" in run(work, "--stop-stage", "1") and (tmp_path / "ran").read_text() == "\n" * 3

@@ -39,4 +39,6 @@ def enhance(
     from farfield.frontend.enhance import enhance_files
 
     with writing([out], [inputs, rttm, frontend, array], _named(inputs), force):
-        enhance_files(load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device, recording)
+        enhance_files(
+            load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device, recording
+        )

@@ -18,7 +18,7 @@ from farfield.audio import SAMPLE_RATE
 from farfield.corpus import ami
 from farfield.corpus.annotations import read_meetings
 from farfield.corpus.archive import Archive
-from farfield.corpus.layout import MeetingFiles, annotations_inside, find_audio, simulated_partition
+from farfield.corpus.layout import MeetingFiles, annotations_inside, find_audio, read_simulation
 from farfield.corpus.transfer import NotOnServer, fetch, part_of
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
@@ -103,9 +103,9 @@ def plan_download(
         return DownloadPlan((file,), file.size + count * ami.MEAN_MEETING_SECONDS * _BYTES_PER_SECOND)
     with Archive(source) as archive:
         known = read_meetings(archive)
-        simulated = simulated_partition(None, archive)
+        simulated = read_simulation(None, archive)
     without_array = ami.WITHOUT_ARRAY if simulated is None else frozenset()
-    partition = ami.official_partition(known) if simulated is None else simulated
+    partition = ami.official_partition(known) if simulated is None else simulated.official
     record, present = _Record(out_dir), find_audio(out_dir)
     files, unavailable = [], []
     for name in known if meetings is None else sorted(set(meetings)):

@@ -3,11 +3,12 @@
 AMI's site has `amicorpus/<id>/audio/`, Kaldi's download `<id>/audio/`, and Lhotse's `wav_db/<id>/audio/`.
 """
 
+import json
 import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -62,13 +63,15 @@ def find_annotations(corpus_dir: Path, annotations: Path | None) -> Path:
     return found.resolve()
 
 
-class _Simulation(BaseModel):
+class Simulation(BaseModel):
     version: Literal[1]
     official: dict[str, list[str]]
+    rooms: Literal["computed", "measured"] = "computed"
+    array: dict[str, Any] | None = None  # that measured the rooms
 
 
-def simulated_partition(corpus_dir: Path | None, archive: Archive | None = None) -> dict[str, list[str]] | None:
-    """The partition in `simulation.json`, which lies in the corpus folder or travels with the annotations."""
+def read_simulation(corpus_dir: Path | None, archive: Archive | None = None) -> Simulation | None:
+    """`simulation.json`, which lies in the corpus folder or travels with the annotations."""
     if corpus_dir and (path := corpus_dir / SIMULATION).is_file():
         content = path.read_bytes()
     elif archive is not None and SIMULATION in archive:
@@ -76,7 +79,7 @@ def simulated_partition(corpus_dir: Path | None, archive: Archive | None = None)
     else:
         return None
     try:
-        return _Simulation.model_validate_json(content).official
+        return Simulation.model_validate_json(content)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))} {problem['msg']}") from None
@@ -87,10 +90,12 @@ def side_files(corpus_dir: Path) -> list[Path]:
     return [path for name in (SIMULATION, ARRAY_FILE) if (path := corpus_dir.resolve() / name).is_file()]
 
 
-def keep_geometry(corpus_dir: Path, out_dir: Path) -> None:
+def keep_geometry(corpus_dir: Path, simulation: Simulation | None, out_dir: Path) -> None:
     """Beside the manifests, so that an export carries it on."""
     if (corpus_dir / ARRAY_FILE).is_file():
         shutil.copyfile(corpus_dir / ARRAY_FILE, out_dir / ARRAY_FILE)
+    elif simulation and simulation.array and (geometry := simulation.array.get("geometry")):
+        (out_dir / ARRAY_FILE).write_text(json.dumps(geometry) + "\n")  # JSON is YAML
 
 
 def corpus_files(corpus_dir: Path, annotations: Path | None = None) -> list[Path]:

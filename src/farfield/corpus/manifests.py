@@ -1,16 +1,17 @@
-"""Lhotse manifests, read and written without importing lhotse and torch.
+"""The Lhotse manifests that the steps exchange, read and written without importing lhotse and torch.
 
 A prepared corpus is a folder of three manifests: `array.jsonl.gz` and `headset.jsonl.gz` (recordings, one a
 meeting, under the meeting's id) and `supervisions.jsonl.gz`. A set is a folder of three supervision manifests,
-`train`, `dev` and `test`.
+`train`, `dev` and `test`. Other people's manifests come in through `own/`, which has Lhotse read them.
 """
 
 import gzip
+import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.corpus.tables import stream_lines
@@ -26,6 +27,7 @@ PARTS = ("train", "dev", "test")
 ARRAYS, HEADSETS, SUPERVISIONS = "array.jsonl.gz", "headset.jsonl.gz", "supervisions.jsonl.gz"
 # What is normalised and adapted to as one speaker: a name in the whole corpus, or a name in one recording.
 Speakers = Literal["auto", "corpus", "recording"]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,11 @@ class Source:
     path: Path
     channels: tuple[int, ...]
     columns: tuple[int, ...] = ()  # that hold those channels; none are listed if they are the file's first, in order
+
+    @classmethod
+    def of(cls, path: Path, channels: Iterable[int], columns: Iterable[int] | None) -> "Source":
+        listed = tuple(columns or ())
+        return cls(path, tuple(channels), () if listed == tuple(range(len(listed))) else listed)
 
     @property
     def column_of(self) -> dict[int, int]:
@@ -104,11 +111,16 @@ def segment_id(speaker: str, meeting: str, start: float, end: float) -> str:
     return f"{speaker}-{meeting}-{round(start * 1000):07d}-{round(end * 1000):07d}"
 
 
-def _read_lines(path: Path) -> Iterator[dict[str, Any]]:
-    try:
-        yield from (json.loads(line) for _, line in stream_lines(path))
-    except ValueError as error:
-        raise InputError(f"{path}: not a readable Lhotse manifest ({error})") from None
+def _read_items(path: Path, parse: Callable[[dict[str, Any]], Item], what: str) -> Iterator[Item]:
+    for number, line in stream_lines(path):
+        try:
+            yield parse(json.loads(line))
+        except InputError as error:
+            raise InputError(f"{path}:{number}: {error}") from None
+        except KeyError as key:
+            raise InputError(f"{path}:{number}: not a manifest of {what}; an entry lacks {key}") from None
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}:{number}: not a readable Lhotse manifest ({error})") from None
 
 
 def write_manifest(path: Path, items: Iterable[dict[str, Any]]) -> None:
@@ -143,67 +155,66 @@ def write_segments(path: Path, segments: Iterable[Segment]) -> None:
     write_manifest(path, map(as_supervision, segments))
 
 
-def read_segments(path: Path) -> list[Segment]:
-    segments = []
-    for item in _read_lines(path):
-        custom = item.get("custom") or {}
-        if custom.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise InputError(f"{path}: format version {custom['version']}, but this farfield reads {FORMAT_VERSION}")
-        try:
-            start, channel = to_samples(item["start"]), item.get("channel", 0)
-            segments.append(
-                Segment(
-                    id=item["id"],
-                    meeting=item["recording_id"],
-                    speaker=item.get("speaker") or item["recording_id"],
-                    start=start,
-                    end=start + to_samples(item["duration"]),
-                    text=item.get("text") or "",
-                    headset=channel if isinstance(channel, int) else channel[0],
-                    movement=custom.get("class", UNLABELLED),
-                    overlap=custom.get("overlap", False),
-                    overlap_share=custom.get("overlap_share", 0.0),
-                    site=custom.get("site", ""),
-                    head_annotated=custom.get("head_annotated", False),
-                    pooled=custom.get("pooled", False),
-                )
-            )
-        except KeyError as key:
-            raise InputError(f"{path}: not a manifest of supervisions; an entry lacks {key}") from None
-    return segments
-
-
-def write_recordings(path: Path, recordings: Iterable[Recording]) -> None:
-    write_manifest(
-        path,
-        (
-            {
-                "id": recording.id,
-                "sources": [
-                    {"type": "file", "channels": list(source.channels), "source": str(source.path)}
-                    for source in recording.sources
-                ],
-                "sampling_rate": recording.sample_rate,
-                "num_samples": recording.num_samples,
-                "duration": recording.num_samples / recording.sample_rate,
-                "channel_ids": recording.channels,
-            }
-            for recording in recordings
-        ),
+def parse_supervision(item: dict[str, Any]) -> Segment:
+    custom, start, channel = item.get("custom") or {}, to_samples(item["start"]), item.get("channel", 0)
+    if custom.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"format version {custom['version']}, but this farfield reads {FORMAT_VERSION}")
+    return Segment(
+        id=item["id"],
+        meeting=item["recording_id"],
+        speaker=item.get("speaker") or item["recording_id"],
+        start=start,
+        end=start + to_samples(item["duration"]),
+        text=item.get("text") or "",
+        headset=channel if isinstance(channel, int) else channel[0],
+        movement=custom.get("class", UNLABELLED),
+        overlap=custom.get("overlap", False),
+        overlap_share=custom.get("overlap_share", 0.0),
+        site=custom.get("site", ""),
+        head_annotated=custom.get("head_annotated", False),
+        pooled=custom.get("pooled", False),
     )
 
 
+def read_segments(path: Path) -> list[Segment]:
+    return list(_read_items(path, parse_supervision, "supervisions"))
+
+
+def as_recording(recording: Recording) -> dict[str, Any]:
+    """A column before a used one needs a number, and gets one that is not among the `channel_ids`."""
+    channels, sources = recording.channels, []
+    unused = itertools.count(channels[-1] + 1)
+    for source in recording.sources:
+        at = {column: channel for channel, column in source.column_of.items()}
+        numbers = [at[column] if column in at else next(unused) for column in range(max(at) + 1)]
+        sources.append({"type": "file", "channels": numbers, "source": str(source.path)})
+    return {
+        "id": recording.id,
+        "sources": sources,
+        "sampling_rate": recording.sample_rate,
+        "num_samples": recording.num_samples,
+        "duration": recording.num_samples / recording.sample_rate,
+        "channel_ids": channels,
+    }
+
+
+def write_recordings(path: Path, recordings: Iterable[Recording]) -> None:
+    write_manifest(path, map(as_recording, recordings))
+
+
+def parse_recording(item: dict[str, Any]) -> Recording:
+    if item.get("transforms") or any(source["type"] != "file" for source in item["sources"]):
+        raise InputError(f"{item['id']} is not plain files; import its folder with local/prepare_corpus.py")
+    sources = []
+    for source in item["sources"]:
+        used = item.get("channel_ids") or source["channels"]
+        if at := {column: channel for column, channel in enumerate(source["channels"]) if channel in used}:
+            sources.append(Source.of(Path(source["source"]), at.values(), at.keys()))
+    return Recording(item["id"], tuple(sources), item["sampling_rate"], item["num_samples"])
+
+
 def read_recordings(path: Path) -> dict[str, Recording]:
-    recordings = {}
-    for item in _read_lines(path):
-        try:
-            if kinds := {source["type"] for source in item["sources"]} - {"file"}:
-                raise InputError(f"{path}: {item['id']} has a '{kinds.pop()}' source; only files are read")
-            sources = tuple(Source(Path(source["source"]), tuple(source["channels"])) for source in item["sources"])
-            recordings[item["id"]] = Recording(item["id"], sources, item["sampling_rate"], item["num_samples"])
-        except KeyError as key:
-            raise InputError(f"{path}: not a manifest of recordings; an entry lacks {key}") from None
-    return recordings
+    return {recording.id: recording for recording in _read_items(path, parse_recording, "recordings")}
 
 
 def by_meeting(segments: Iterable[Segment]) -> dict[str, list[Segment]]:

@@ -10,7 +10,7 @@ from farfield.corpus import ami
 from farfield.corpus.annotations import Meeting, read_meetings, read_tracks
 from farfield.corpus.archive import MEETINGS, Archive
 from farfield.corpus.faults import Faults
-from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, keep_geometry, simulated_partition
+from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, keep_geometry, read_simulation
 from farfield.corpus.manifests import (
     ARRAYS,
     HEADSETS,
@@ -25,7 +25,7 @@ from farfield.corpus.manifests import (
 )
 from farfield.corpus.pieces import meeting_pieces
 from farfield.corpus.recordings import MeetingAudio, UnusableMeeting
-from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_classes
+from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, describe_classes, describe_origin
 from farfield.errors import InputError
 from farfield.files import write_record
 from farfield.settings import Settings
@@ -69,8 +69,8 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
     outside_paper: dict[str, str] = {}
     with Archive(annotations) as archive:
         meetings = read_meetings(archive)
-        partition = simulated_partition(corpus_dir, archive)
-        simulated = partition is not None
+        simulation = read_simulation(corpus_dir, archive)
+        simulated = simulation is not None
         without_array = frozenset() if simulated else ami.WITHOUT_ARRAY
         files = find_audio(corpus_dir) if corpus_dir else {}
         for name in files.keys() - meetings.keys():
@@ -109,9 +109,9 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
         logger.warning("dropped meeting %s", line)
 
     kept = meetings.keys() - dropped.keys()
-    official = ami.official_partition(kept) if partition is None else partition
+    official = simulation.official if simulation else ami.official_partition(kept)
     summary = {
-        "simulated": simulated,
+        **describe_origin(simulation),
         "meetings": len(kept),
         "segments": len(pieces),
         **describe_classes(pieces),
@@ -121,7 +121,7 @@ def _prepare(corpus_dir: Path | None, annotations: Path, settings: PrepareSettin
         **faults.summary(),
     }
     if corpus_dir:
-        keep_geometry(corpus_dir, out_dir)
+        keep_geometry(corpus_dir, simulation, out_dir)
         write_recordings(out_dir / ARRAYS, arrays)
         write_recordings(out_dir / HEADSETS, headsets)
     write_segments(out_dir / SUPERVISIONS, with_speakers(pieces, settings.speakers))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from farfield.audio import SAMPLE_RATE, to_samples
+from farfield.audio.reader import inspect_file
 from farfield.corpus.faults import Faults
 from farfield.corpus.layout import MeetingFiles
 from farfield.corpus.manifests import Recording, Segment, Source
@@ -44,15 +44,14 @@ class _File:
 def _inspect(path: Path, scan: bool) -> _File | str:
     """The file's facts, or what is wrong with it."""
     try:
-        with soundfile.SoundFile(path) as audio:
-            if not audio.frames:
-                return f"{path}: holds no samples"
-            peaks, frame = [], round(audio.samplerate * FRAME_SECONDS)
-            while scan and len(block := audio.read(frame * 200, dtype="float32", always_2d=True)):
-                peaks.append(np.maximum.reduceat(np.abs(block[:, 0]), np.arange(0, len(block), frame)))
-            return _File(path, audio.samplerate, audio.frames, audio.channels, np.concatenate(peaks) if peaks else None)
-    except soundfile.LibsndfileError as error:
-        return f"{path}: not readable audio ({error.error_string})"
+        file, peaks = inspect_file(path), []
+        frame = round(file.rate * FRAME_SECONDS)
+        for start in range(0, file.frames if scan else 0, 200 * frame):
+            values, unit = file.read_frames(start, min(start + 200 * frame, file.frames))
+            peaks.append(np.maximum.reduceat(np.abs(values[0] * unit), np.arange(0, values.shape[1], frame)))
+        return _File(path, file.rate, file.frames, file.num_channels, np.concatenate(peaks) if peaks else None)
+    except InputError as error:
+        return str(error)
 
 
 def _dropouts(files: list[_File]) -> Spans:

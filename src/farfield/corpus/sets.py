@@ -163,7 +163,10 @@ def _official(segments: list[Segment], corpus: dict[str, Any]) -> Parts:
 
 
 def make_sets(prepared_dir: Path, settings: SetSettings, out_dir: Path) -> dict[str, Any]:
-    """Write `<set>/{train,dev,test}.jsonl.gz` and `summary.json`, whose content is also returned."""
+    """Write `<set>/{train,dev,test}.jsonl.gz` and `summary.json`, whose content is also returned.
+
+    Each of several test parts is a set too, with the training and dev parts of `official`.
+    """
     corpus = read_record(prepared_dir / SUMMARY, SUMMARY_VERSION)
     segments = read_segments(prepared_dir / SUPERVISIONS)
     left_out = set(corpus["outside_paper_sets"])
@@ -175,10 +178,14 @@ def make_sets(prepared_dir: Path, settings: SetSettings, out_dir: Path) -> dict[
     sets = {"official": _official(segments, corpus)} if "official" in settings.names else {}
     if "official" in notes:
         notes["official"] += corpus.get("official_notes", ())
+        for name, members in corpus.get("test_parts", {}).items():
+            own = set(members)
+            sets[name] = sets["official"] | {"test": [one for one in sets["official"]["test"] if one.id in own]}
+            notes[name] = notes["official"]
     for names in [drawn] if settings.share_training and drawn else [[name] for name in drawn]:
         sets |= _draw(names, pool, settings, notes)
 
-    summary: dict[str, Any] = {"simulated": corpus["simulated"], "sets": {}}
+    summary: dict[str, Any] = {**{key: corpus[key] for key in ("simulated", "rooms") if key in corpus}, "sets": {}}
     for name in notes:
         for part, members in sets[name].items():
             ordered = (segment for group in by_meeting(members).values() for segment in group)

@@ -21,3 +21,12 @@ class Spans:
         """How much of an interval lies in the union."""
         touched = range(bisect_right(self.ends, start), bisect_left(self.starts, end))
         return sum(min(end, self.ends[index]) - max(start, self.starts[index]) for index in touched)
+
+
+def shared_by_several(unions: Iterable[Spans]) -> Spans:
+    """The time that lies in two or more of the unions."""
+    reached, shared = 0, []
+    for start, end in sorted(span for one in unions for span in zip(one.starts, one.ends, strict=True)):
+        shared.append((start, min(end, reached)))
+        reached = max(reached, end)
+    return Spans(span for span in shared if span[0] < span[1])

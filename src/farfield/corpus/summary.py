@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from farfield.corpus.layout import Simulation
 from farfield.corpus.manifests import CLASSES, PARTS, UNLABELLED, Segment, order_classes
 
 SUMMARY = "summary.json"
 SUMMARY_VERSION = 1
+_MOST_UNUSED = 10  # lines of each kind
 Row = Sequence[object]
 
 
@@ -29,6 +31,11 @@ def _overlap_share(segments: list[Segment]) -> float:
     """The share of the time that is in overlapped pieces."""
     total = sum(segment.seconds for segment in segments)
     return round(sum(segment.seconds for segment in segments if segment.overlap) / total, 4) if total else 0.0
+
+
+def describe_origin(simulation: Simulation | None) -> dict[str, Any]:
+    measured = simulation and simulation.rooms == "measured"
+    return {"simulated": simulation is not None, **({"rooms": "measured"} if measured else {})}
 
 
 def describe_classes(segments: list[Segment]) -> dict[str, Any]:
@@ -70,7 +77,19 @@ def _table(rows: Sequence[Row]) -> str:
 
 
 def _heading(summary: dict[str, Any]) -> str:
+    if summary.get("rooms") == "measured":
+        return "Hours (simulated, measured rooms)"
     return "Hours (simulated)" if summary["simulated"] else "Hours"
+
+
+def unused_lines(left_out: list[str], ignored: list[str], most: int | None = None) -> list[str]:
+    """What an import did not use: data, and other files."""
+    lines = []
+    for title, unused in (("Left out", left_out), ("Ignored", ignored)):
+        lines += [f"{title}: {line}" for line in unused[:most]]
+        if most and len(unused) > most:
+            lines.append(f"{title}: {len(unused) - most:,} more, which utils/validate_corpus.py lists")
+    return lines
 
 
 def corpus_tables(summary: dict[str, Any]) -> str:
@@ -89,7 +108,10 @@ def corpus_tables(summary: dict[str, Any]) -> str:
     }
     hours = [(_heading(summary), *labels), *((name, *map(row.get, labels)) for name, row in rows.items())]
     meetings = f"{summary['meetings']} meetings kept, {len(summary['dropped_meetings'])} dropped"
-    return "\n\n".join([*(_table(table) for table in (faults, lost, hours) if len(table) > 1), meetings])
+    unused = unused_lines(summary.get("left_out", []), summary.get("ignored", []), _MOST_UNUSED)
+    return "\n\n".join(
+        [*(_table(table) for table in (faults, lost, hours) if len(table) > 1), "\n".join([meetings, *unused])]
+    )
 
 
 def set_tables(summary: dict[str, Any]) -> str:

@@ -1,17 +1,15 @@
 """The jobs that get a corpus and write its manifests, as far as the systems need it."""
 
 import shutil
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from rich.filesize import decimal
 
-from farfield.corpus import ami
-from farfield.corpus.layout import corpus_files
+from farfield.corpus.layout import corpus_files, side_files
 from farfield.corpus.manifests import PARTS
-from farfield.corpus.own.checks import OwnCorpus
 from farfield.corpus.own.importer import ImportSettings
+from farfield.corpus.own.survey import Survey
 from farfield.corpus.prepare import PrepareSettings
 from farfield.errors import InputError
 from farfield.experiment import steps
@@ -34,8 +32,8 @@ class Preparation:
         self.source, self._systems, self._work_dir, self._scheduler = source, systems, work_dir, scheduler
         self._corpus_dir, self._simulation = source.corpus_dir, source.simulation
         self._undownloaded = 0  # bytes, in a dry run
-        if self._channels and self._channels[-1] >= ami.ARRAY_SIZE and not source.own:
-            raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {ami.ARRAY_SIZE}")
+        if not source.own and self._channels and self._channels[-1] >= (size := source.array_size or 0):
+            raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {size}")
 
     @property
     def _frontends(self) -> list[Frontend]:
@@ -44,7 +42,8 @@ class Preparation:
     @property
     def _channels(self) -> tuple[int, ...]:
         """Those of AMI's array that the front-ends read."""
-        read = (range(ami.ARRAY_SIZE) if one.array_channels is None else one.array_channels for one in self._frontends)
+        every = range(self.source.array_size or 0)
+        read = (every if one.array_channels is None else one.array_channels for one in self._frontends)
         return tuple(sorted({channel for channels in read for channel in channels}))
 
     @property
@@ -112,25 +111,25 @@ class Preparation:
                 remove_output(stale)
         return jobs
 
-    def _imported(self, corpus: OwnCorpus) -> Job:
+    def _imported(self, survey: Survey) -> Job:
         for frontend in self._frontends:
             if lack := self.source.lack(frontend):
                 raise InputError(f"{self._corpus_dir}: {lack}")
-            for recording in corpus.arrays.values():
-                check_channels(frontend, recording.channels, recording.id)
-        chosen = self.source.settings
-        settings = ImportSettings(
-            split=chosen.split, text=chosen.text, speakers=chosen.speakers, headsets=self._headsets
+            for name, channels in survey.layouts.items() if not survey.pending else ():
+                check_channels(frontend, channels, name)
+        chosen = self.source.settings.model_dump(include=set(ImportSettings.model_fields))
+        arguments, data_dir = (
+            (self._corpus_dir, ImportSettings(**chosen, headsets=self._headsets)),
+            self._work_dir / "data",
         )
-        reads, only = (*corpus.texts, *sorted(corpus.audio)), {self._corpus_dir: ()}
-        return Job(
-            steps.IMPORT, self._work_dir / "data/corpus", (self._corpus_dir, settings), reads, only, size=1 << 20
-        )
+        # The survey stands for all that is read from the corpus, but for the files that are read again.
+        reads, only = tuple(side_files(self._corpus_dir)), dict.fromkeys((self._corpus_dir, data_dir), ())
+        keywords = {"data_dir": data_dir}
+        return Job(steps.IMPORT, data_dir / "corpus", arguments, reads, only, survey.digest, 1 << 20, keywords)
 
     @cached_property
     def prepared(self) -> Job:
-        job = self._imported(self.source.own) if self.source.own else self._prepared_ami()
-        return self._scheduler.add(replace(job, salt=str(self._corpus_dir)))  # the manifests hold absolute paths
+        return self._scheduler.add(self._imported(self.source.own) if self.source.own else self._prepared_ami())
 
     def _prepared_ami(self) -> Job:
         annotations = None if self._simulation else self.source.sources.annotations
@@ -147,7 +146,8 @@ class Preparation:
             headsets=self._headsets,
         )
         arguments = (self._corpus_dir, annotations, settings)
-        return Job(steps.PREPARE, self._work_dir / "data/corpus", arguments, tuple(reads), size=1 << 20)
+        salt = str(self._corpus_dir)  # the manifests hold absolute paths
+        return Job(steps.PREPARE, self._work_dir / "data/corpus", arguments, tuple(reads), salt=salt, size=1 << 20)
 
     @property
     def estimated_bytes(self) -> int:

@@ -83,7 +83,8 @@ def run_stages(request: Request, added: list[str], sources: Sources) -> None:
         for name in added:
             path = find_conf("frontend", name)
             wider = wider.with_frontend(name if path.stem == name else str(path.resolve()))
-        source = Source(experiment.corpus, state.sources, work_dir)
+        source = Source(experiment.corpus, state.sources, work_dir, scheduler)
+        experiment = experiment.beside(state.sources.corpus)
         systems = Systems(experiment, wider.added_frontends, source)
         preparation = Preparation(source, systems, work_dir, scheduler)
         planner = Planner(systems, Data(preparation, experiment.sets, work_dir, scheduler), work_dir, scheduler)

@@ -8,9 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from farfield.choices import Decoder, Device, Norm
 from farfield.corpus import ami
 from farfield.corpus.manifests import Speakers
-from farfield.corpus.own.importer import TextForm
 from farfield.corpus.own.split import Split
 from farfield.corpus.sets import SetName, SetSettings
+from farfield.corpus.wording import TextForm
 from farfield.decode.k2_settings import K2Settings
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
@@ -43,6 +43,7 @@ class CorpusSettings(Settings):
     split: Split = "auto"  # how dev and test are held out of a Kaldi, Lhotse or STM corpus that lacks them
     text: TextForm = "words"  # how such a corpus's transcripts are tidied
     speakers: Speakers = "auto"  # auto: one a recording in AMI's layout, else as the corpus names them
+    run_commands: bool = False  # those in wav.scp or in manifests that cannot be read without running them
     strict_head_gestures: bool = False
     paper_meetings: bool = True
 
@@ -89,7 +90,29 @@ class Experiment(Settings):
                 raise ValueError(f"a system is tested on {min(unknown)}, which is not among sets.names")
         if (self.device, self.gmm_device) == ("cpu", "cuda"):
             raise ValueError("'device: cpu' keeps every job off the GPU, but 'gmm_device' asks for one; drop either")
+        if self.device == "cpu":
+            if self.k2.device == "cuda":
+                raise ValueError("'device: cpu' keeps every job off the GPU, but k2's asks for one; drop either")
+            object.__setattr__(self, "k2", self.k2.model_copy(update={"device": "cpu"}))  # the model is frozen
         return self
+
+    def beside(self, corpus_dir: Path | None) -> Self:
+        """A lexicon, language model or text that is not in the current folder counts from the corpus's."""
+
+        def found(path: Path | None) -> Path | None:
+            return (
+                corpus_dir / path
+                if path and corpus_dir and not path.exists() and (corpus_dir / path).exists()
+                else path
+            )
+
+        lang = self.lang
+        paths = {
+            "lexicon": found(lang.lexicon),
+            "arpa": found(lang.arpa),
+            "extra_texts": tuple(map(found, lang.extra_texts)),
+        }
+        return self.model_copy(update={"lang": lang.model_copy(update=paths)})
 
 
 def _read_with_includes(path: Path, including: tuple[Path, ...] = ()) -> dict[str, Any]:

@@ -6,22 +6,31 @@ from pathlib import Path
 from farfield.audio.geometry import ArrayGeometry, load_array
 from farfield.corpus import ami
 from farfield.corpus.layout import ARRAY_FILE, find_audio
-from farfield.corpus.manifests import UNLABELLED
-from farfield.corpus.own.checks import OwnCorpus, read_corpus, reader_of
+from farfield.corpus.own.checks import has_amis_layout
+from farfield.corpus.own.conversion import by_shard
 from farfield.corpus.own.importer import VALIDATOR
+from farfield.corpus.own.survey import CONVERTED, Survey, Surveyor
+from farfield.corpus.tables import Problems
 from farfield.errors import InputError
+from farfield.experiment import steps
 from farfield.experiment.settings import CorpusSettings
 from farfield.experiment.state import Sources
 from farfield.frontend.chain import Frontend
+from farfield.jobs.job import Job
+from farfield.jobs.outputs import STAMP, remove_output
+from farfield.jobs.scheduler import Scheduler
+from farfield.simulate.records import MeasuredArray
+from farfield.simulate.responses import measured_array
 
 
 def default_experiment(sources: Sources) -> str:
     """The experiment that runs when none is named."""
-    return "own" if sources.corpus and reader_of(sources.corpus) else "demo"
+    return "own" if sources.corpus and not has_amis_layout(sources.corpus) else "demo"
 
 
 class Source:
-    def __init__(self, corpus: CorpusSettings, sources: Sources, work_dir: Path) -> None:
+    def __init__(self, corpus: CorpusSettings, sources: Sources, work_dir: Path, scheduler: Scheduler) -> None:
+        self._data_dir, self._scheduler = work_dir / "data", scheduler
         self.settings, self.sources = corpus, sources
         self.corpus_dir = sources.corpus or work_dir / "corpus"
         self.simulation = None if sources.corpus else corpus.simulate
@@ -46,13 +55,38 @@ class Source:
             raise InputError(f"--annotations is for AMI's layout, and {sources.corpus} has transcripts of its own")
 
     @cached_property
-    def own(self) -> OwnCorpus | None:
+    def own(self) -> Survey | None:
         """A corpus that is not in AMI's layout, read before any work so that its faults are refused at once."""
-        if not (self.sources.corpus and reader_of(self.corpus_dir)):
+        if not self.sources.corpus or has_amis_layout(self.corpus_dir):
             return None
-        corpus = read_corpus(self.corpus_dir)
-        corpus.problems.refuse(VALIDATOR)
-        return corpus
+        surveyor = Surveyor(self.corpus_dir, self.settings.run_commands, self._data_dir)
+        survey = surveyor.survey(remember=not self._scheduler.dry_run)
+        # A problem may lie in converted audio that is out of date, unless there is none yet.
+        if not survey.problems or survey.pending < len(survey.conversions):
+            survey = surveyor.survey(remember=True) if self._convert(survey) else survey
+        Problems(survey.problems).refuse(VALIDATOR)
+        return survey
+
+    def _convert(self, survey: Survey) -> bool:
+        """Bring the converted audio up to date. False if there is none, or this is a dry run."""
+        folder, jobs = self._data_dir / CONVERTED, []
+        for shard, own in by_shard(survey.conversions).items():
+            jobs.append(self._scheduler.add(Job(steps.CONVERT, folder / shard, (own,))))
+        self._scheduler.run(jobs)
+        if self._scheduler.dry_run:
+            return False
+        for stale in {stamp.parent for stamp in folder.glob(f"?/{STAMP}")} - {job.output for job in jobs}:
+            remove_output(stale)
+        return bool(jobs)
+
+    @cached_property
+    def test_parts(self) -> list[str]:
+        """Where there are several, each is a set in place of `official`."""
+        return self.own.tests if self.own and self.settings.split != "test" else []
+
+    @cached_property
+    def _measured(self) -> MeasuredArray | None:
+        return None if self.own else measured_array(self.sources.responses, self.sources.corpus)
 
     @cached_property
     def has_headsets(self) -> bool:
@@ -62,14 +96,14 @@ class Source:
 
     @cached_property
     def has_classes(self) -> bool:
-        return not self.own or any(segment.movement != UNLABELLED for segment in self.own.segments)
+        return not self.own or self.own.has_classes
 
     @cached_property
     def array_size(self) -> int | None:
         """The most channels that a recording has; None if there are only headsets."""
         if self.own:
-            return max((len(recording.channels) for recording in self.own.arrays.values()), default=None)
-        return ami.ARRAY_SIZE
+            return max(map(len, self.own.layouts.values()), default=None)
+        return self._measured.size if self._measured else ami.ARRAY_SIZE
 
     @cached_property
     def array(self) -> ArrayGeometry | None:
@@ -77,6 +111,8 @@ class Source:
         name = self.settings.array
         if "array" not in self.settings.model_fields_set:
             beside = self.corpus_dir / ARRAY_FILE
+            if self._measured and not beside.is_file():
+                return self._measured.geometry
             name = str(beside) if beside.is_file() else None if self.own else name
         array = load_array(name) if name else None
         if array and self.own:
@@ -90,11 +126,11 @@ class Source:
         if not (corpus := self.own) or (frontend.uses_headsets and corpus.has_headsets):
             return None
         if frontend.uses_headsets:
-            meeting, speaker = min(corpus.without_headset.items())
+            meeting, speaker = corpus.without_headset
             return f"{frontend.name} needs headsets, and {speaker} has none in {meeting}"
-        if not corpus.arrays:
+        if not corpus.layouts:
             return f"{frontend.name} needs an array, and there are only headsets"
-        single = [name for name, recording in corpus.arrays.items() if len(recording.channels) == 1]
-        if single and any(isinstance(block, SteeredBeamformer) for block in frontend.blocks):
+        single = [name for name, channels in corpus.layouts.items() if len(channels) == 1]
+        if single and not corpus.pending and any(isinstance(block, SteeredBeamformer) for block in frontend.blocks):
             return f"{frontend.name} needs two or more channels, and {single[0]} has one"
         return None

@@ -107,6 +107,8 @@ class Systems:
     def training_of(self, name: str) -> str:
         """Sets that share their training part share the first one's language model and acoustic models."""
         drawn = [one for one in self.experiment.sets.names if one != "official"]
+        if name in self._source.test_parts:
+            return "official"
         return drawn[0] if self.experiment.sets.share_training and name in drawn else name
 
     def _inputs(self, grid: SystemGrid, model: str) -> Iterable[tuple[str, Norm]]:
@@ -123,8 +125,9 @@ class Systems:
         return grid.decoder or [None]
 
     def _from_grid(self, grid: SystemGrid) -> Iterable[SystemKey]:
+        named, parts = grid.set or self.experiment.sets.names, self._source.test_parts or ["official"]
         for name, frontend, model in itertools.product(
-            grid.set or self.experiment.sets.names,
+            (part for one in named for part in (parts if one == "official" else [one])),
             map(self.frontends.add, grid.frontend),
             map(self.models.add, grid.model),
         ):

@@ -1,6 +1,6 @@
 """A Kaldi data folder, with the two extra lists from which `--corpus` reads arrays and headsets."""
 
-import logging
+import shlex
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE
-from farfield.corpus.manifests import UNLABELLED, Segment
+from farfield.audio.reader import inspect_file
+from farfield.corpus.manifests import UNLABELLED, Segment, Source
 from farfield.corpus.own.listing import LEAST_SHARE
+from farfield.export.copies import copy_of
 from farfield.export.material import Part
-
-logger = logging.getLogger(__name__)
 
 
 def _names(segments: Sequence[Segment]) -> dict[str, str]:
@@ -50,13 +50,22 @@ def _write_features(part: Part, names: dict[str, str]) -> None:
     _write(part, "utt2num_frames", lengths)
 
 
-def _headset_rows(part: Part) -> Iterator[tuple[object, ...]]:
-    files = {(name, source.channels[0]): source.path for name, one in part.headsets.items() for source in one.sources}
-    worn = sorted({(one.meeting, one.speaker, one.headset) for one in part.segments if one.meeting in part.headsets})
-    if all((meeting, channel) in files for meeting, _, channel in worn):
-        yield from ((meeting, speaker, files[meeting, channel]) for meeting, speaker, channel in worn)
-    else:
-        logger.warning("%s: the headsets are left out, as not every speaker has a file of their own", part.final)
+def _audio(part: Part, meeting: str, source: Source, alone: bool) -> str:
+    """The file, or a command that picks its used channels, which `--corpus` reads without running it."""
+    if source.path.is_relative_to(part.final):  # written by this export
+        return str(source.path)
+    if not (file := inspect_file(source.path)).plain:
+        return str(copy_of(part, meeting, source, file, file.rate, file.frames).path)
+    if file.num_channels == len(source.channels) and not source.columns and (alone or file.num_channels != 2):
+        return str(source.path)
+    picked = " ".join(str(column + 1) for column in source.column_of.values())
+    return f"sox {shlex.quote(str(source.path))} -t wav - remix {picked} |"
+
+
+def _headset_rows(part: Part) -> Iterator[tuple[str, str, str]]:
+    for meeting, speaker, channel in sorted({(one.meeting, one.speaker, one.headset) for one in part.segments}):
+        if meeting in part.headsets and (found := part.headsets[meeting].locations.get(channel)):
+            yield meeting, speaker, _audio(part, meeting, Source.of(found[0], [channel], [found[1]]), alone=True)
 
 
 def write_kaldi(part: Part) -> None:
@@ -67,15 +76,15 @@ def write_kaldi(part: Part) -> None:
         one.meeting == one.id and one.start == 0 and one.end == part.arrays[one.id].num_samples for one in segments
     )
     recording = {one.meeting: names[one.id] if whole else one.meeting for one in segments}
-    arrays = [(recording[name], sorted(one.sources, key=lambda s: s.channels)) for name, one in part.arrays.items()]
-
-    _write(part, "wav.scp", ((name, sources[0].path) for name, sources in arrays))
-    _write(
-        part,
-        "array.scp",
-        ((name, one.channels[0] + 1, one.path) for name, sources in arrays if len(sources) > 1 for one in sources),
-    )
-    _write(part, "headset.scp", ((recording[str(name)], *rest) for name, *rest in _headset_rows(part)))
+    arrays = {
+        recording[name]: sorted(
+            (one.channels[0] + 1, _audio(part, name, one, len(array.sources) == 1)) for one in array.sources
+        )
+        for name, array in part.arrays.items()
+    }
+    _write(part, "wav.scp", ((name, files[0][1]) for name, files in arrays.items()))
+    _write(part, "array.scp", ((name, *one) for name, files in arrays.items() if len(files) > 1 for one in files))
+    _write(part, "headset.scp", ((recording[name], *rest) for name, *rest in _headset_rows(part)))
     if not whole:
         _write(
             part, "segments", ((names[one.id], one.meeting, _seconds(one.start), _seconds(one.end)) for one in segments)

@@ -2,45 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.reader import inspect_file
 from farfield.corpus.manifests import Recording, Segment, as_supervision, write_manifest, write_recordings
+from farfield.export.copies import copy_of
 from farfield.export.material import Part, file_name
 from farfield.features.mel import FRAME_SHIFT
 
 _TOLERANCE = 0.025  # seconds by which Lhotse lets a file differ from its manifest
-_BLOCK = 1 << 18
 
 
 def _fitted(part: Part, recording: Recording) -> Recording:
-    """Lhotse wants files of one length, and reads all their channels. One that does not fit gets a copy that does."""
+    """Lhotse wants files of one rate and length, and reads all their channels. Others are copied to fit."""
     if recording.sources[0].path.is_relative_to(part.final):  # written by this export
         return recording
     files = [inspect_file(source.path) for source in recording.sources]
-    frames, sources = max(file.frames for file in files), []
+    rate = files[0].rate if len({file.rate for file in files}) == 1 else SAMPLE_RATE
+    frames, sources = max(file.frames if file.rate == rate else file.num_samples for file in files), []
     for source, file in zip(recording.sources, files, strict=True):
-        width, name = len(source.channels), file_name(f"{recording.id}.{source.channels[0]}.{file.path.stem}")
-        if file.num_channels > width or frames - file.frames > _TOLERANCE * file.rate:
-            _copy(file.path, width, frames, part.folder / f"wav/{name}.wav")
-            source = replace(source, path=part.final / f"wav/{name}.wav")
-        sources.append(source)
-    return replace(recording, sources=tuple(sources), num_samples=frames)
-
-
-def _copy(path: Path, width: int, frames: int, target: Path) -> None:
-    """The first `width` channels, sample for sample, with zeros up to `frames`."""
-    target.parent.mkdir(exist_ok=True)
-    with soundfile.SoundFile(path) as audio:
-        subtype, dtype = ("PCM_16", "int16") if audio.subtype == "PCM_16" else ("FLOAT", "float32")
-        with soundfile.SoundFile(target, "w", audio.samplerate, width, subtype) as copy:
-            for start in range(0, frames, _BLOCK):
-                copy.write(audio.read(min(_BLOCK, frames - start), dtype, always_2d=True, fill_value=0)[:, :width])
+        whole = file.plain and file.rate == rate and file.num_channels == len(source.channels) and not source.columns
+        fits = whole and frames - file.frames <= _TOLERANCE * rate
+        sources.append(source if fits else copy_of(part, recording.id, source, file, rate, frames))
+    return replace(recording, sources=tuple(sources), sample_rate=rate, num_samples=frames)
 
 
 def _write_recordings(part: Part, name: str, recordings: dict[str, Recording]) -> None:

@@ -31,7 +31,7 @@ from farfield.decode.hypotheses import Word, read_hypotheses
 from farfield.errors import InputError
 from farfield.features.store import StoredFeatures
 from farfield.files import protect, read_record, write_record
-from farfield.frontend.enhanced import EnhancedAudio
+from farfield.frontend.enhanced import CorpusAudio, meeting_folders
 from farfield.jobs.outputs import atomic_dir
 from farfield.settings import find_conf
 
@@ -74,8 +74,8 @@ def _stored_features(folder: Path) -> dict[str, StoredFeatures]:
 def _with_enhanced_audio(part: Part, enhanced_dir: Path) -> Part:
     """Each segment becomes a recording. One that failed is silence, so that a test set does not shrink."""
     segments, recordings, hypotheses, failed = [], {}, {}, 0
-    for meeting, own in by_meeting(part.segments).items():
-        audio = EnhancedAudio(enhanced_dir / meeting)
+    audio = CorpusAudio(meeting_folders(enhanced_dir))
+    for own in by_meeting(part.segments).values():
         for segment in own:
             length, path = segment.end - segment.start, f"wav/{file_name(segment.id)}.wav"
             if (samples := audio.read(segment)) is None:
@@ -147,7 +147,9 @@ def export(
             write(_with_enhanced_audio(part, enhanced_dir) if enhanced_dir else part)
         # Delay estimation uses the geometry where there is one, so equal results need it to travel.
         geometry = prepared_dir / ARRAY_FILE
-        if not enhanced_dir and (geometry.is_file() or "official_segments" not in summary):
+        if not enhanced_dir and (geometry.is_file() or not summary.keys() & {"official_segments", "rooms"}):
             shutil.copyfile(geometry if geometry.is_file() else find_conf("array", "ami"), temporary / ARRAY_FILE)
         if summary["simulated"]:  # so that results from the export say "simulated" too
-            write_record(temporary / SIMULATION, 1, {"official": summary["official"]})
+            write_record(
+                temporary / SIMULATION, 1, {key: summary[key] for key in ("official", "rooms") if key in summary}
+            )

@@ -5,121 +5,57 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import ModuleType
 
 from farfield.audio import SAMPLE_RATE, to_samples
-from farfield.audio.geometry import ArrayGeometry
-from farfield.audio.reader import MAX_CHANNELS, AudioFile, inspect_file
+from farfield.audio.reader import AudioFile
 from farfield.corpus.layout import annotations_inside, find_audio, side_files
-from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, Recording, Segment, Source, by_meeting
-from farfield.corpus.own import kaldi, lhotse, stm
-from farfield.corpus.own.listing import EVAL, ArrayFile, Entry, Headset, Listing
-from farfield.corpus.spans import Spans
+from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, Recording, Segment, by_meeting
+from farfield.corpus.own import kaldi, kaldi_folders, lhotse, lhotse_names, stm
+from farfield.corpus.own.arrays import Assembler
+from farfield.corpus.own.conversion import Conversion, by_shard, convert_audio
+from farfield.corpus.own.inventory import Inventory, level
+from farfield.corpus.own.listing import NOWHERE, Entry, Listing
+from farfield.corpus.own.parts import roles
+from farfield.corpus.spans import Spans, shared_by_several
 from farfield.corpus.tables import Problems
+from farfield.corpus.wording import tidy
 from farfield.errors import InputError
 
 MAX_SEGMENT_SECONDS = 600
 END_TOLERANCE = 0.5  # seconds that a segment may run past its audio, as in Kaldi
-_LEAST_WITH_HEADSETS = 0.9  # of the meetings; an experiment that uses headsets drops the others
 _FOLDER_NAME = re.compile(r"[^./\s\x00-\x1f][^/\s\x00-\x1f]*")
 _UNPRINTABLE = re.compile(r"(?!\s)[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _MAX_NAME_BYTES = 150
+_FORMATS = ((kaldi_folders.find, kaldi.fill), (lhotse_names.find, lhotse.fill), (stm.find, stm.fill))
 
 
-def reader_of(folder: Path) -> ModuleType | None:
-    """The module that reads this folder; None for AMI's layout."""
+def has_amis_layout(folder: Path) -> bool:
+    """With only half of that layout, transcripts of another kind decide."""
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; give the one that holds the corpus")
-    if annotations_inside(folder) and find_audio(folder):
-        return None
-    if found := next((module for module in (kaldi, lhotse, stm) if module.find(folder)), None):
-        return found
-    if annotations_inside(folder) or find_audio(folder):
-        return None
-    raise InputError(
-        f"{folder}: no corpus found here or in its train, dev and test folders; expected Kaldi's wav.scp, Lhotse's "
-        "*supervisions*.jsonl.gz or *cuts*.jsonl.gz, *.stm files, or AMI's <id>/audio/<id>.Array1-01.wav"
-    )
+    halves = [annotations_inside(folder), find_audio(folder)]
+    if all(halves) or not any(halves):
+        return all(halves)
+    inventory = Inventory(folder)
+    return not any(find(inventory) for find, _ in _FORMATS)
 
 
 @dataclass
 class OwnCorpus:
-    texts: list[Path]
-    problems: Problems
-    audio: dict[Path, AudioFile] = field(default_factory=dict)
     arrays: dict[str, Recording] = field(default_factory=dict)
     headsets: dict[str, Recording] = field(default_factory=dict)  # of the meetings in which everyone wears one
     without_headset: dict[str, str] = field(default_factory=dict)  # the other meetings, each with such a speaker
     segments: list[Segment] = field(default_factory=list)
     parts: dict[str, str] = field(default_factory=dict)  # by segment id, as far as the corpus states them
-
-    @property
-    def has_headsets(self) -> bool:
-        return len(self.headsets) >= _LEAST_WITH_HEADSETS * (len(self.headsets) + len(self.without_headset))
-
-    @property
-    def seconds(self) -> float:
-        return sum(max(one.end for one in own) for own in by_meeting(self.segments).values()) / SAMPLE_RATE
-
-    def check_geometry(self, array: ArrayGeometry, name: str) -> None:
-        channels = max((recording.channels[-1] + 1 for recording in self.arrays.values()), default=None)
-        if channels and len(array.positions) != channels:
-            raise InputError(
-                f"{name}: has {len(array.positions)} positions, but the recordings have {channels} channels"
-            )
-
-    def _inspect(self, listed: ArrayFile | Headset) -> AudioFile | None:
-        if listed.path not in self.audio:
-            with self.problems.noting(listed.where):
-                self.audio[listed.path] = inspect_file(listed.path)
-        return self.audio.get(listed.path)
-
-    def _recording(self, meeting: str, sources: list[Source], where: str) -> Recording:
-        files = [self.audio[source.path] for source in sources]
-        recording = Recording(
-            meeting, tuple(sorted(sources, key=lambda one: one.channels)), files[0].rate, max(f.frames for f in files)
-        )
-        for source, file in zip(sources, files, strict=True):
-            if file.num_channels < len(source.channels):
-                raise InputError(f"{where}: {file.path} has {file.num_channels} channel(s), not {len(source.channels)}")
-            if file.rate != recording.sample_rate:
-                raise InputError(f"{where}: {file.path} is at {file.rate} Hz, but {files[0].path} at {files[0].rate}")
-        if len(set(channels := recording.channels)) < len(channels):
-            raise InputError(f"{where}: two files of {meeting} give channel {max(channels, key=channels.count) + 1}")
-        if channels[-1] >= MAX_CHANNELS:
-            raise InputError(f"{where}: {meeting} has a channel {channels[-1] + 1}; the limit is {MAX_CHANNELS}")
-        return recording
-
-    def add_array(self, meeting: str, files: list[ArrayFile]) -> None:
-        sources = []
-        for listed in files:
-            if file := self._inspect(listed):
-                if isinstance(channels := listed.channels, int):
-                    # Among files of one microphone each, a stereo one counts by its first channel.
-                    width = 1 if len(files) > 1 and file.num_channels == 2 else file.num_channels
-                    channels = tuple(range(channels, channels + width))
-                sources.append(Source(file.path, channels))
-        if files and len(sources) == len(files):
-            with self.problems.noting():
-                self.arrays[meeting] = self._recording(meeting, sources, files[0].where)
-
-    def add_headsets(self, meeting: str, worn: dict[str, Headset | None]) -> dict[str, int]:
-        """Returns each speaker's channel."""
-        usable = {speaker: one for speaker, one in sorted(worn.items()) if one and self._inspect(one)}
-        if len(usable) < len(worn):
-            self.without_headset[meeting] = min(worn.keys() - usable.keys())
-            return {}
-        channels: dict[Path, tuple[int, ...]] = {}
-        for path in dict.fromkeys(one.path for one in usable.values()):
-            first, width = (
-                sum(map(len, channels.values())),
-                1 + max(o.column for o in usable.values() if o.path == path),
-            )
-            channels[path] = tuple(range(first, first + width))
-        with self.problems.noting():
-            sources = [Source(*item) for item in channels.items()]
-            self.headsets[meeting] = self._recording(meeting, sources, next(iter(usable.values())).where)
-        return {speaker: channels[one.path][one.column] for speaker, one in usable.items()}
+    tests: dict[str, list[str]] = field(default_factory=dict)  # the ids in each test part, if there are several
+    left_out: list[str] = field(default_factory=list)  # speech or transcripts that are not used, with the reasons
+    ignored: list[str] = field(default_factory=list)  # the other files that are not used
+    # The rest is not stored in a survey.
+    problems: Problems = field(default_factory=Problems)
+    conversions: list[Conversion] = field(default_factory=list)
+    pending: int = 0  # conversions that are not made yet, and whose audio is therefore unchecked
+    audio: dict[Path, AudioFile] = field(default_factory=dict)
+    watched: list[str] = field(default_factory=list)  # the files and folders that all this was found from
 
 
 def _name(text: str) -> str:
@@ -159,24 +95,22 @@ def _segment(entry: Entry, recording: Recording, headset: int) -> Segment:
 
 
 def _with_overlap(segments: list[Segment], given: dict[str, float | None]) -> list[Segment]:
-    """One meeting's segments, with the share of each in which someone else speaks."""
-    others = {
-        speaker: Spans((one.start, one.end) for one in segments if one.speaker != speaker)
-        for speaker in {one.speaker for one in segments}
-    }
-    marked = []
+    """One meeting's segments, with the share of each in which someone else speaks. A laugh is not speech."""
+    turns = defaultdict(list)
+    for one in segments:
+        if len(segments) > 1 and (not one.text or tidy(one.text)):
+            turns[one.speaker].append((one.start, one.end))
+    several, marked = shared_by_several(map(Spans, turns.values())), []
     for one in segments:
         if (share := given[one.id]) is None:
-            share = others[one.speaker].shared(one.start, one.end) / (one.end - one.start)
-        marked.append(replace(one, overlap=share > 0, overlap_share=round(share, 4)))
+            share = several.shared(one.start, one.end) / (one.end - one.start)
+        marked.append(replace(one, overlap=True, overlap_share=round(share, 4)) if share else one)
     return marked
 
 
-def _check(listing: Listing) -> OwnCorpus:
-    corpus = OwnCorpus(listing.texts, problems := listing.problems)
-    for meeting, files in sorted(listing.arrays.items()):
-        corpus.add_array(meeting, files)
-    meetings, places, shares = defaultdict(list), dict[str, str](), dict[str, float | None]()
+def _sound_entries(listing: Listing) -> dict[str, list[Entry]]:
+    """By meeting."""
+    problems, meetings, places = listing.problems, defaultdict(list), dict[str, str]()
     for entry in listing.entries:
         if (name := _name(entry.id)) in places:
             problems.append(f"{entry.where}: {entry.id} is listed twice; it is already at {places[name]}")
@@ -185,35 +119,92 @@ def _check(listing: Listing) -> OwnCorpus:
             problems.append(f"{entry.where}: utterance {entry.id!r} holds the control character {found[0]!r}")
         if entry.label == ALL:
             problems.append(f"{entry.where}: {KEPT_FOR_TOTAL}")
-        places[name], shares[name] = entry.where, entry.overlap_share
+        places[name] = entry.where
         meetings[entry.meeting].append(entry)
-    evaluation = "dev" if any(entry.part == "test" for entry in listing.entries) else "test"
-    for meeting, entries in sorted(meetings.items()):
+    for meeting, entries in meetings.items():
         if not _FOLDER_NAME.fullmatch(meeting) or len(meeting.encode(errors="replace")) > _MAX_NAME_BYTES:
             problems.append(
                 f"{entries[0].where}: the recording id {meeting!r} must be fit to name a folder: "
                 f"no '/' or space, no '.' in front, and {_MAX_NAME_BYTES} bytes at most"
             )
-        worn = {entry.speaker: listing.headsets.get((meeting, entry.speaker)) for entry in entries}
-        channels = corpus.add_headsets(meeting, worn)
-        recording = (corpus.arrays if listing.arrays else corpus.headsets).get(meeting)
-        for entry in entries:
-            with problems.noting():
-                if recording:
-                    corpus.segments.append(segment := _segment(entry, recording, channels.get(entry.speaker, 0)))
-                    if entry.part:
-                        corpus.parts[segment.id] = evaluation if entry.part == EVAL else entry.part
-    corpus.arrays = {name: recording for name, recording in corpus.arrays.items() if name in meetings}
-    corpus.segments = [one for own in by_meeting(corpus.segments).values() for one in _with_overlap(own, shares)]
+    return dict(sorted(meetings.items()))
+
+
+def _add_meeting(corpus: OwnCorpus, meeting: str, entries: list[Entry], listing: Listing, assembler: Assembler) -> None:
+    seconds = max(entry.end or entry.start + 1 for entry in entries)
+    if recording := assembler.array(meeting, seconds):
+        corpus.arrays[meeting] = recording
+    speakers, channels = sorted({entry.speaker for entry in entries}), dict[str, int]()
+    worn = {
+        speaker: listing.headsets[meeting, speaker] for speaker in speakers if (meeting, speaker) in listing.headsets
+    }
+    if len(worn) == len(speakers) and (found := assembler.headsets(meeting, worn, seconds)):
+        corpus.headsets[meeting], channels = found
+        recording = recording if listing.arrays else corpus.headsets[meeting]
+    else:
+        lacking = corpus.without_headset[meeting] = next((one for one in speakers if one not in worn), speakers[0])
+        if worn or not listing.arrays:
+            listing.left_out.append(f"the headsets of {meeting}: {lacking} has none")
+    segments = []
+    for entry in entries if recording else ():
+        with listing.problems.noting():
+            assert recording
+            segments.append(_segment(entry, recording, channels.get(entry.speaker, 0)))
+    shares = {_name(entry.id): entry.overlap_share for entry in entries}
+    corpus.segments += _with_overlap(by_meeting(segments).get(meeting, []), shares)
+
+
+def _check(listing: Listing) -> OwnCorpus:
+    corpus, assembler = OwnCorpus(problems=listing.problems), Assembler(listing)
+    meetings = _sound_entries(listing)
+    for meeting, entries in meetings.items():
+        _add_meeting(corpus, meeting, entries, listing, assembler)
+    for meeting, files in sorted(listing.arrays.items()):
+        if meeting not in meetings and assembler.array(meeting, 0):
+            listing.left_out.append(f"{files[0].where}: recording {meeting} has no transcript")
+    named = {_name(entry.id): entry.part for entries in meetings.values() for entry in entries if entry.part}
+    role, tests = roles(set(named.values())), defaultdict(list)
+    for one in corpus.segments:
+        if part := named.get(one.id):
+            corpus.parts[one.id] = role[part]
+            if role[part] == "test":
+                tests[part].append(one.id)
+    corpus.tests = dict(sorted(tests.items())) if len(tests) > 1 else {}
+    corpus.audio, corpus.pending = assembler.audio, len(assembler.pending)
     return corpus
 
 
-def read_corpus(folder: Path) -> OwnCorpus:
+def read_corpus(folder: Path, run_commands: bool = False, converted_dir: Path = NOWHERE) -> OwnCorpus:
     """Read the text files and the headers of the audio. Faults are listed in `problems`, and not raised."""
-    if not (reader := reader_of(folder)):
+    if has_amis_layout(folder):
         raise InputError(f"{folder}: is in AMI's layout; prepare it with local/prepare_ami.py")
-    corpus = _check(reader.read(folder.resolve()))
-    corpus.texts += side_files(folder)
+    listing = Listing(inventory := Inventory(folder), run_commands, converted_dir)
+    depths = {fill: min(map(level, names)) for find, fill in _FORMATS if (names := find(inventory))}
+    if not depths:
+        raise InputError(
+            f"{folder}: no corpus found in this folder; expected Kaldi's wav.scp, Lhotse's *supervisions*.jsonl.gz "
+            "or *cuts*.jsonl.gz, *.stm files, or AMI's <id>/audio/<id>.Array1-01.wav"
+        )
+    min(depths, key=depths.__getitem__)(listing)
+    corpus = _check(listing)
+    corpus.conversions = list(listing.conversions.values())
+    texts = [*listing.texts, *side_files(folder)]
+    converted = [path for one in corpus.conversions for path in one.reads]
+    listed = [one.path for files in listing.arrays.values() for one in files]
+    listed += [one.path for one in listing.headsets.values()]
+    left_out, corpus.ignored = inventory.account([*texts, *converted, *listed])
+    corpus.left_out = left_out + listing.left_out
+    corpus.watched = [*map(str, (*inventory.folders, *texts, *converted, *listing.conversions)), *listing.located]
     if not (corpus.segments or corpus.problems):
-        corpus.problems.append(f"{folder}: has no utterance with audio")
+        corpus.problems.append("; ".join([f"{folder}: has no utterance with audio", *corpus.left_out[:3]]))
     return corpus
+
+
+def read_converted(folder: Path, run_commands: bool, converted_dir: Path) -> OwnCorpus:
+    """`read_corpus`, after writing any audio that has to be converted."""
+    corpus = read_corpus(folder, run_commands, converted_dir)
+    if corpus.problems or not corpus.conversions:
+        return corpus
+    for shard, conversions in by_shard(corpus.conversions).items():
+        convert_audio(conversions, converted_dir / shard)
+    return read_corpus(folder, run_commands, converted_dir)

@@ -1,11 +1,15 @@
 """A Kaldi data folder, or one for each part. `array.scp` and `headset.scp` add what Kaldi has no files for."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, UNLABELLED
-from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing, locate, with_part_folders
-from farfield.corpus.tables import Line, Table, parse_seconds, parse_span, read_table
+from farfield.corpus.own.commands import read_command
+from farfield.corpus.own.inventory import Inventory, Reason
+from farfield.corpus.own.kaldi_folders import AUDIO_LISTS, data_folders, files_in
+from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing
+from farfield.corpus.tables import Line, Table, parse_number, parse_seconds, parse_span, read_table
 from farfield.errors import InputError
 
 FORMS = {
@@ -13,62 +17,94 @@ FORMS = {
     "array.scp": "recording channel path",
     "headset.scp": "recording speaker path",
     "text": "utterance words",
-    "segments": "utterance recording start end",
+    "segments": "utterance recording start end [channel]",
     "utt2spk": "utterance speaker",
     "utt2class": "utterance class",
     "utt2overlap": "utterance share",
     "spk2scope": "speaker scope",
 }
-_AUDIO_LISTS = ("wav.scp", "array.scp")
+Arrays = dict[str, list[ArrayFile]]
 
 
-def find(folder: Path) -> dict[Path, str | None]:
-    """The data folders and their parts. A folder that is one itself is the whole corpus."""
-    found = {
-        path: part
-        for path, part in with_part_folders(folder).items()
-        if any((path / n).is_file() for n in _AUDIO_LISTS)
-    }
-    return {folder: None} if folder in found else found
-
-
-def _audio_path(line: Line, folder: Path) -> Path:
+def _audio(line: Line, folder: Path, listing: Listing) -> list[ArrayFile]:
     assert line.values
     if (written := line.values[0]).endswith("|"):
-        raise InputError(f"{line.where}: is a command, and commands are never run; give the audio file's path")
-    return locate(written, folder, line.where)
+        return read_command(written[:-1].strip(), folder, line.where, listing)
+    return [ArrayFile(line.where, listing.locate(written, folder, line.where), 0)]
 
 
-def _read_audio(tables: dict[str, Table], folder: Path, listing: Listing) -> set[str]:
-    """Returns the folder's recordings. One that `array.scp` lists is not looked up in `wav.scp`."""
-    lines = {tuple(key.partition(" ")[::2]): line for key, line in tables.get("array.scp", {}).items()}
-    listed = {name for name, _ in lines}
-    lines |= {(name, "1"): line for name, line in tables.get("wav.scp", {}).items() if name not in listed}
-    arrays: dict[str, list[ArrayFile]] = {name: [] for name, _ in lines}
-    for (name, channel), line in lines.items():
+def _one_file(line: Line, folder: Path, listing: Listing) -> ArrayFile:
+    file, *others = _audio(line, folder, listing)
+    if others:
+        raise InputError(f"{line.where}: merges several files; give each a line of its own")
+    return file
+
+
+def _read_audio(tables: dict[str, Table], folder: Path, listing: Listing) -> Arrays:
+    """A recording that `array.scp` lists is not looked up in `wav.scp`."""
+    arrays: Arrays = {}
+    for key, line in tables.get("array.scp", {}).items():
+        name, _, channel = key.rpartition(" ")
+        files = arrays.setdefault(name or key, [])
         with listing.problems.noting():
             if line.values and not re.fullmatch(r"0*[1-9][0-9]{0,2}", channel):
                 raise InputError(f"{line.where}: the channel is '{channel}'; expected a number, counted from 1")
             if line.values:
-                arrays[name].append(ArrayFile(line.where, _audio_path(line, folder), int(channel) - 1))
-    for name, files in arrays.items():
-        listing.add_array(name, files)
+                files.append(_one_file(line, folder, listing)._replace(channels=int(channel) - 1))
+    for name, line in tables.get("wav.scp", {}).items():
+        if name not in arrays:
+            arrays[name] = []
+            with listing.problems.noting():
+                arrays[name] = _audio(line, folder, listing) if line.values else []
     for key, line in tables.get("headset.scp", {}).items():
         name, _, speaker = key.partition(" ")
         with listing.problems.noting():
             if line.values and name not in arrays:
                 raise InputError(f"{line.where}: {name} is not in {folder / 'wav.scp'}")
             if line.values:
-                listing.headsets[name, speaker] = Headset(line.where, _audio_path(line, folder))
-    return set(arrays)
+                file = _one_file(line, folder, listing)
+                listing.headsets[name, speaker] = Headset(line.where, file.path, (file.columns or (0,))[0])
+    return arrays
+
+
+def _one_channel(files: list[ArrayFile], channel: str, where: str) -> list[ArrayFile]:
+    """The fifth field of `segments`."""
+    if not re.fullmatch(r"[0-9]{1,2}|[AB]", channel):
+        raise InputError(f"{where}: the channel is '{channel}'; expected a number, counted from 0")
+    number = int(channel) if channel.isdecimal() else "AB".index(channel)
+    starts = {file.channels: file for file in files if isinstance(file.channels, int) and file.channels <= number}
+    if not starts:
+        return []
+    file, column = starts[max(starts)], number - max(starts)
+    if file.columns and column >= len(file.columns):
+        raise InputError(f"{where}: there is no channel {number}, counted from 0, in the audio at {file.where}")
+    return [ArrayFile(where, file.path, 0, (file.columns[column] if file.columns else column,))]
+
+
+def _split_channels(segments: Table, arrays: Arrays, listing: Listing) -> dict[str, str]:
+    """Each channel that `segments` names becomes a recording. Returns those of the utterances."""
+    named: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for utterance, line in segments.items():
+        if line.values and line.values[0] in arrays:
+            channel = "".join(line.values[3:])
+            named[line.values[0]]["" if channel == "-1" else channel].append(utterance)
+    recordings: dict[str, str] = {}
+    for recording, channels in named.items():
+        files = arrays[recording] if "" in channels else arrays.pop(recording)
+        for channel in sorted(filter(None, channels)):
+            arrays[name := recording if len(channels) == 1 else f"{recording}-{channel}"] = []
+            recordings |= dict.fromkeys(channels[channel], name)
+            with listing.problems.noting():
+                arrays[name] = _one_channel(files, channel, segments[channels[channel][0]].where)
+    return recordings
 
 
 def _share(line: Line | None) -> float | None:
     if not (line and line.values):
         return None
-    if not re.fullmatch(r"0(\.[0-9]*)?|1(\.0*)?", line.values[0]):
+    if not 0 <= (share := parse_number(line.values[0])) <= 1:
         raise InputError(f"{line.where}: the share is '{line.values[0]}'; expected a number from 0 to 1")
-    return float(line.values[0])
+    return share
 
 
 def _is_pooled(line: Line | None) -> bool:
@@ -77,21 +113,39 @@ def _is_pooled(line: Line | None) -> bool:
     return not (line and line.values == ["recording"])
 
 
+def _span(line: Line | None) -> tuple[float, float | None]:
+    if not (line and line.values):
+        return 0, None
+    start, end = line.values[1:3]
+    if parse_number(end) == -1:
+        return parse_seconds(start, "start", line.where), None
+    return parse_span(start, end, line.where)
+
+
 def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
-    problems, tables = listing.problems, dict[str, Table]()
-    wanted = [name for name in FORMS if name in ("text", "utt2spk") or (folder / name).exists()]
+    problems, tables, files = listing.problems, dict[str, Table](), files_in(folder)
+    wanted = [name for name in FORMS if name in ("text", "utt2spk") or name in files]
     for name in wanted:
         with problems.noting():
-            tables[name] = read_table(folder / name, FORMS[name], problems, 1 + (name in ("array.scp", "headset.scp")))
-            listing.texts.append(folder / name)
-    recordings = _read_audio(tables, folder, listing)
-    has_audio_lists = all(name in tables for name in _AUDIO_LISTS if name in wanted)
-    for name in ("segments", "utt2spk", "utt2class", "utt2overlap") if "text" in tables else ():
-        for utterance, line in tables.get(name, {}).items():
+            path = files.get(name, folder / name)
+            tables[name] = read_table(path, FORMS[name], problems, 1 + (name in ("array.scp", "headset.scp")))
+            listing.texts.append(path)
+    for name in ("spk2utt", "utt2dur"):
+        listing.inventory.explain(folder / name, Reason("follows from the other files", loses_data=False))
+    arrays = _read_audio(tables, folder, listing)
+    by_channel = _split_channels(tables.get("segments", {}), arrays, listing)
+    for name, audio in arrays.items():
+        listing.add_array(name, audio)
+    has_audio_lists = all(name in tables for name in AUDIO_LISTS if name in wanted)
+    by_utterance = {
+        name: tables[name] for name in ("utt2spk", "segments", "utt2class", "utt2overlap") if name in tables
+    }
+    for table in by_utterance.values() if "text" in tables else ():
+        for utterance, line in table.items():
             if line.values and utterance not in tables["text"]:
                 problems.append(f"{line.where}: {utterance} is not in {folder / 'text'}")
     for utterance, line in tables.get("text", {}).items():
-        own = {name: table[utterance] for name, table in tables.items() if utterance in table}
+        own = {name: table[utterance] for name, table in by_utterance.items() if utterance in table}
         for name in ("utt2spk", "segments"):
             if name in tables and name not in own:
                 problems.append(f"{line.where}: {utterance} is not in {folder / name}")
@@ -99,27 +153,25 @@ def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
         if value.get("utt2class") == ALL:
             problems.append(f"{own['utt2class'].where}: {KEPT_FOR_TOTAL}")
             del value["utt2class"]
-        if "segments" in wanted and "segments" not in value:
+        if not line.values or ("segments" in wanted and "segments" not in value):
             continue
-        where, recording = own.get("segments", line).where, value.get("segments", utterance)
-        if recording not in recordings and has_audio_lists:
+        where, recording = own.get("segments", line).where, by_channel.get(utterance, value.get("segments", utterance))
+        if recording not in arrays and has_audio_lists:
             problems.append(f"{where}: {recording} is not in {folder / 'wav.scp'}")
         with problems.noting():
-            first, last = (own["segments"].values or [])[1:] if "segments" in own else ("0", "-1")
-            to_the_end = re.fullmatch(r"-1(\.0*)?", last)
-            start, end = (parse_seconds(first, "start", where), None) if to_the_end else parse_span(first, last, where)
             speaker, label = value.get("utt2spk", utterance), value.get("utt2class", UNLABELLED)
-            share = _share(own.get("utt2overlap"))
-            pooled = _is_pooled(tables.get("spk2scope", {}).get(speaker))
+            pooled, share = _is_pooled(tables.get("spk2scope", {}).get(speaker)), _share(own.get("utt2overlap"))
+            said = (*_span(own.get("segments")), line.values[0])
             listing.entries.append(
-                Entry(
-                    where, utterance, recording, speaker, start, end, value["text"], part, label, share, pooled=pooled
-                )
+                Entry(where, utterance, recording, speaker, *said, part, label, share, pooled=pooled)
             )
 
 
+def fill(listing: Listing) -> None:
+    for folder, part in data_folders(listing).items():
+        _read_folder(folder, part, listing)
+
+
 def read(folder: Path) -> Listing:
-    listing = Listing()
-    for path, part in find(folder).items():
-        _read_folder(path, part, listing)
+    fill(listing := Listing(Inventory(folder)))
     return listing

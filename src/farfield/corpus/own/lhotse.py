@@ -1,55 +1,30 @@
-"""Lhotse manifests, under the names that its recipes give them: `ami-mdm_supervisions_train.jsonl.gz`."""
+"""Lhotse manifests: recordings with supervisions, or cuts; of distant microphones, and of headsets."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from farfield.corpus.manifests import UNLABELLED
-from farfield.corpus.own.listing import (
-    LEAST_SHARE,
-    ArrayFile,
-    Entry,
-    Headset,
-    Listing,
-    locate,
-    part_named,
-    with_part_folders,
-)
-from farfield.corpus.tables import parse_span, stream_lines
+from farfield.corpus.own.inventory import Reason
+from farfield.corpus.own.lhotse_audio import converted, files_of, renumbered
+from farfield.corpus.own.lhotse_items import noting_faults, read_items
+from farfield.corpus.own.lhotse_names import CLOSE, Manifest, choose
+from farfield.corpus.own.listing import LEAST_SHARE, ArrayFile, Entry, Headset, Listing
+from farfield.corpus.own.parts import part_in
+from farfield.corpus.tables import parse_span
 from farfield.errors import InputError
 from farfield.settings import parse_settings
 
-_CONTENTS = ("recordings", "supervisions", "cuts")
-# Microphones by the words for them in file names. Of the distant ones, the first that a corpus has is its array.
-_ARRAY, _SINGLE, _MIXED, _CLOSE = range(4)
-_MICROPHONES = {"mix": _MIXED, "bf": _MIXED, "sdm": _SINGLE, "ihm": _CLOSE, "near": _CLOSE}
-
-
-class _Manifest(NamedTuple):
-    path: Path
-    content: str
-    microphones: int
-    part: str | None
-
-
-class _Source(BaseModel):
-    type: str
-    channels: list[int] = Field(min_length=1)
-    source: str
-
-
-class _Recording(BaseModel):
-    id: str
-    sources: list[_Source] = Field(min_length=1)
-    channel_ids: list[int] | None = None
-    transforms: list[dict[str, Any]] | None = None
+_EDGE = 0.01  # seconds by which rounding may put a supervision outside its cut
 
 
 class _Custom(BaseModel, coerce_numbers_to_str=True):
+    """As our exports write it."""
+
     label: str | None = Field(None, alias="class")
     overlap: bool = False
     overlap_share: float | None = Field(None, ge=0, le=1)
@@ -59,140 +34,156 @@ class _Custom(BaseModel, coerce_numbers_to_str=True):
     pooled: bool = False
 
 
-class _Supervision(BaseModel, coerce_numbers_to_str=True):
+class _Supervision(BaseModel, coerce_numbers_to_str=True, from_attributes=True):
+    """Lhotse's class does not check its fields."""
+
     id: str
-    recording_id: str
     start: float
     duration: float
     text: str
-    channel: int | list[int] = 0
-    speaker: str | None = None
-    custom: _Custom | None = None
+    channel: int | list[int]
+    speaker: str | None
+    custom: _Custom | None
 
 
-class _Cut(BaseModel):
-    start: float
-    recording: _Recording
-    supervisions: list[_Supervision] = []
+class _Reader:
+    """Fills a listing from the manifests of one kind of microphone."""
 
+    def __init__(self, listing: Listing, worn: bool) -> None:
+        self.listing, self._worn = listing, worn
+        self.channels: dict[tuple[str, str], int] = {}  # the first of each recording's speakers
+        self._added: dict[str, Any] = {}
+        self._in_cuts: set[tuple[str, str | None, float]] = set()
 
-Item = TypeVar("Item", bound=BaseModel)
+    def _add_recording(self, name: str, recording: Any, wanted: list[int], folder: Path, where: str) -> None:
+        if self._added.get(name) != recording:
+            self._added[name], files = recording, []
+            with noting_faults(self.listing.problems, where, "recordings"):
+                files = files_of(recording, wanted, folder, where, self.listing)
+                if not self._worn and len(wanted) < sum(len(source.channels) for source in recording.sources):
+                    files = renumbered(files)
+            self.listing.add_array(name, files)
 
-
-def find(folder: Path) -> list[_Manifest]:
-    """The manifests of a corpus; none if there are no transcripts. Cuts count only where there are no supervisions."""
-    found = []
-    for place, part in with_part_folders(folder).items():
-        for path in sorted(place.glob("[!.]*")):
-            if named := re.fullmatch(r"(.+)\.jsonl(\.gz)?", path.name.lower()):
-                words = re.split(r"[._-]", named[1])
-                microphones = next((kind for word, kind in _MICROPHONES.items() if word in words), _ARRAY)
-                if content := next((word for word in words if word in _CONTENTS), None):
-                    found.append(_Manifest(path, content, microphones, part_named(words) or part))
-    if any(one.content == "supervisions" for one in found):
-        return [one for one in found if one.content != "cuts"]
-    return [one for one in found if one.content == "cuts"]
-
-
-def _items(path: Path, model: type[Item], listing: Listing) -> Iterator[tuple[str, Item]]:
-    with listing.problems.noting():
-        for number, line in stream_lines(path):
-            where = f"{path}:{number}"
-            try:
-                yield where, parse_settings(model, json.loads(line), where)
-            except (ValueError, RecursionError) as error:
-                listing.problems.append(f"{where}: not JSON ({error})")
-            except InputError as error:
-                listing.problems.extend(str(error).split("\n"))
-
-
-def _files(recording: _Recording, folder: Path, where: str) -> list[ArrayFile]:
-    if changes := {str(one.get("name")) for one in recording.transforms or ()} - {"Resample"}:
-        raise InputError(f"{where}: {recording.id} has the transform {min(changes)}; give the unchanged recordings")
-    files = []
-    for source in recording.sources:
-        if source.type != "file":
-            raise InputError(f"{where}: has a '{source.type}' source; only files are read, and commands are never run")
-        used = [channel for channel in source.channels if channel in (recording.channel_ids or source.channels)]
-        if used != source.channels[: len(used)] or min(source.channels) < 0:
-            raise InputError(
-                f"{where}: channel_ids may leave out only the last channels of a file, and none is negative"
-            )
-        if used:
-            files.append(ArrayFile(where, locate(source.source, folder, where), tuple(used)))
-    if not files:
-        raise InputError(f"{where}: none of the channel_ids has a source")
-    return files
-
-
-def _read_manifests(manifests: list[_Manifest], listing: Listing) -> dict[tuple[str, str], int]:
-    """Fill `listing`, and return the first channel of each recording's speakers."""
-    channels: dict[tuple[str, str], int] = {}
-    seen: dict[str, _Recording] = {}
-    in_cuts = set()
-
-    def add_recording(manifest: _Manifest, where: str, recording: _Recording) -> None:
-        if seen.get(recording.id) != recording:
-            seen[recording.id], files = recording, []
-            with listing.problems.noting():
-                files = _files(recording, manifest.path.parent, where)
-            listing.add_array(recording.id, files)
-
-    def add_supervision(manifest: _Manifest, where: str, one: _Supervision, offset: float = 0) -> None:
-        speaker, custom = one.speaker or one.recording_id, one.custom or _Custom.model_validate({})
+    def _add_supervision(self, item: Any, meeting: str, offset: float, part: str | None, where: str) -> None:
+        one = parse_settings(_Supervision, item, where)
+        speaker, custom = one.speaker or meeting, one.custom or _Custom.model_validate({})
         channel = one.channel if isinstance(one.channel, int) else min(one.channel, default=0)
-        channels[one.recording_id, speaker] = min(channel, channels.get((one.recording_id, speaker), channel))
+        self.channels[meeting, speaker] = min(channel, self.channels.get((meeting, speaker), channel))
         share = custom.overlap_share if custom.overlap_share != 0 else LEAST_SHARE * custom.overlap
         pooled = custom.pooled or not (custom.version and custom.label)  # only our exports say otherwise
         labels = (custom.label or UNLABELLED, share, custom.site, custom.head_annotated, pooled)
-        with listing.problems.noting():
-            start, end = parse_span(round(offset + one.start, 8), offset + one.start + one.duration, where)
-            listing.entries.append(
-                Entry(where, one.id, one.recording_id, speaker, start, end, one.text, manifest.part, *labels)
-            )
+        start = offset + one.start
+        start, end = parse_span(0 if -_EDGE < start < 0 else round(start, 8), start + one.duration, where)
+        self.listing.entries.append(Entry(where, one.id, meeting, speaker, start, end, one.text, part, *labels))
 
-    for manifest in manifests:
-        if manifest.content == "recordings":
-            for where, recording in _items(manifest.path, _Recording, listing):
-                add_recording(manifest, where, recording)
-        elif manifest.content == "supervisions":
-            for where, supervision in _items(manifest.path, _Supervision, listing):
-                add_supervision(manifest, where, supervision)
+    def _add_mixture(self, cut: Any, manifest: Manifest, where: str) -> None:
+        """It is a recording of its own. The noise in it has no transcripts."""
+        meeting = str(cut.id)
+        path = converted(cut, manifest.path.parent, where, self.listing)
+        self.listing.add_array(meeting, [ArrayFile(where, path, (0,) if self._worn else 0)])
+        for one in (one for one in cut.supervisions if one.text is not None):
+            if one.start < -_EDGE or one.end > cut.duration + _EDGE:
+                self.listing.left_out.append(f"{where}: {one.id}, of which the cut holds only a part")
+            else:
+                named = replace(one, id=one.id if one.id == cut.id else f"{one.id}-{cut.id}", channel=0)
+                self._add_supervision(named, meeting, 0, manifest.part, where)
+
+    def _add_cut(self, cut: Any, manifest: Manifest, where: str) -> None:
+        if hasattr(cut, "tracks"):
+            return self._add_mixture(cut, manifest, where)
+        if not cut.has_recording:
+            raise InputError(f"{where}: the cut has no recording, and features are not read")
+        recording, wanted = cut.recording, [cut.channel] if isinstance(cut.channel, int) else list(cut.channel)
+        meeting = str(recording.id)
+        if self._worn or set(wanted) == set(recording.channel_ids):
+            wanted = recording.channel_ids
         else:
-            for where, cut in _items(manifest.path, _Cut, listing):
-                add_recording(manifest, where, cut.recording)
-                for supervision in cut.supervisions:
-                    # Overlapping cuts each hold the supervisions of both.
-                    key = (supervision.id, manifest.part, round(cut.start + supervision.start, 3))
-                    if key not in in_cuts:
-                        in_cuts.add(key)
-                        add_supervision(manifest, where, supervision, cut.start)
-    for meeting, where in {entry.meeting: entry.where for entry in reversed(listing.entries)}.items():
-        if meeting not in listing.arrays:
-            listing.problems.append(f"{where}: recording {meeting} is in no manifest of recordings")
-    return channels
+            meeting += f"-ch{'_'.join(map(str, wanted))}"
+        self._add_recording(meeting, recording, wanted, manifest.path.parent, where)
+        for one in cut.supervisions:
+            # Overlapping cuts each hold the supervisions of both.
+            if (key := (one.id, part_in(manifest.part or ""), round(cut.start + one.start, 3))) not in self._in_cuts:
+                self._in_cuts.add(key)
+                self._add_supervision(one, meeting, cut.start, manifest.part, where)
+        return None
+
+    def _read_transcripts(self, manifest: Manifest) -> None:
+        listing, items = self.listing, list(read_items(manifest, self.listing.problems))
+        spoken = [item.supervisions if manifest.content == "cuts" else [item] for _, item in items]
+        if all(one.text is None for own in spoken for one in own):
+            listing.inventory.explain(manifest.path, Reason("has no transcripts"))
+            return
+        listing.texts.append(manifest.path)
+        for (where, item), own in zip(items, spoken, strict=True):
+            with noting_faults(listing.problems, where, manifest.content):
+                if manifest.content == "supervisions":
+                    self._add_supervision(item, str(item.recording_id), 0, manifest.part, where)
+                elif own:
+                    self._add_cut(item, manifest, where)
+        if silent := sum(not own for own in spoken):
+            listing.left_out.append(f"{manifest.path}: {silent:,} cut(s) without supervisions")
+
+    def read(self, manifests: list[Manifest]) -> None:
+        listing = self.listing
+        for manifest in (one for one in manifests if one.content != "recordings"):
+            self._read_transcripts(manifest)
+        needed = {entry.meeting: entry.where for entry in reversed(listing.entries)}
+        for manifest in (one for one in manifests if one.content == "recordings"):
+            items = list(read_items(manifest, listing.problems))
+            if unused := [str(one.id) for _, one in items if str(one.id) not in needed]:
+                listing.inventory.explain(manifest.path, Reason("recordings that no transcript names"))
+            if len(unused) < len(items):
+                listing.texts.append(manifest.path)
+                listing.left_out += [f"{manifest.path}: recording {name} has no transcript" for name in unused]
+            for where, one in items:
+                if str(one.id) in needed:
+                    self._add_recording(str(one.id), one, one.channel_ids, manifest.path.parent, where)
+        for meeting in sorted(needed.keys() - listing.arrays.keys()):
+            listing.problems.append(f"{needed[meeting]}: recording {meeting} is in no manifest of recordings")
 
 
-def _meeting_of(recording: str, listing: Listing) -> str:
-    """AliMeeting has a recording for each headset, whose id goes on from the meeting's."""
-    starts = [recording, *reversed([recording[: found.start()] for found in re.finditer(r"[._-]", recording)])]
-    return next((start for start in starts if start in listing.arrays), recording)
+def _shared_start(first: str, second: str) -> int:
+    return next((at for at, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1]), len(first))
 
 
-def read(folder: Path) -> Listing:
-    manifests = find(folder)
-    best = min(one.microphones for one in manifests)
-    distant = [one for one in manifests if one.microphones == best != _CLOSE]
-    close = [one for one in manifests if one.microphones == _CLOSE]
-    listing = Listing([one.path for one in distant + close])
-    worn = Listing(problems=listing.problems)
-    _read_manifests(distant, listing)
-    for (recording, speaker), channel in _read_manifests(close, worn).items():
-        for where, path, channels in worn.arrays.get(recording, ()):
-            if isinstance(channels, tuple) and channel in channels:
-                listing.headsets[_meeting_of(recording, listing), speaker] = Headset(
-                    where, path, channels.index(channel)
-                )
-    if not distant:
-        listing.entries = worn.entries
-    return listing
+def _wearers(distant: list[Entry], worn: list[Entry]) -> dict[tuple[str, str], str]:
+    """The headsets' recording for each speaker of each meeting.
+
+    It has the meeting's id, or one that goes on from it (AliMeeting), or else most of the speaker's turns (NOTSOFAR-1).
+    """
+    by_id, by_turn = dict[tuple[str, str], str](), defaultdict(list)
+    for one in worn:
+        by_turn[one.speaker, round(one.start, 2), round(one.end or 0, 2)].append(one.meeting)
+    recordings = sorted({(one.meeting, one.speaker) for one in worn})
+    for name, speaker in recordings:
+        by_id |= {(name[: mark.start()], speaker): name for mark in re.finditer(r"[._-]", name)}
+    by_id |= {key: key[0] for key in recordings}
+    found, votes = {}, defaultdict[tuple[str, str], Counter[str]](Counter)
+    turns = Counter((one.meeting, one.speaker) for one in distant)
+    for one in distant:
+        if (key := (one.meeting, one.speaker)) in by_id:
+            found[key] = by_id[key]
+        else:
+            votes[key].update(by_turn.get((one.speaker, round(one.start, 2), round(one.end or 0, 2)), ()))
+    for key, counts in votes.items():
+        fitting = {name: _shared_start(name, key[0]) for name in counts if 2 * counts[name] > turns[key]}
+        if len(best := [name for name in fitting if fitting[name] == max(fitting.values())]) == 1:
+            found[key] = best[0]
+    return found
+
+
+def fill(listing: Listing) -> None:
+    manifests = choose(listing.inventory)
+    _Reader(listing, worn=False).read([one for one in manifests if one.microphones != CLOSE])
+    worn = _Reader(replace(listing, entries=[], arrays={}), worn=True)
+    worn.read([one for one in manifests if one.microphones == CLOSE])
+    listing.entries = listing.entries or worn.listing.entries
+    matched = set()
+    for (meeting, speaker), recording in _wearers(listing.entries, worn.listing.entries).items():
+        matched.add((recording, speaker))
+        for where, path, channels, columns in worn.listing.arrays.get(recording, ()):
+            if isinstance(channels, tuple) and (channel := worn.channels[recording, speaker]) in channels:
+                row = channels.index(channel)
+                listing.headsets[meeting, speaker] = Headset(where, path, columns[row] if columns else row)
+    for recording, speaker in sorted(worn.channels.keys() - matched):
+        listing.left_out.append(f"the headset of {speaker} in {recording}: no distant recording has this speech")

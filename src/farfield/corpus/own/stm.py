@@ -6,59 +6,58 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from farfield.corpus.manifests import UNLABELLED, segment_id
-from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing, part_named
-from farfield.corpus.tables import parse_span
+from farfield.audio.reader import AUDIO_ENDINGS
+from farfield.corpus.manifests import segment_id
+from farfield.corpus.own.inventory import Inventory, Reason
+from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing
+from farfield.corpus.own.parts import first_part
+from farfield.corpus.stm import read_stm
 from farfield.errors import InputError
-from farfield.files import read_fields
 
-_DEPTH = 3  # of folders; a work folder's own STM and audio files lie deeper
-_AUDIO_ENDINGS = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph")
-_CHANNEL = re.compile(r"(?:(.+?)[._-])??(?:(?:ch|channel|mic|array1)[._-]?)?([0-9]{1,3})", re.IGNORECASE)
-_HEADSET = re.compile(r"(?:(.+)[._-])?headset[._-](.+)", re.IGNORECASE)
-_LABEL = re.compile(r"<([^<>]*)>")
-_ALTERNATIVES = re.compile(r"\{ ([^{}]*?) / [^{}]*\}")
-_OPTIONAL = re.compile(r"(?<!\S)\((\S+)\)(?!\S)")
+_CHANNEL = re.compile(
+    r"(?:(?P<meeting>.+?)[._ -]+)??(?P<word>(?:ch|chan|channel|mic|microphone|tr|track|array1)[._ -]?)?"
+    r"(?P<number>[0-9]{1,3})",
+    re.IGNORECASE,
+)
+_HEADSET = re.compile(r"(?:(.+)[._ -])?headset[._ -](.+)", re.IGNORECASE)
 
 
-def _files(folder: Path, endings: tuple[str, ...]) -> list[Path]:
-    paths = (path for depth in range(_DEPTH) for path in folder.glob("[!.]*/" * depth + "[!.]*"))
-    return sorted(path for path in paths if path.suffix.lower() in endings and path.is_file())
+def find(inventory: Inventory) -> list[str]:
+    return inventory.ending_in(".stm")
 
 
-def find(folder: Path) -> list[Path]:
-    return _files(folder, (".stm",))
+def _composed(name: str) -> str:
+    """Some file systems store accents apart from their letters."""
+    return "_".join(unicodedata.normalize("NFC", name).split())
 
 
-def _spoken(words: list[str]) -> str:
-    """The first of each `{ a / b }`, where `@` is no word, and an optional `(uh)` as it stands."""
-    text = _ALTERNATIVES.sub(lambda found: "" if found[1] == "@" else found[1], " ".join(words))
-    return _OPTIONAL.sub(r"\1", text)
+def _folded(name: str) -> str:
+    """As in SCTK, letter case tells no names apart."""
+    return _composed(name).casefold()
 
 
-def _read_entries(folder: Path, listing: Listing) -> Iterator[Entry]:
-    lines, declared = [], set()
-    for path in listing.texts:
-        part = part_named([path.stem, *reversed(path.relative_to(folder).parent.parts)])
+def _read_entries(listing: Listing) -> Iterator[Entry]:
+    """A name is spelled as it is first in sorted order, so that the order of lines does not matter."""
+    turns = []
+    for name in map(Path, find(listing.inventory)):
+        listing.texts.append(path := listing.inventory.folder / name)
         with listing.problems.noting():
-            for number, fields in read_fields(path):
-                if fields[0].startswith(";;"):
-                    declared.update(re.findall(r'LABEL "([^"]+)"', " ".join(fields)))
-                elif len(fields) < 5:
-                    listing.problems.append(f"{path}:{number}: expected 'recording channel speaker start end words'")
-                elif "ignore_time_segment_in_scoring" not in map(str.lower, fields[5:]):
-                    lines.append((f"{path}:{number}", part, fields, _LABEL.fullmatch("".join(fields[5:6]))))
-    # The label is optional, and a first word such as <unk> looks the same.
-    labelled = 2 * sum(bool(found) for *_, found in lines) > len(lines)
-    for where, part, (recording, _, speaker, first, last, *words), found in lines:
-        label = UNLABELLED
-        if found and (labelled or "," in found[1] or found[1] in declared):
-            label, words = found[1] or UNLABELLED, words[1:]
-        if speaker.lower() != "inter_segment_gap":
-            with listing.problems.noting():
-                span = parse_span(first, last, where)
-                name = segment_id(speaker, recording, *span)
-                yield Entry(where, name, recording, speaker, *span, _spoken(words), part, label)
+            lines = [line for line in read_stm(path, listing.problems) if line.is_turn]
+            # The transcript of `training_day.wav` is no part, but that of `test.wav` is.
+            recordings = {_folded(line.recording) for line in lines}
+            names = (name.stem, *reversed(name.parent.parts))
+            part = first_part(one for one in names if one.isalpha() or _folded(one) not in recordings)
+            turns += [(line, part) for line in lines]
+    meetings, speakers = (
+        {_folded(name): _composed(name) for name in sorted(names, reverse=True)}
+        for names in ({line.recording for line, _ in turns}, {line.speaker for line, _ in turns})
+    )
+    for line, part in turns:
+        meeting, speaker = meetings[_folded(line.recording)], speakers[_folded(line.speaker)]
+        span = line.start, line.end
+        yield Entry(
+            line.where, segment_id(speaker, meeting, *span), meeting, speaker, *span, line.text, part, line.label
+        )
 
 
 def _array(whole: list[Path], numbered: list[tuple[int, Path]], where: str, meeting: str) -> list[ArrayFile]:
@@ -72,22 +71,36 @@ def _array(whole: list[Path], numbered: list[tuple[int, Path]], where: str, meet
     return [ArrayFile(where, path.resolve(), number - lowest) for number, path in numbered]
 
 
-def read(folder: Path) -> Listing:
-    listing = Listing(find(folder))
-    listing.entries = list(_read_entries(folder, listing))
-    places = {entry.meeting: entry.where for entry in reversed(listing.entries)}
-    whole, numbered = defaultdict(list), defaultdict(list)
-    for path in _files(folder, _AUDIO_ENDINGS):
-        # Some file systems store accents apart from their letters.
-        name, stem, parent = (unicodedata.normalize("NFC", one) for one in (path.name, path.stem, path.parent.name))
-        if stem in places or name in places:
-            whole[stem if stem in places else name].append(path)
-        elif (found := _HEADSET.fullmatch(stem)) and (meeting := found[1] or parent) in places:
-            listing.headsets[meeting, found[2]] = Headset(places[meeting], path.resolve())
-        elif found := _CHANNEL.fullmatch(stem):
-            numbered[found[1] or parent].append((int(found[2]), path))
-    for meeting, where in sorted(places.items()):
-        listing.arrays[meeting] = []
+def fill(listing: Listing) -> None:
+    inventory = listing.inventory
+    listing.entries = list(_read_entries(listing))
+    first = {_folded(entry.meeting): entry for entry in reversed(listing.entries)}
+    speakers = {(_folded(entry.meeting), _folded(entry.speaker)): entry.speaker for entry in listing.entries}
+    whole, numbered, strays = defaultdict(list), defaultdict(list), []
+    for path in (inventory.folder / name for name in inventory.ending_in(*AUDIO_ENDINGS)):
+        listing.located.add(str(path))
+        name, stem, parent = map(_folded, (path.name, path.stem, path.parent.name))
+        if stem in first or name in first:
+            whole[stem if stem in first else name].append(path)
+        elif (found := _HEADSET.fullmatch(stem)) and (key := found[1] or parent) in first:
+            headset, speaker = Headset(first[key].where, path.resolve()), speakers.get((key, found[2]))
+            if not speaker:
+                inventory.explain(path, Reason(f"the headset of '{found[2]}', who does not speak in {key}"))
+            elif (known := listing.headsets.setdefault((first[key].meeting, speaker), headset)) != headset:
+                listing.problems.append(f"{path}: both this and {known.path} could be {speaker}'s headset; keep one")
+        elif (found := _CHANNEL.fullmatch(stem)) and (key := found["meeting"] or parent) in first:
+            numbered[key].append((int(found["number"]), path))
+            if not found["word"]:
+                listing.unsure.add(first[key].meeting)
+        else:
+            strays.append((path, {parent, *(stem[: mark.start()] for mark in re.finditer(r"[\W_]", stem))}))
+    for key, entry in sorted(first.items()):
+        listing.arrays[entry.meeting] = []
         with listing.problems.noting():
-            listing.arrays[meeting] = _array(whole[meeting], numbered[meeting], where, meeting)
-    return listing
+            listing.arrays[entry.meeting] = _array(whole[key], numbered[key], entry.where, entry.meeting)
+    for path, keys in strays:
+        for meeting in sorted(first[key].meeting for key in keys if key in first and not whole[key])[-1:]:
+            listing.problems.append(
+                f"{path}: seems to belong to {meeting}, but its name does not say how; "
+                f"name it as {meeting}.ch3{path.suffix} or {meeting}.headset-SPEAKER{path.suffix}, or move it away"
+            )
