@@ -149,7 +149,7 @@ def test_a_kernel_that_could_not_be_cached_is_not_replaced_by_its_older_version(
     assert call(22) == "22\n"
 
 
-def test_jobs_that_compile_a_kernel_for_different_types_at_once_take_turns_to_store_it(tmp_path):
+def test_jobs_that_compile_a_kernel_for_different_types_take_turns_to_store_it(tmp_path, monkeypatch):
     (tmp_path / "kernel.py").write_text("import numba\n@numba.njit(cache=True)\ndef twice(x): return x + x\n")
     program = """if True:
         import os, sys, time
@@ -167,6 +167,7 @@ def test_jobs_that_compile_a_kernel_for_different_types_at_once_take_turns_to_st
         sys.addaudithook(wait_for_the_other)
         kernel.twice(eval(sys.argv[1]))
     """
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     both = [subprocess.Popen([sys.executable, "-c", program, value], cwd=tmp_path) for value in ("1", "1.5")]
     assert [one.wait() for one in both] == [0, 0]
     assert len(list(tmp_path.glob("__pycache__/*.nbc"))) == 2

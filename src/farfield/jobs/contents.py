@@ -10,7 +10,7 @@ from typing import Any
 
 import xxhash
 
-Content = list[Any]  # size, modification time, change time and hash
+Content = list[Any]  # size, modification time, change time and hash; or the hash alone
 
 
 def content_of(path: Path | str, *known: Content | None) -> Content:

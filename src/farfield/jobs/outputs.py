@@ -171,6 +171,8 @@ def killed_outputs(work_dir: Path) -> Iterator[Path]:
 def _seal(folder: Path, stamp: Mapping[str, Any]) -> None:
     """Stamp a folder and put it on the disk, so that it is whole before it gets its name."""
     contents = {name: content_of(folder / name) for name in _files_in(folder)}
+    if not stamp:  # a script's folder repeats byte for byte, so its stamp has no times
+        contents = {name: content[-1:] for name, content in contents.items()}
     write_record(folder / STAMP, FORMAT_VERSION, {**made_by, **stamp, "files": list(contents), "contents": contents})
     for path in (*folder.rglob("*"), folder):
         sync(path)
