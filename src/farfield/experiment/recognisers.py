@@ -97,8 +97,7 @@ class Recognisers:
         if keeps_tree and (parent := self._systems.parent(key)):
             return self._graph(parent)
         output, model = self._beside_model(key, key.frontend, ".graph"), self._model(key).output
-        only = {model: ("tree.npz",)}
-        return self._job(steps.MAKE_GRAPH, output, self._lang(key), model, only=only, size=_GRAPH_BYTES)
+        return self._job(steps.MAKE_GRAPH, output, self._lang(key), model, size=_GRAPH_BYTES)
 
     def _emissions(self, key: SystemKey, settings: CtcSettings, part: str) -> Path:
         output, model = self._output_of(key, f".emissions.{key.set}.{part}"), self.trained(key.model)
