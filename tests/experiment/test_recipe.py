@@ -72,7 +72,7 @@ def test_every_system_is_scored_on_the_same_words(work):
         words = sum(len(one.words) for one in read_segments(work / f"data/sets/{name}/test.jsonl.gz"))
         assert [int(row["words"]) for row in totals] == [words] * count
     assert float(rows(work, frontend="ihm", **{"class": "all"})[0]["wer"]) < 85, "even five minutes teach something"
-    assert "simulated" in (work / "results/RESULTS.md").read_text()
+    assert "simulated, computed rooms" in (work / "results/RESULTS.md").read_text()
 
 
 def test_counts_equal_kaldis_and_sclites(work, peer_program):

@@ -18,7 +18,7 @@ from farfield.jobs import threads
 from farfield.settings import parse_settings
 from farfield.simulate.corpus import simulate_corpus
 from farfield.simulate.planning import estimated_bytes, plan_corpus, plan_inputs
-from farfield.simulate.recorded import read_speech
+from farfield.simulate.recorded import read_speech, read_utterance
 from farfield.simulate.records import PUNCTUATION, Plan, Timeline
 from farfield.simulate.render import meeting_inputs, render_meeting
 from farfield.simulate.settings import SimulationSettings
@@ -222,16 +222,24 @@ def test_a_kaldi_folder_reads_alike_however_it_was_saved(kaldi):
     assert read_speech(kaldi)[0] == speakers
 
 
+def test_the_channel_that_a_kaldi_folder_picks_is_spoken(kaldi):
+    alone = read_utterance(read_speech(kaldi)[0]["ann"][0]).samples
+    samples, rate = soundfile.read(kaldi / "long  take.wav", dtype="int16")
+    soundfile.write(kaldi / "two.wav", np.transpose([samples[::-1], samples]), rate)
+    (kaldi / "wav.scp").write_text("take sox two.wav -t wav - remix 2 |\n")
+    np.testing.assert_array_equal(read_utterance(read_speech(kaldi)[0]["ann"][0]).samples, alone)
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("wav.scp", "take flac -d take.flac |", r"wav\.scp:1: is a command"),
+        ("wav.scp", "take fetch take.flac |", r"wav\.scp:1: is a command"),
         ("wav.scp", "take gone.wav", r"wav\.scp:1: no such file 'gone\.wav'"),
         ("wav.scp", "take text", "not readable as audio"),
         ("utt2spk", "u1 ann", r"text:2: u2 is not in .*utt2spk"),
         ("utt2spk", "u1 ann\nu2 ann\nu3 ann", "has 1 speaker"),
         ("text", "u1 a\nu1 b", "text:2: u1 is listed twice"),
-        ("segments", "u1 take 1", "segments:1: expected 'utterance recording start end'"),
+        ("segments", "u1 take 1", "segments:1: expected 'utterance recording start end"),
         ("segments", "u1 take 2 1", "segments:1: expected a start and a later end"),
         ("segments", "u1 take 0s5 1", "segments:1: the start is '0s5'"),
         ("segments", "u1 take 1 9\nu2 take 0 1\nu3 take 0 1", "but u1 is at 1-9 s"),

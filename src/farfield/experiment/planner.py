@@ -89,8 +89,9 @@ class Planner:
         """Only the files that the front-end reads, so that a change to another one does not redo it."""
         settings, found = self.systems.frontends[frontend], self.data.meetings[meeting]
         recording = found.headset if settings.uses_headsets else found.array
-        if recording and (wanted := settings.array_channels):
-            sources = tuple(source for source in recording.sources if set(source.channels) & set(wanted))
+        if recording and settings.array_channels:
+            wanted = set(settings.channels_to_open(recording.channels))
+            sources = tuple(source for source in recording.sources if wanted.intersection(source.channels))
             return replace(recording, sources=sources)
         return recording
 

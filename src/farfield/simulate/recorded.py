@@ -31,6 +31,7 @@ class Entry:
     path: Path
     start: float = 0.0
     end: float | None = None
+    column: int = 0
     held_out: bool = False  # in one of LibriSpeech's dev or test folders
 
 
@@ -50,10 +51,14 @@ def _librispeech(transcripts: list[Path]) -> Iterator[Entry]:
 def _kaldi(folder: Path) -> tuple[list[Path], list[Entry]]:
     listing = kaldi.read(folder)
     listing.problems.refuse()
-    audio = {name: min(files, key=lambda file: file.channels).path for name, files in listing.arrays.items()}
-    return listing.texts, [
-        Entry(one.id, one.speaker, one.text.split(), audio[one.meeting], one.start, one.end) for one in listing.entries
-    ]
+    entries = []
+    for one in listing.entries:
+        file = min(listing.arrays[one.meeting], key=lambda file: file.channels)
+        if file.path in listing.conversions:
+            raise InputError(f"{file.where}: speech to simulate from must be one channel of a file, as it is")
+        column = file.columns[0] if file.columns else 0
+        entries.append(Entry(one.id, one.speaker, one.text.split(), file.path, one.start, one.end, column))
+    return listing.texts, entries
 
 
 def _survey(folder: Path) -> tuple[list[Path], list[Entry]]:
@@ -88,9 +93,11 @@ def read_speech(folder: Path) -> tuple[dict[str, list[Utterance]], set[str]]:
             continue
         length = inspect(entry.path).num_samples / SAMPLE_RATE
         end = length if entry.end is None else entry.end
+        if entry.column >= inspect(entry.path).num_channels:
+            raise InputError(f"{entry.path}: has no channel {entry.column + 1}, which {entry.id} is in")
         if entry.start >= length or end > length + END_TOLERANCE:
             raise InputError(f"{entry.path}: lasts {length:.2f} s, but {entry.id} is at {entry.start:g}-{end:g} s")
-        excerpt = Excerpt(path=entry.path, start=entry.start, end=min(end, length))
+        excerpt = Excerpt(path=entry.path, start=entry.start, end=min(end, length), column=entry.column)
         if not 0.01 <= (seconds := excerpt.end - excerpt.start) <= MAX_SECONDS:
             raise InputError(f"{entry.path}: {entry.id} lasts {seconds:g} s; an utterance has 0.01 to {MAX_SECONDS} s")
         counts = [len(dictionary[word][0]) if word in dictionary else len(word) for word in words]
@@ -102,10 +109,10 @@ def read_speech(folder: Path) -> tuple[dict[str, list[Utterance]], set[str]]:
 
 
 def read_utterance(utterance: Utterance) -> Spoken:
-    """The audio's first channel, with the audible time shared out among the words by their number of phones."""
+    """The audio, with the audible time shared out among the words by their number of phones."""
     excerpt = utterance.excerpt
     assert excerpt
-    samples = inspect_file(excerpt.path).read(to_samples(excerpt.start), to_samples(excerpt.end))[0]
+    samples = inspect_file(excerpt.path).read(to_samples(excerpt.start), to_samples(excerpt.end))[excerpt.column]
     if np.ptp(samples) == 0:
         raise InputError(f"{excerpt.path}: silent from {excerpt.start:g} to {excerpt.end:g} s, where it has words")
     samples = samples - samples.mean()

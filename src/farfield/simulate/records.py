@@ -75,6 +75,7 @@ class Excerpt(Settings):
     path: Path
     start: float
     end: float
+    column: int = 0
 
 
 class Utterance(Settings):
