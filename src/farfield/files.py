@@ -42,7 +42,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
         yield io.TextIOWrapper(io.BytesIO(text.replace("\ufeff", "").encode()), "utf-8")  # joined files have a BOM each
     except UnicodeError:
         raise InputError(
-            f"{path}: not UTF-8 text, nor UTF-16 or Windows-1252; save it as UTF-8, "
+            f"{path}: not UTF-8 text, nor UTF-16 or Windows-1252, or it holds NUL bytes; save it as UTF-8, "
             "and end its name in .gz if it is gzipped"
         ) from None
     except (OSError, EOFError, zlib.error) as error:
@@ -95,15 +95,16 @@ def write_record(path: Path, version: int, content: Mapping[str, Any]) -> None:
         temporary.write_text(json.dumps({"version": version, **content}, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def read_record(path: Path, version: int) -> dict[str, Any]:
-    """Load what `write_record` stored, refusing a format that this release does not know."""
+def read_record(path: Path, version: int, oldest: int | None = None) -> dict[str, Any]:
+    """Load what `write_record` stored, refusing any format but those from `oldest` to `version`."""
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path}: damaged JSON ({error})") from None
-    if (found := content.pop("version", None) if isinstance(content, dict) else None) != version:
+    found = content.pop("version", None) if isinstance(content, dict) else None
+    if found not in range(oldest or version, version + 1):
         raise InputError(f"{path}: format version {found}, but this farfield reads version {version}")
     return content
 

@@ -48,6 +48,8 @@ def test_other_encodings_are_refused(tmp_path, content):
         "# checked\n;; twice\nu1 yes, it is\n\n#2\n",
         "Utterance ID\tTranscript\nu1\tyes, it is\n#2\t\n",
         'utt_id,text\nu1,"yes, it is"\n,\n#2,\n',
+        'Monday\n\nText,Checked by,ID\n"yes,\nit is",ann,u1\n,bob,#2\n',
+        "```\nid\ttext\nu1\tyes, it is\nid\ttext\n#2\n```",
         'sep=;\n"id";"words"\n"u1";"yes, it is"\n"#2";""\n',
     ],
 )

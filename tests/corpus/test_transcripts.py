@@ -68,3 +68,9 @@ def test_faulty_stm_lines_name_the_cause(tmp_path, line, cause):
 )
 def test_tidying_leaves_the_spoken_words(written, form, tidied):
     assert tidy(written, form) == tidied == tidy(tidied, form)
+
+
+def test_an_stm_file_from_a_spreadsheet(tmp_path):
+    header = "Start (s);End (s);Speaker;File;Channel;Label;Text;Notes"
+    (line,), _ = read(tmp_path, header, '0,5;2;Zoe\u0308 2;m;1;far;"""Yes"", it is";checked')
+    assert (*line[1:7], line.text) == ("m", "1", "Zo\u00eb 2", 0.5, 2, ("far",), '"Yes", it is')

@@ -1,6 +1,7 @@
 """NIST's STM transcripts, as SCTK defines them. Beyond that, a speaker's name may hold spaces."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from farfield.errors import InputError
 # Words and alternations. An alternation is a list of such transcripts.
 Transcript = list["str | list[Transcript]"]
 
+FORM = "recording channel speaker start end [<class>] words"
 MAX_NESTING = 20
 _MAX_NAME_WORDS = 5
 NUMBERED_SPEAKER = re.compile(r"speaker|spkr?|talker|participant|person|sprecher|locuteur|hablante", re.IGNORECASE)
@@ -85,7 +87,7 @@ def _ends_in_number(fields: list[str]) -> bool:
 def _fields(line: str, numbered: set[str], where: str) -> list[str]:
     """Recording, channel, speaker, start, end and the rest."""
     cells, fields = cells_of(line), line.split()
-    if len(cells) >= 5 and min(map(parse_number, cells[3:5])) >= 0:
+    if len(cells) >= 5 and re.match(r"[-+.,]?\d", cells[4]) and " " not in cells[1]:
         return [*cells[:5], " ".join(cells[5:])]
     if len(fields) < 5:
         raise InputError(f"{where}: expected 'recording channel speaker start end words'")
@@ -105,7 +107,7 @@ def _fields(line: str, numbered: set[str], where: str) -> list[str]:
 
 def read_stm(path: Path, problems: Problems) -> list[StmLine]:
     """The sound lines, in the file's order. Faulty ones go to `problems`; a file that cannot be read is refused."""
-    rows = read_rows(path)
+    rows = [(number, unicodedata.normalize("NFC", line)) for number, line in read_rows(path, FORM)]
     shapes = Counter((fields[2], _ends_in_number(fields)) for _, line in rows if len(fields := line.split()) > 2)
     numbered = {name for name, _ in shapes if shapes[name, True] > 1 and not shapes[name, False]}
     split = {}
@@ -123,9 +125,8 @@ def read_stm(path: Path, problems: Problems) -> list[StmLine]:
             labels, text = tuple(found[1].replace(",", " ").split()), text[found.end() :]
         ignored = "ignore_time_segment_in_scoring" in text.lower().split()
         with problems.noting():
-            line_of = StmLine(where, recording, channel, speaker, 0, 0, labels, [], ignored)
-            if line_of.is_turn or parse_number(start) != parse_number(end):  # converters write gaps of no length
-                first, last = parse_span(start, end, where)
-                transcript = [] if ignored else parse_transcript(text, where)
-                lines.append(line_of._replace(start=first, end=last, transcript=transcript))
+            transcript = [] if ignored else parse_transcript(text, where)
+            if transcript or parse_number(start) != parse_number(end):  # programs write gaps and turns of no length
+                span = parse_span(start, end, where)
+                lines.append(StmLine(where, recording, channel, speaker, *span, labels, transcript, ignored))
     return lines

@@ -1,27 +1,23 @@
 """Text files of one entry a line, as Kaldi and NIST have them, and the list of what is wrong with them."""
 
-import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from farfield.audio.reader import MAX_HOURS
+from farfield.corpus.spreadsheet import Rows, plain_rows
 from farfield.errors import InputError
 from farfield.files import open_text
 
 _SHOWN = 10
 MAX_LINE, MAX_UNPACKING = 10_000_000, 500  # characters; times a gzipped file's size
-_NO_DATA = re.compile(r'"?(#(?!\d)|;;|// )|[\s,;"]*$|sep=.$')  # comments, and a spreadsheet's empty rows; #1 is a name
-_COLUMN_NAME = re.compile(
-    r"(utt|utterance|seg|segment|rec|reco|recording|meeting|session|file|audio|wav|speaker|spk|talker|chan|channel"
-    r"|start|begin|end|stop|onset|class)?(id|name|path|time)?|key|text|words?|transcript(ion)?|sentence|ref(erence)?"
-    r"|hyp(othesis)?|labels?|group|category|condition|movement|share|overlap|type|dur(ation)?|s|sec(ond)?s?|ortho"
-    r"(graphy)?|s(ub)?type|conf(idence)?|slat|tbeg|tdur|chnl|na|phones|pronunciation",
-    re.IGNORECASE,
-)
+_NO_DATA = re.compile(
+    r'"?(#(?!\d)|;;|// |```)|[\s,;"]*$|sep=.$'
+)  # comments, and a spreadsheet's empty rows; #1 is a name
 
 
 class Problems(list[str]):
@@ -56,10 +52,13 @@ def read_table(path: Path, form: str, problems: Problems, key_fields: int = 1) -
     names, table = form.split(), Table()
     counts = range(sum(not name.startswith("[") for name in names), len(names) + 1)
     limit = len(names) - 1 if names[-1] in ("path", "words") else -1
-    for number, line in read_rows(path):
+    for number, line in read_rows(path, form):
         fields = line.split(maxsplit=limit)
         if len(cells := cells_of(line)) in counts:
             fields = cells if len(fields) not in counts or len(cells) > 2 else fields
+        if not line.isascii():  # some systems store accents apart from their letters, but a path is left as it is
+            last = len(names) - 1 if names[-1] == "path" else len(fields)
+            fields[:last] = [unicodedata.normalize("NFC", field) for field in fields[:last]]
         where, key = f"{path}:{number}", " ".join(fields[:key_fields])
         fields += [""] * (names[-1] == "words" and len(fields) == limit)
         if key in table:
@@ -86,30 +85,10 @@ def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, line
 
 
-def read_rows(path: Path) -> list[tuple[int, str]]:
+def read_rows(path: Path, form: str = "") -> Rows:
     """The lines that hold data: no comments and no header row. A spreadsheet's cells come with tabs between them."""
     rows = [(number, line) for number, line in stream_lines(path) if not _NO_DATA.match(line)]
-    for separator in "\t;,":
-        first_cell = re.compile(rf'"[^"]*"{separator}' if separator == "\t" else rf'("[^"]*"|\S+?){separator}')
-        # An utterance without words may lack the separator.
-        split = [bool(first_cell.match(line)) for _, line in rows if separator in line or len(line.split()) > 1]
-        if split and all(split):
-            rows = [(number, _with_tabs(line, separator, f"{path}:{number}")) for number, line in rows]
-            break
-    if rows and _is_header(header := rows[0][1]):
-        return [row for row in rows if row[1] != header]  # joined files repeat it
-    return rows
-
-
-def _with_tabs(line: str, separator: str, where: str) -> str:
-    try:
-        return "\t".join(next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))).strip()
-    except csv.Error as error:
-        raise InputError(f"{where}: not a row of a spreadsheet ({error}); put spaces between the fields") from None
-
-
-def _is_header(line: str) -> bool:
-    return len(line.split()) > 1 and all(map(_COLUMN_NAME.fullmatch, re.findall(r"[^\W_]+", line)))
+    return plain_rows(rows, form.split(), str(path))
 
 
 def cells_of(line: str) -> list[str]:

@@ -6,7 +6,9 @@ from typing import Literal
 
 TextForm = Literal["words", "characters", "verbatim"]
 
-_TAG = re.compile(r"\[[^\[\]]{0,80}\]|<(?! )[^<>]{1,80}(?<! )>|\{[^\s{}]{1,80}\}|\u3010[^\u3010\u3011]{0,80}\u3011")
+_TAG = re.compile(
+    r"\x1b\[[\d;]*m|\[[^\[\]]{0,80}\]|<(?! )[^<>]{1,80}(?<! )>|\{[^\s{}]{1,80}\}|\u3010[^\u3010\u3011]{0,80}\u3011"
+)
 _APOSTROPHES, _HYPHENS = "\u2019\u02bc\u00b4\uff07", "\u2010\u2011"
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _PLAIN = str.maketrans(_APOSTROPHES + _HYPHENS, "'" * len(_APOSTROPHES) + "-" * len(_HYPHENS), _INVISIBLE)

@@ -1,6 +1,7 @@
 """Who speaks when, from an RTTM file."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,7 +48,7 @@ def read_rttm(path: Path) -> dict[str, list[Segment]]:
         kind, where = line.split()[0].upper(), f"{path}:{number}"
         if kind.startswith((";", "#")) or _OTHER_TYPES.fullmatch(kind):
             continue
-        meeting, start, duration, speaker, doubtful = _fields(line, where)
+        meeting, start, duration, speaker, doubtful = _fields(unicodedata.normalize("NFC", line), where)
         if doubtful and NUMBERED_SPEAKER.fullmatch(speaker):
             speaker += f" {doubtful}"
         elif doubtful:
