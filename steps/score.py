@@ -11,7 +11,7 @@ def main(
     test_manifest: Path,
     decode_dir: Path,
     out: Path,
-    convention: Annotated[str, typer.Option(metavar="NAME", help="verbatim, kaldi or whisper.")] = "verbatim",
+    convention: Annotated[str, typer.Option(metavar="NAME", help="verbatim, kaldi, whisper or cer.")] = "verbatim",
     simulated: Annotated[
         bool, typer.Option("--simulated", help="Say in every result that the audio is simulated.")
     ] = False,

@@ -90,3 +90,21 @@ def test_step_script(tmp_path):
     command = [sys.executable, RECIPE_DIR / "steps/score.py", system.test, system.decode, tmp_path / "out"]
     assert "Best: decode0, 0.0 %." in subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert (tmp_path / "out/report.html").is_file()
+
+
+@pytest.mark.parametrize(
+    ("ref", "hyp", "convention"),
+    [
+        (
+            "# checked\nid text\nu1 \u201cYes\u201d, it isn\u2019t [door slams] the U.S.",
+            "u1 yes it isn't the u.s.",
+            "verbatim",
+        ),
+        ("u1 so do i.", "u1 So <unk> do I", "verbatim"),
+        ("u1 今天<sil>开会\u3002", "u1 今天 开会", "cer"),
+    ],
+)
+def test_only_words_are_errors_unless_scored_as_written(run, ref, hyp, convention):
+    options, files = ("--json", "--convention", convention), {"ref": ref, "hyp": hyp, "classes": "u1 a"}
+    assert json.loads(run(*options, **files))["all"]["wer"] == 0
+    assert json.loads(run(*options, "--as-written", **files))["all"]["wer"] > 50

@@ -8,21 +8,22 @@ import typer
 
 
 def score(
-    ref: Annotated[Path, typer.Option(metavar="TEXT", help="Reference: an utterance and its words on each line.")],
-    hyp: Annotated[Path, typer.Option(metavar="TEXT", help="Hypotheses, in the same form.")],
+    ref: Annotated[Path, typer.Option(metavar="FILE", help="Reference: a Kaldi text file, or an STM file.")],
+    hyp: Annotated[Path, typer.Option(metavar="FILE", help="Hypotheses, in the same form.")],
     classes: Annotated[Path | None, typer.Option(metavar="UTT2CLASS", help="Also score each class.")] = None,
     speakers: Annotated[Path | None, typer.Option(metavar="UTT2SPK", help="Add 95 % intervals by speaker.")] = None,
     convention: Annotated[
         str, typer.Option(metavar="NAME", help="verbatim, kaldi, whisper, or cer to count characters.")
     ] = "verbatim",
+    as_written: Annotated[bool, typer.Option("--as-written", help="Count punctuation and noise tags.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, keyed by class.")] = False,
 ) -> None:
-    """Word error rate of Kaldi text files. An utterance without a hypothesis counts as deleted."""
+    """Word error rate of Kaldi text or STM files. An utterance without a hypothesis counts as deleted."""
     from farfield.score.study import scoring_under
     from farfield.score.terminal import print_classes
     from farfield.score.transcripts import score_transcripts
 
-    results = score_transcripts(ref, hyp, scoring_under(convention), classes, speakers)
+    results = score_transcripts(ref, hyp, scoring_under(convention), classes, speakers, as_written)
     if as_json:
         print(json.dumps(results, indent=2))
     else:

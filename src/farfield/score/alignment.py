@@ -7,6 +7,7 @@ import kaldialign
 
 # Pairs of reference and hypothesis word; "" is the missing side of a deletion or an insertion.
 Alignment = list[tuple[str, str]]
+_LONG = 10**8  # pairs of words; beyond it, kaldialign takes seconds and gigabytes, and cannot be interrupted
 
 
 class Errors(NamedTuple):
@@ -17,10 +18,18 @@ class Errors(NamedTuple):
 
 def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Errors:
     """The counts of Kaldi's `compute-wer`."""
+    if len(reference) * len(hypothesis) > _LONG:
+        wrong = [(said, heard) for said, heard in align(reference, hypothesis) if said != heard]
+        deletions, insertions = sum(not heard for _, heard in wrong), sum(not said for said, _ in wrong)
+        return Errors(len(wrong) - deletions - insertions, deletions, insertions)
     counts = kaldialign.edit_distance(reference, hypothesis)
     return Errors(counts["sub"], counts["del"], counts["ins"])
 
 
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> Alignment:
     """A cheapest alignment. It has as many errors as `count_errors`, but may split a tie among the kinds otherwise."""
+    if len(reference) * len(hypothesis) > _LONG:
+        from farfield.score.long_alignment import align_long
+
+        return align_long(reference, hypothesis)
     return kaldialign.align(reference, hypothesis, "")

@@ -118,7 +118,9 @@ class ScoredSet:
         rate, inside = self.rate(weights), weights > 0
         words = int(self.words[inside].sum())
         thin = bool(words < THIN_WORDS or np.count_nonzero(rate.words) < THIN_UNITS)
-        return Group(weights, words, len(set(self.column("speaker")[inside])), thin, self.estimate(rate))
+        return Group(
+            weights, words, len({self.segments[i].speaker for i in np.flatnonzero(inside)}), thin, self.estimate(rate)
+        )
 
     @cached_property
     def classes(self) -> dict[str, Group]:
@@ -129,13 +131,15 @@ class ScoredSet:
 
     def tally(self, row: int, name: str) -> dict[str, int]:
         """One row's counts in one class."""
-        group = self.classes[name]
-        failed = np.array([text is None for text in self.rows[row].heard])
+        return self.tally_of(row, self.classes[name])
+
+    def tally_of(self, row: int, group: Group) -> dict[str, int]:
+        heard = self.rows[row].heard
         counts = self.counts[group.weights, row].sum(axis=0).tolist()
         return {
             "segments": int(group.weights.sum()),
             "words": group.words,
-            "failed_segments": int(failed[group.weights].sum()),
+            "failed_segments": sum(heard[i] is None for i in np.flatnonzero(group.weights)),
             **dict(zip(("sub", "del", "ins"), counts, strict=True)),
         }
 

@@ -5,7 +5,7 @@ own jackknife standard error (a symmetric bootstrap-t), and the result is never 
 procedure gives both the interval and the p-value: a difference is significant when its interval leaves out zero.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -18,6 +18,8 @@ POWER = 0.8
 # Of the sample's standard error. A draw of two speakers who happen to agree would otherwise hide any gap.
 _LEAST_ERROR = 1 / 3
 _BLOCK = 500_000  # draws times columns held at once
+_COUNTS = 2_000_000  # draws times units held at once
+_MANY_UNITS = 1000
 
 
 class Rate(NamedTuple):
@@ -63,6 +65,21 @@ def _resample(rates: Sequence[Rate], counts: np.ndarray) -> tuple[np.ndarray, np
     return np.sum(values, axis=0), np.sqrt(np.maximum(variance * (units - 1) / units, floor**2))
 
 
+def _draws(rates: Sequence[Rate], draws: int, seed: int) -> Iterator[np.ndarray]:
+    """How often each unit is picked, [draws, units], a few draws at a time."""
+    rng, units = np.random.default_rng(seed), len(rates[0].words)
+    for done in range(0, draws, step := max(1, _COUNTS // units)):
+        size = min(step, draws - done)
+        if units > _MANY_UNITS:  # the same distribution, several times sooner
+            counts = np.stack([np.bincount(rng.integers(units, size=units), minlength=units) for _ in range(size)])
+        else:
+            counts = rng.multinomial(units, np.full(units, 1 / units), size=size)
+        # A draw that holds a single unit has no standard error.
+        yield counts[np.all([((counts > 0) & (rate.words > 0)).sum(axis=1) > 1 for rate in rates], axis=0)].astype(
+            float
+        )
+
+
 def _detectable(critical: np.ndarray, freedom: float) -> np.ndarray:
     """How many measured standard errors a true value needs to pass `critical` with the wanted power.
 
@@ -89,10 +106,6 @@ def estimate(rates: Sequence[Rate], draws: int, seed: int) -> list[Estimate]:
         return [Estimate(100 * value) for value in values.tolist()]
 
     units = int(used.sum())
-    counts = np.random.default_rng(seed).multinomial(units, np.full(units, 1 / units), size=draws).astype(float)
-    # A draw that holds a single unit has no standard error.
-    counts = counts[np.all([((counts > 0) & (rate.words > 0)).sum(axis=1) > 1 for rate in rates], axis=0)]
-    rank = int(np.ceil((1 - ALPHA) * len(counts))) - 1
     # Where a few units hold most of the words, there are in effect fewer of them (Kish's effective size).
     freedom = max(1.0, min(rate.words.sum() ** 2 / (rate.words**2).sum() for rate in rates) - 1)
     student = stdtrit(freedom, 1 - ALPHA / 2)
@@ -101,7 +114,8 @@ def estimate(rates: Sequence[Rate], draws: int, seed: int) -> list[Estimate]:
     for start in range(0, columns, step):
         block = [Rate(rate.errors[:, start : start + step], rate.words) for rate in rates]
         (value,), (error,) = _resample(block, np.ones((1, units)))
-        drawn_value, drawn_error = _resample(block, counts)
+        drawn_value, drawn_error = np.concatenate([_resample(block, one) for one in _draws(block, draws, seed)], axis=1)
+        rank = int(np.ceil((1 - ALPHA) * len(drawn_value))) - 1
         drawn_t = np.abs(drawn_value - value) / np.maximum(drawn_error, _LEAST_ERROR * error)
         t = np.abs(value) / error
         p = np.maximum((drawn_t >= t).mean(axis=0), 2 * stdtr(freedom, -t))

@@ -1,35 +1,36 @@
-"""Scoring anyone's hypotheses, given as Kaldi `text` files."""
+"""Scoring anyone's hypotheses, given as Kaldi `text` files or STM files."""
 
-from collections.abc import Collection
+from collections import defaultdict
 from math import isnan
 from pathlib import Path
 from typing import Any
 
-from farfield.corpus.manifests import KEPT_FOR_TOTAL, UNLABELLED, Segment
-from farfield.corpus.tables import Problems, read_table
+import numpy as np
+
+from farfield.corpus.manifests import UNLABELLED, Segment, order_classes
+from farfield.corpus.stm import first_choices
+from farfield.corpus.wording import tidy
 from farfield.errors import InputError
+from farfield.score.alternations import nearest_reading
+from farfield.score.conventions import normalise
 from farfield.score.document import wer_bounds
 from farfield.score.scored import ALL, Row, ScoredSet
 from farfield.score.study import ScoringSettings, System
+from farfield.score.utterances import Utterance, from_stm, from_tables, is_stm
+
+MAX_WORDS, MAX_WORDS_WITH_CHOICES = 1_000_000, 10_000  # that are aligned at once
 
 
-def _read(path: Path, form: str) -> dict[str, tuple[str, str]]:
-    """Each utterance's place in the file, and its value."""
-    problems = Problems()
-    table = read_table(path, form, problems)
-    problems.refuse()
-    return {name: (where, values[0]) for name, (where, values) in table.items() if values}
-
-
-def _read_labels(path: Path, kind: str, references: Collection[str]) -> dict[str, str]:
-    labels = {}
-    for name, (where, label) in _read(path, f"utterance {kind}").items():
-        if kind == "class" and label == ALL:
-            raise InputError(f"{where}: {KEPT_FOR_TOTAL}")
-        labels[name] = label
-    if labels.keys().isdisjoint(references):
-        raise InputError(f"{path}: names no utterance of the reference")
-    return labels
+def _utterances(reference: Path, hypothesis: Path, classes: Path | None, speakers: Path | None) -> list[Utterance]:
+    if (stm := is_stm(reference)) != is_stm(hypothesis) and reference.exists() and hypothesis.exists():
+        one, other = (reference, hypothesis) if stm else (hypothesis, reference)
+        raise InputError(f"{one}: is an STM file, but {other} is not; give both in one format")
+    if stm and (classes or speakers):
+        raise InputError(f"{reference}: an STM file names its own classes and speakers; leave out those options")
+    utterances = list(from_stm(reference, hypothesis) if stm else from_tables(reference, hypothesis, classes, speakers))
+    if not utterances:
+        raise InputError(f"{reference}: no utterances")
+    return utterances
 
 
 def _per_cent(value: float) -> float | None:
@@ -37,38 +38,56 @@ def _per_cent(value: float) -> float | None:
 
 
 def score_transcripts(
-    reference: Path, hypothesis: Path, settings: ScoringSettings, classes: Path | None, speakers: Path | None
+    reference: Path,
+    hypothesis: Path,
+    settings: ScoringSettings,
+    classes: Path | None,
+    speakers: Path | None,
+    as_written: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Counts and WER for each class and for `all`. An utterance that `hypothesis` lacks has failed.
 
-    Without `speakers` there is no interval: one that took utterances as independent would be too narrow.
+    Without speakers there is no interval: one that took utterances as independent would be too narrow.
     """
-    references, hypotheses = _read(reference, "utterance words"), _read(hypothesis, "utterance words")
-    if not references:
-        raise InputError(f"{reference}: no utterances")
-    for name, (where, _) in hypotheses.items():
-        if name not in references:
-            raise InputError(f"{where}: utterance '{name}' is not in {reference}")
-    class_of = _read_labels(classes, "class", references) if classes else {}
-    speaker_of = _read_labels(speakers, "speaker", references) if speakers else {}
-    if speakers and (missing := references.keys() - speaker_of.keys()):
-        raise InputError(f"{speakers}: no speaker for utterance '{min(missing)}'")
+    convention, utterances = settings.conventions[0], _utterances(reference, hypothesis, classes, speakers)
 
-    segments = [
-        Segment(name, "", speaker_of.get(name, ""), 0, 0, text, movement=class_of.get(name, UNLABELLED))
-        for name, (_, text) in references.items()
-    ]
-    heard = [hypotheses[name][1] if name in hypotheses else None for name in references]
+    def wording(text: str) -> str:
+        if as_written:
+            return text
+        # Another program's "U.S." is this one's "u.s.", so not even a spelled letter keeps its stop.
+        return " ".join(
+            word.rstrip(".") for word in tidy(text, "characters" if convention == "cer" else "words").split()
+        )
+
+    def counted(text: str) -> tuple[str, ...]:
+        return normalise(wording(text), convention)
+
+    segments, heard, members = [], [], defaultdict(list)
+    has_speakers, has_classes = all(one.speaker for one in utterances if one.said), any(u.classes for u in utterances)
+    for index, one in enumerate(utterances):
+        text, has_choices = " ".join(first_choices(one.said)), any(isinstance(item, list) for item in one.said)
+        limit = MAX_WORDS_WITH_CHOICES if has_choices else MAX_WORDS
+        if any(len(side) > limit and len(counted(side)) > limit for side in (text, one.heard or "")):
+            raise InputError(
+                f"{one.where}: over {limit:,} words are to be aligned at once; divide them into utterances"
+            )
+        text = nearest_reading(one.said, one.heard or "", counted) if has_choices else text
+        segments.append(Segment(str(index), "", (one.speaker or "") * has_speakers, 0, 0, wording(text)))
+        heard.append(one.heard and wording(one.heard))
+        for name in one.classes or [UNLABELLED] * has_classes:
+            members[name].append(index)
+
     row = Row(System(set="", frontend="", test=reference, decode=hypothesis), "", "", heard)
-    scored = ScoredSet("", segments, [row], settings.conventions[0], settings)
-    results = {}
-    for name in scored.classes if classes else [ALL]:
-        group = scored.classes[name]
+    scored, results = ScoredSet("", segments, [row], convention, settings), {}
+    for name in [*order_classes(members), ALL]:
+        inside = np.zeros(len(segments), bool)
+        inside[members.get(name, slice(None))] = True
+        group = scored.group(inside)
         low, high = wer_bounds(group.wer[0])
         results[name] = {
-            "convention": scored.convention,
-            "speakers": group.speakers if speakers else None,
-            **scored.tally(0, name),
+            "convention": convention,
+            "speakers": len({segments[i].speaker for i in np.flatnonzero(inside)} - {""}) or None,
+            **scored.tally_of(0, group),
             **dict.fromkeys(("wer", scored.metric.lower()), _per_cent(group.wer[0].value)),
             "ci_low": _per_cent(low),
             "ci_high": _per_cent(high),

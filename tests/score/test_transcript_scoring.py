@@ -1,0 +1,83 @@
+import shutil
+from itertools import product
+
+import kaldialign
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scoring_peers import sclite_counts
+
+from farfield.errors import InputError
+from farfield.score import alignment, statistics
+from farfield.score.alternations import nearest_reading
+from farfield.score.study import ScoringSettings
+from farfield.score.transcripts import score_transcripts
+
+REFERENCE = """;; LABEL "far" "Far" "Far from the array"
+m 1 ann 0.5 3.0 <o,far> yes { it is / { it's / 'tis } } ready;adj { um / @ } now
+m 1 bob 4.0 6.0 <o,near> shall we {begin/start} and/or wait
+m 1 bob 7.0 9.0 IGNORE_TIME_SEGMENT_IN_SCORING
+"""
+HEARD = [(0.5, 3.0, "yes it's steady now"), (4.0, 6.0, "shall start and/or wait here"), (7.5, 8.0, "noise")]
+
+
+def scored(folder, lines, name="hyp.stm"):
+    (folder / "ref.stm").write_text(REFERENCE)
+    (folder / name).write_text("".join(f"m 1 unknown {start} {end} {text}\n" for start, end, text in lines))
+    results = score_transcripts(folder / "ref.stm", folder / name, ScoringSettings(), None, None)
+    return {name: tuple(one[key] for key in ("words", "sub", "del", "ins")) for name, one in results.items()}
+
+
+def test_each_label_is_a_class_however_the_hypothesis_is_cut(tmp_path):
+    expected = {"far": (4, 1, 0, 0), "near": (5, 0, 1, 1), "o": (9, 1, 1, 1), "all": (9, 1, 1, 1)}
+    assert scored(tmp_path, HEARD) == scored(tmp_path, HEARD[::-1], "hyp.txt") == expected
+    assert scored(tmp_path, [(0.4, 1.0, "yes"), (1.0, 2.9, "it's steady now"), *HEARD[1:]]) == expected
+    assert scored(tmp_path, [(0.0, 6.5, f"{HEARD[0][2]} {HEARD[1][2]}")])["all"] == expected["all"]
+    assert scored(tmp_path, HEARD[:1])["near"] == (5, 0, 5, 0)
+    with pytest.raises(InputError, match=r"is an STM file, but .*hyp\.txt is not"):
+        scored(tmp_path, [("u", "1", "yes")], "hyp.txt")
+
+
+@pytest.mark.skipif(not shutil.which("sclite"), reason="needs sclite on PATH")
+def test_sclite_reads_the_reference_alike(tmp_path):
+    words = [(start + i / 10, word) for start, _, text in HEARD for i, word in enumerate(text.split())]
+    (tmp_path / "hyp.ctm").write_text("".join(f"m 1 {at:.2f} 0.05 {word}\n" for at, word in words))
+    assert scored(tmp_path, HEARD)["all"] == sclite_counts(tmp_path)
+
+
+def readings(transcript):
+    options = ([item] if isinstance(item, str) else [r for one in item for r in readings(one)] for item in transcript)
+    return [" ".join(" ".join(choice).split()) for choice in product(*options)]
+
+
+WORD = st.sampled_from("abc")
+ITEM = st.recursive(WORD, lambda item: st.lists(st.lists(item, max_size=2), min_size=2, max_size=3), max_leaves=4)
+
+
+@given(st.lists(ITEM, max_size=4), st.lists(WORD, max_size=6))
+def test_the_nearest_reading_is_the_best_of_all(transcript, heard):
+    errors = {text: sum(alignment.count_errors(text.split(), heard)) for text in readings(transcript)}
+    assert errors[nearest_reading(transcript, " ".join(heard), str.split)] == min(errors.values())
+
+
+@pytest.mark.parametrize(("said", "heard", "vocabulary"), [(1, 1, 2), (64, 130, 2), (4200, 3000, 3), (2048, 2500, 300)])
+def test_long_transcripts_have_kaldis_counts(monkeypatch, said, heard, vocabulary):
+    monkeypatch.setattr(alignment, "_LONG", 0)
+    reference, hypothesis = (
+        list(map(str, np.random.default_rng(n).integers(vocabulary, size=n))) for n in (said, heard)
+    )
+    for other in (hypothesis, reference[said // 3 :] + hypothesis[:50]):
+        kaldi = kaldialign.edit_distance(reference, other)
+        assert alignment.count_errors(reference, other) == (kaldi["sub"], kaldi["del"], kaldi["ins"])
+        assert [list(filter(None, side)) for side in zip(*alignment.align(reference, other), strict=True)] == [
+            reference,
+            other,
+        ]
+
+
+def test_many_speakers_get_the_interval_of_the_normal_distribution(monkeypatch):
+    monkeypatch.setattr(statistics, "_COUNTS", 50_000)
+    errors = np.random.default_rng(0).binomial(10, 0.2, (3000, 1))
+    (found,) = statistics.estimate([statistics.Rate(errors, np.full(3000, 10))], 2000, 0)
+    assert found.high - found.value == pytest.approx(196 * np.sqrt(0.2 * 0.8 / 30_000), rel=0.08)
