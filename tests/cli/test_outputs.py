@@ -51,7 +51,7 @@ def test_a_recording_is_replaced_only_by_force_and_an_input_never():
 
 
 def test_a_transcript_is_the_users_once_it_is_corrected(monkeypatch):
-    monkeypatch.setattr(pipeline, "find_model", lambda name: type("Model", (), {"frontend": None, "streams": 1}))
+    monkeypatch.setattr(pipeline, "find_model", lambda *_: type("Model", (), {"frontend": None, "streams": 1}))
     monkeypatch.setattr(pipeline, "_transcribe", lambda *_: [pipeline.Line("a", 0, 1, [])])
     command = "transcribe -o m.srt -o m.stm monday/ch1.wav"
     assert run(command).exit_code == run(command).exit_code == 0 and Path("m.srt").is_file()

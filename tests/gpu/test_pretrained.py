@@ -45,6 +45,6 @@ def test_fine_tuning(checkpoint, gpu, run, tmp_path):
 def test_whisper(gpu, tmp_path):
     pytest.importorskip("transformers", minversion="5")
     whisper, folder = pytest.importorskip("farfield.neural.pretrained.whisper").Whisper, tiny_whisper(tmp_path)
-    found, wanted = (whisper(folder, "float32", device).words(SOUND) for device in (gpu, "cpu"))
+    found, wanted = (whisper(folder, "float32", device).words(SOUND)[1] for device in (gpu, "cpu"))
     assert [word[0] for word in found] == [word[0] for word in wanted] != []
-    assert whisper(folder, "auto", gpu).words(SOUND)
+    assert whisper(folder, "auto", gpu).words(SOUND)[1]

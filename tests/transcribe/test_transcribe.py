@@ -13,6 +13,7 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import fftconvolve
 from tiny_checkpoints import tiny_parakeet
 from toy_speech import new_dir
 
@@ -30,10 +31,14 @@ from farfield.gmm.settings import ModelSettings
 from farfield.gmm.train import train_model
 from farfield.lang.prepare import make_lang
 from farfield.lang.settings import LangSettings
+from farfield.neural.pretrained.checkpoint import locate
+from farfield.simulate.records import Utterance, Voice
+from farfield.simulate.voices import Synthesiser
 from farfield.transcribe import pipeline
 from farfield.transcribe.formats import Line, Transcript, write_transcript
 from farfield.transcribe.pipeline import transcribe_files
-from farfield.transcribe.speech import find_speech
+from farfield.transcribe.speech import FRAME, find_speech
+from farfield.transcribe.voice import holds_voice, voiced_frames
 
 SECOND = 16_000
 PITCHES = {"do": 600, "re": 1100, "mi": 1700, "fa": 2400}
@@ -78,7 +83,7 @@ class Listener:
 
 @pytest.fixture
 def listener(monkeypatch):
-    monkeypatch.setattr(pipeline, "find_model", lambda name: Listener())
+    monkeypatch.setattr(pipeline, "find_model", lambda *_: Listener())
 
 
 def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **options):
@@ -89,7 +94,11 @@ def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **option
         )
     out = folder / f"out.{ending}"
     transcribe_files(
-        [folder / "my talk.wav"], out, rttm=rttm and folder / "turns.rttm", rttm_recording="talk", **options
+        [folder / "my talk.wav"],
+        out,
+        rttm=rttm and folder / "turns.rttm",
+        rttm_recording="talk",
+        **{"any_sound": True} | options,
     )
     assert not list(folder.glob(".tmp*"))
     return json.loads(out.read_text())["segments"] if ending == "json" else out.read_text()
@@ -321,3 +330,65 @@ def test_names_and_words_stay_text(tmp_path):
         1,
         "<unk> a;b [ -->",
     )
+
+
+class Chatterer:
+    """Hears a word in anything."""
+
+    streams, frontend = 1, None
+
+    def decode(self, scratch):
+        heard = {one.id: [Word("word", one.start, one.end)] for one in read_segments(scratch.manifest)}
+        return scratch.run(lambda out_dir: write_hypotheses(out_dir, heard))
+
+
+def no_voice(kind):
+    rng, time = np.random.default_rng(3), np.arange(12 * SECOND) / SECOND
+    roots = rng.choice([196, 220, 262, 294], 12).repeat(SECOND)
+    chords = sum(np.sin(2 * np.pi * roots * note * k * time) / k for note in (1, 1.26, 1.5) for k in (1, 2, 3))
+    sound = {
+        "hiss": rng.normal(size=len(time)) * (time % 3 > 1),
+        "hum": np.sign(np.sin(2 * np.pi * 60 * time)) * (time > 4),
+        "chords": chords * (time % 4 > 1),
+        "plucked chords": chords * np.exp(-4 * (time % 1)),
+        "knocks": rng.normal(size=len(time)) * np.exp(-40 * (time % 0.7)),
+    }[kind]
+    return 0.1 * sound + 1e-4 * rng.normal(size=len(time))
+
+
+@pytest.mark.parametrize("kind", ["hiss", "hum", "chords", "plucked chords", "knocks"])
+def test_sound_that_is_no_voice_gives_no_words(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(pipeline, "find_model", lambda *_: Chatterer())
+    assert "word" in transcribed(tmp_path, no_voice(kind), "txt", any_sound=True)
+    assert transcribed(tmp_path, no_voice(kind), "txt", any_sound=False) == ""
+    (turn,) = transcribed(tmp_path, no_voice(kind), rttm=[("5 5", "A")], any_sound=False)
+    assert not (turn["words"] or turn["failed"])
+
+
+def test_quiet_reverberant_and_overlapped_speech_is_a_voice(real_data):
+    first, *_, last = sorted((real_data / "librispeech/dev-clean").rglob("*.opus"))
+    one, other = (np.resize(soundfile.read(path)[0], 5 * SECOND) for path in (first, last))
+    response = soundfile.read(min((real_data / "room_responses").glob("*Large*far*")))[0][:, 0]
+    for speech in (one / 1000, fftconvolve(one, response)[: len(one)], one + other):
+        samples = np.r_[no_voice("hum"), speech, np.zeros(3 * SECOND), no_voice("chords")][None]
+        voiced = voiced_frames(lambda start, end, samples=samples: samples[:, start:end], samples.shape[1])
+        assert voiced[12 * SECOND // FRAME : 17 * SECOND // FRAME].all() and holds_voice(speech[None])
+        assert not voiced[: 9 * SECOND // FRAME].any() and not voiced[28 * SECOND // FRAME :].any()
+
+
+def test_whisper_keeps_german_german(tmp_path):
+    from farfield.neural.pretrained.whisper import language_code
+
+    sounds = (
+        "ɡˈuːtən mˈɔɾɡən mˈaɪnə dˈɑːmən ʊnt hˈɛrən viːɾ hˈɑːbən hˈɔɪtə ˈaɪnə vˈɪçtɪɡə frˈɑːɡə ʊnt ɪç bɪn nˈɪçt zˈɪçɐ"  # noqa: RUF001
+    )
+    utterance = Utterance(tokens=sounds.split(), seconds=5, ipa=tuple(sounds.split()))
+    voice = Voice(name="en_US-john-medium", warp=1, tempo=1)
+    samples = 0.05 * Synthesiser(voice.name, 0).say(utterance, voice).samples
+    heard = transcribed(tmp_path, samples, "txt", model_name="openai/whisper-tiny").split()
+    assert heard[:2] == ["guten", "morgen"] and {"damen", "und", "herren"} <= set(heard)
+    assert language_code(locate("openai/whisper-tiny"), "German") == "de"
+    with pytest.raises(InputError, match="did you mean 'german'"):
+        transcribed(tmp_path, samples, model_name="openai/whisper-tiny", language="germn")
+    with pytest.raises(InputError, match="for 'de', give --model whisper"):
+        transcribed(tmp_path, samples, model_name=str(tiny_parakeet(tmp_path / "tiny")), language="de")

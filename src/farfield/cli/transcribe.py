@@ -20,6 +20,10 @@ def transcribe(
     out: Annotated[list[Path], typer.Option("-o", "--out", help="Ends in .txt .stm .ctm .srt or .json; repeatable.")],
     frontend: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_FRONTEND_HELP)] = None,
     model: Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODEL_HELP)] = "parakeet",
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="What is spoken, such as de; for Whisper.  [default: detected]")
+    ] = None,
+    any_sound: Annotated[bool, typer.Option("--any-sound", help="Also recognise what seems to be no voice.")] = False,
     rttm: Annotated[Path | None, typer.Option(help="Who speaks when; each of its segments gets a line.")] = None,
     recording: RecordingOption = None,
     array: ArrayOption = None,
@@ -34,4 +38,5 @@ def transcribe(
     for name in ("decode", "neural"):  # the jobs' notes are of scratch files and for a job's log
         logging.getLogger(f"farfield.{name}").setLevel(logging.WARNING)
     with writing(out, [inputs, rttm, frontend, model, array], "transcribe", force):
-        transcribe_files(inputs, out, model, frontend, rttm, load_array(array) if array else None, device, recording)
+        geometry = load_array(array) if array else None
+        transcribe_files(inputs, out, model, frontend, rttm, geometry, device, recording, language, any_sound)

@@ -1,5 +1,6 @@
 """Decoding a front-end's output with Whisper."""
 
+import heapq
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,8 +9,9 @@ import numpy as np
 
 from farfield.choices import Device
 from farfield.corpus.manifests import Segment, read_segments
+from farfield.corpus.wording import tidy
 from farfield.decode.hypotheses import Word, equal_spans, write_hypotheses, write_summary
-from farfield.decode.windows import joined, windows
+from farfield.decode.windows import LONGEST, joined, windows
 from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.audio import SegmentAudio
 from farfield.neural.pretrained.checkpoint import locate
@@ -19,12 +21,14 @@ from farfield.neural.pretrained.whisper import Whisper
 
 logger = logging.getLogger(__name__)
 
+_SEGMENTS_FOR_LANGUAGE = 5
 
-def _spoken(written: Iterable[tuple[str, int, int]], segment: Segment) -> list[Word]:
+
+def _spoken(language: str, written: Iterable[tuple[str, int, int]], segment: Segment) -> list[Word]:
     """The words that one written word stands for share its time."""
     words = []
     for text, start, end in written:
-        parts = spoken_words(text)
+        parts = spoken_words(text) if language == "en" else tidy(text).split()
         spans = np.minimum(np.array(equal_spans(start, end, len(parts))) + segment.start, segment.end).tolist()
         words += [Word(part, *span) for part, span in zip(parts, spans, strict=True)]
     return words
@@ -40,14 +44,18 @@ def decode_whisper(
 ) -> None:
     """Write hypotheses in the form of the references. A segment without audio is marked as failed."""
     segments, audio = read_segments(manifest), SegmentAudio(enhanced)
-    model = Whisper(locate(str(tuned_dir or settings.checkpoint), "whisper"), settings.precision, device)
+    model = Whisper(
+        locate(str(tuned_dir or settings.checkpoint), "whisper"), settings.precision, device, settings.language
+    )
+    longest = heapq.nlargest(_SEGMENTS_FOR_LANGUAGE, segments, key=lambda segment: segment.end - segment.start)
+    model.detect_language(samples[:LONGEST] for _, samples in audio.usable(longest))
 
     def recognise(utterance: tuple[Segment, np.ndarray]) -> tuple[str, list[Word] | None]:
         segment, samples = utterance
         pieces = ((one, samples[one.start - segment.start : one.end - segment.start]) for one in windows(segment))
-        return segment.id, joined(segment, {one.id: _spoken(model.words(own), one) for one, own in pieces})
+        return segment.id, joined(segment, {one.id: _spoken(*model.words(own), one) for one, own in pieces})
 
     heard = dict((ordered_map if model.device.type == "cpu" else map)(recognise, audio.usable(segments)))
     write_hypotheses(out_dir, {segment.id: heard.get(segment.id) for segment in segments})
-    write_summary(out_dir, {"precision": model.precision})
+    write_summary(out_dir, {"precision": model.precision, "language": model.language})
     logger.info("Decoded %d of %d segments with %s", len(heard), len(segments), settings.checkpoint)

@@ -1,6 +1,7 @@
 """What `--model` means, and running it through the recipe's own jobs in a scratch folder."""
 
 import glob
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -105,13 +106,24 @@ class Recogniser(Protocol):
         """A folder with hypotheses for the scratch folder's segments."""
 
 
+def _refuse_language(model: str, language: str | None) -> None:
+    if language and not re.fullmatch(r"en([-_]\w+)?|english", language.lower()):
+        raise InputError(f"{model}: knows only the language of its training; for '{language}', give --model whisper")
+
+
 class _Pretrained:
     streams: int | None = 1
     frontend: str | None = None
 
-    def __init__(self, checkpoint: str, precision: Precision = "auto") -> None:
-        folder = locate(checkpoint)
-        self._settings = PretrainedSettings(checkpoint=str(folder), kind=kind_of(folder), precision=precision)
+    def __init__(self, checkpoint: str, language: str | None, precision: Precision = "auto") -> None:
+        if (kind := kind_of(folder := locate(checkpoint))) == "whisper":
+            from farfield.neural.pretrained.whisper import language_code
+
+            language = language_code(folder, language)
+        else:
+            _refuse_language(checkpoint, language)
+            language = None
+        self._settings = PretrainedSettings(checkpoint=str(folder), kind=kind, precision=precision, language=language)
         self._place = _Place(folder) if (folder / "model.json").is_file() else None
 
     def decode(self, scratch: Scratch) -> Path:
@@ -164,15 +176,16 @@ class _Trained:
         return scratch.run(decode, *arguments, AdaptationSettings(method="cmllr" if gmm.canonical else "none"), None)
 
 
-def find_model(name: str) -> Recogniser:
+def find_model(name: str, language: str | None = None) -> Recogniser:
     """A folder, a file or name in `conf/model`, or a Hugging Face name. No weights are loaded yet."""
     refuse_damaged(folder := Path(name))
     if (folder / "model.json").is_file() and not (folder / "config.json").is_file():
-        return _Trained(folder, read_record(folder / "model.json", FORMAT_VERSION))
+        _refuse_language(name, language)
+        return _Trained(folder, read_record(folder / "model.json", FORMAT_VERSION, oldest=1))
     if folder.is_dir() or ("/" in name and folder.suffix.lower() not in (".yaml", ".yml")):
-        return _Pretrained(name)
+        return _Pretrained(name, language)
     content = read_yaml(path := find_conf("model", name))
     if content.get("method", "pretrained") != "pretrained" or content.get("fine_tune") is not None:
         raise InputError(f"model {name} has to be trained; give the folder that the recipe made for it, {_LAYOUT}")
     settings = parse_settings(PretrainedSettings, content, path)
-    return _Pretrained(settings.checkpoint, settings.precision)
+    return _Pretrained(settings.checkpoint, language or settings.language, settings.precision)

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import FileSignal, open_audio
@@ -25,6 +27,7 @@ from farfield.frontend.run import check_channels
 from farfield.transcribe.formats import Line, Transcript, check_output, write_transcript
 from farfield.transcribe.models import Recogniser, Scratch, find_model
 from farfield.transcribe.speech import FRAME, find_speech
+from farfield.transcribe.voice import holds_voice, voiced_frames
 
 logger = logging.getLogger(__name__)
 
@@ -40,11 +43,17 @@ def _recording(audio: FileSignal, turns: Sequence[Segment]) -> Recording:
     return Recording(name, tuple(sources), SAMPLE_RATE, audio.num_samples)
 
 
-def _stretches_of_speech(folder: Path, recording: Recording) -> list[Segment]:
-    audio, length = EnhancedAudio(folder), recording.num_samples
+def _stretches_of_speech(audio: EnhancedAudio, recording: Recording, any_sound: bool) -> list[Segment]:
+    length = recording.num_samples
     whole = Segment("", recording.id, "", 0, length, "")
-    pieces = (audio.read(replace(whole, start=at, end=min(at + _CHUNK, length))) for at in range(0, length, _CHUNK))
-    spans = find_speech((piece for piece in pieces if piece is not None), length)
+
+    def read(start: int, end: int) -> np.ndarray:
+        samples = audio.read(replace(whole, start=start, end=end))
+        assert samples is not None
+        return samples
+
+    chunks = (read(at, min(at + _CHUNK, length)) for at in range(0, length, _CHUNK))
+    spans = find_speech(chunks, length, any_sound or voiced_frames(read, length))
     return [replace(whole, id=str(start), start=start, end=end) for start, end in spans]
 
 
@@ -68,6 +77,7 @@ def _transcribe(
     model: Recogniser,
     array: ArrayGeometry | None,
     scratch: Scratch,
+    any_sound: bool,
 ) -> list[Line]:
     def pieces(segments: Sequence[Segment]) -> list[Segment]:
         return [piece for segment in segments if segment.start < segment.end for piece in windows(segment)]
@@ -75,9 +85,18 @@ def _transcribe(
     segments = [replace(turn, end=min(turn.end, recording.num_samples)) for turn in turns]
     scratch.audio.mkdir()
     enhance_meeting(frontend, recording, turns, pieces(segments), array, scratch.device, scratch.audio)
-    segments = segments or _stretches_of_speech(scratch.audio, recording)
-    write_segments(scratch.manifest, pieces(segments))
-    heard = read_hypotheses(model.decode(scratch)) if segments else {}
+    audio, heard = EnhancedAudio(scratch.audio), dict[str, list[Word] | None]()
+    for piece in [] if any_sound else pieces(segments):
+        if (samples := audio.read(piece)) is not None and not holds_voice(samples):
+            heard[piece.id] = []
+    segments = segments or _stretches_of_speech(audio, recording, any_sound)
+    if wanted := [piece for piece in pieces(segments) if piece.id not in heard]:
+        write_segments(scratch.manifest, wanted)
+        heard.update(read_hypotheses(model.decode(scratch)))
+    else:
+        logger.warning(
+            "%s: no voice is heard in it; --any-sound lets the recogniser hear it all the same", recording.id
+        )
     said = [joined(segment, heard) for segment in segments]
     if not turns:
         return [line for words in said for line in _short_lines(words or [])]
@@ -96,6 +115,8 @@ def transcribe_files(
     array: ArrayGeometry | None = None,
     device: Device = "auto",
     rttm_recording: str | None = None,
+    language: str | None = None,
+    any_sound: bool = False,
 ) -> None:
     """Write what is said to each `out`, in the format of its ending: a line for each turn of `rttm`, if it is given."""
     outputs = [out] if isinstance(out, Path) else out
@@ -115,7 +136,7 @@ def transcribe_files(
 
     # Every fault that can be is told before a model is downloaded.
     frontend = checked(frontend_name or ("sdm" if audio.num_channels == 1 else "gss" if turns else "ds8"))
-    model = find_model(model_name)
+    model = find_model(model_name, language)
     if model.frontend and not frontend_name:
         frontend = checked(model.frontend)
     if model.streams not in (None, frontend.streams):
@@ -123,7 +144,9 @@ def transcribe_files(
     for path in outputs:
         path.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=outputs[0].absolute().parent) as folder:
-        lines = _transcribe(recording, turns, frontend, model, array, Scratch(Path(folder), recording.id, device))
+        lines = _transcribe(
+            recording, turns, frontend, model, array, Scratch(Path(folder), recording.id, device), any_sound
+        )
     if failed := [line for line in lines if line.failed]:
         first = f"the first is at {failed[0].start / SAMPLE_RATE:.2f} s"
         logger.warning("%d of %d segments have no usable audio, and so no words; %s", len(failed), len(lines), first)

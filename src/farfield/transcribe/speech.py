@@ -1,7 +1,7 @@
 """Finding where someone may be speaking.
 
-Sound counts wherever one band rises over its own noise floor, however loud the rest of the recording is. A false
-alarm only costs time, whereas a miss loses words.
+Sound counts wherever one band rises over its own noise floor, however loud the rest of the recording is. Whether
+it is a voice is for `voice` to say.
 """
 
 from collections.abc import Iterable
@@ -32,8 +32,13 @@ def _nearby(values: np.ndarray, size: int) -> np.ndarray:
     return np.lib.stride_tricks.sliding_window_view(padded, size, axis=0)
 
 
-def find_speech(chunks: Iterable[np.ndarray], num_samples: int) -> list[tuple[int, int]]:
-    """Stretches in samples, from consecutive pieces [streams, samples] whose lengths are multiples of FRAME."""
+def find_speech(
+    chunks: Iterable[np.ndarray], num_samples: int, allowed: np.ndarray | bool = True
+) -> list[tuple[int, int]]:
+    """Stretches in samples, from consecutive pieces [streams, samples] whose lengths are multiples of FRAME.
+
+    `allowed` marks the frames that may count.
+    """
     nearby = _nearby(np.concatenate([_band_powers(chunk) for chunk in chunks]), _SMOOTHING)
     levels = nearby.mean(2)
     live = nearby.min(2).any(1)  # digital silence says nothing of the noise beside it
@@ -41,6 +46,6 @@ def find_speech(chunks: Iterable[np.ndarray], num_samples: int) -> list[tuple[in
     unknown = np.full(levels.shape[1], np.inf)
     floors = np.array([np.percentile(block, _FLOOR_PERCENTILE, axis=0) if len(block) else unknown for block in blocks])
     thresholds = (_nearby(floors, 3).min(2) * _RISE).astype(np.float32).repeat(_BLOCK, axis=0)[: len(levels)]
-    runs = np.flatnonzero(np.diff((levels > thresholds).any(1), prepend=False, append=False)).reshape(-1, 2)
+    runs = np.flatnonzero(np.diff((levels > thresholds).any(1) & allowed, prepend=False, append=False)).reshape(-1, 2)
     spans = Spans(np.clip((runs + np.array([-_MARGIN, _MARGIN])) * FRAME, 0, num_samples).tolist())
     return list(zip(spans.starts, spans.ends, strict=True))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from farfield.choices import Decoder
 from farfield.neural.pretrained.checkpoint import Kind, files_in, kind_of
@@ -27,6 +27,12 @@ class PretrainedSettings(Settings):
     decoder: Decoder = "greedy"
     fine_tune: FineTuneSettings | None = None
     precision: Precision = "auto"  # of inference
+    language: str | None = None  # that Whisper hears, such as de; None: it is detected
+
+    @field_validator("language", mode="before")
+    @classmethod
+    def _norwegian(cls, language: Any) -> Any:
+        return "no" if language is False else language  # as YAML reads it
 
     @model_validator(mode="before")
     @classmethod
@@ -41,6 +47,8 @@ class PretrainedSettings(Settings):
     def _check_kind(self) -> Self:
         if self.kind == "whisper" and (self.fine_tune or self.decoder != "greedy" or self.precision == "int8"):
             raise ValueError("'fine_tune', the decoders hlg and k2, and int8 are for CTC models, not for Whisper")
+        if self.kind != "whisper" and self.language:
+            raise ValueError("'language' is for Whisper; a CTC model knows only the language of its training")
         return self
 
     def input_files(self) -> list[Path]:

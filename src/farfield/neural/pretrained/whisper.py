@@ -1,25 +1,52 @@
-"""Running a Whisper checkpoint on up to 30 s of English, for words and their times."""
+"""Running a Whisper checkpoint on up to 30 s of speech, for words and their times."""
 
+import json
+from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.choices import Device
+from farfield.errors import InputError
+from farfield.files import read_text
 from farfield.neural.pretrained.audio import model_inputs
-from farfield.neural.pretrained.checkpoint import load_network, load_processors
+from farfield.neural.pretrained.checkpoint import load_network, load_processors, reading
 from farfield.neural.pretrained.linear import choose_precision, replace_linears
+from farfield.settings import suggest
 from farfield.training.devices import choose_device
 
-_SPARE_TOKENS, _TOKENS_A_SECOND = 6, 10  # more than anyone says; a model that loops is stopped here
+# More than anyone says; a model that loops is stopped here. Some scripts take several tokens a letter.
+_SPARE_TOKENS, _ENGLISH_TOKENS_A_SECOND, _TOKENS_A_SECOND = 6, 10, 30
+# A short remark is often taken for another language, so only a longer and clear one departs from the usual language.
+_LEAST_TO_SWITCH, _SURE, _RULED_OUT = 3 * SAMPLE_RATE, 0.9, 0.02
 _USUAL_TOKEN = 0.3  # seconds
 _LONGEST_TOKEN = 0.6  # seconds; Whisper tells only where a token ends, so a pause before it would count as its own
 
 
+def language_code(folder: Path, language: str | None) -> str | None:
+    """The checkpoint's code for `de`, `de-AT` or `German`."""
+    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+    if language is None:
+        return None
+    with reading(folder):
+        generation = json.loads(read_text(folder / "generation_config.json"))
+    known = [token.strip("<|>") for token in generation["lang_to_id"]] if generation.get("is_multilingual") else ["en"]
+    code = TO_LANGUAGE_CODE.get(language.lower(), language.lower().replace("_", "-").partition("-")[0])
+    if code not in known:
+        names = [*known, *(name for name, one in TO_LANGUAGE_CODE.items() if one in known)]
+        raise InputError(f"this Whisper model does not know the language '{language}'; {suggest(language, names)}")
+    return str(code)
+
+
 class Whisper:
-    def __init__(self, folder: Path, precision: str = "auto", device: Device = "auto") -> None:
+    def __init__(
+        self, folder: Path, precision: str = "auto", device: Device = "auto", language: str | None = None
+    ) -> None:
         self.device = choose_device(device)
         # Its decoder sees one frame at a time, which is too little to calibrate int8 on.
         self.precision = choose_precision(precision, self.device).replace("int8", "float32")
@@ -31,28 +58,62 @@ class Whisper:
         if not getattr(generation, "alignment_heads", None):  # as OpenAI's program does: the later layers' heads
             layers = range(config.decoder_layers // 2, config.decoder_layers)
             generation.alignment_heads = list(product(layers, range(config.decoder_attention_heads)))
-        self._task = {"language": "en", "task": "transcribe"} if getattr(generation, "is_multilingual", False) else {}
+        tokens = generation.lang_to_id if getattr(generation, "is_multilingual", False) else {}
+        self._language_tokens = {name.strip("<|>"): token for name, token in tokens.items()}
+        self.language = language_code(folder, language) or "en"
+        self._detects = bool(tokens) and language is None
+
+    def _encoded(self, samples: np.ndarray) -> tuple[Any, torch.Tensor]:
+        """Apart from generating, which would keep the encoder's attention too: gigabytes in a large model."""
+        inputs = model_inputs(self._extractor, samples, return_attention_mask=True).to(self.device)
+        return self._network.get_encoder()(inputs.input_features), inputs.attention_mask
+
+    def _languages(self, encoded: Any) -> dict[str, float]:
+        """The probability of each."""
+        start = torch.tensor([[self._network.generation_config.decoder_start_token_id]], device=self.device)
+        logits = self._network(encoder_outputs=encoded, decoder_input_ids=start, use_cache=False).logits[0, -1]
+        shares = logits[list(self._language_tokens.values())].float().softmax(0).tolist()
+        return dict(zip(self._language_tokens, shares, strict=True))
 
     @torch.inference_mode()
-    def _tokens(self, samples: np.ndarray) -> tuple[list[int], list[float]]:
-        """The tokens, and the second at which each ends."""
-        inputs = model_inputs(self._extractor, samples, return_attention_mask=True).to(self.device)
+    def detect_language(self, utterances: Iterable[np.ndarray]) -> None:
+        """Unless one was given, take for usual the language that most of this speech is in."""
+        totals = dict.fromkeys([self.language, *self._language_tokens], 0.0)
+        for samples in utterances if self._detects else ():
+            for language, share in self._languages(self._encoded(samples)[0]).items():
+                totals[language] += share * len(samples)
+        self.language = max(totals, key=totals.__getitem__)
+
+    def _language_of(self, encoded: Any, length: int) -> str:
+        if not self._detects or length < _LEAST_TO_SWITCH:
+            return self.language
+        shares = self._languages(encoded)
+        best = max(shares, key=shares.__getitem__)
+        return best if shares[best] > _SURE and shares[self.language] < _RULED_OUT else self.language
+
+    @torch.inference_mode()
+    def _tokens(self, samples: np.ndarray) -> tuple[str, list[int], list[float]]:
+        """The language, the tokens, and the second at which each ends."""
+        encoded, mask = self._encoded(samples)
+        language = self._language_of(encoded, len(samples))
+        rate = _ENGLISH_TOKENS_A_SECOND if language == "en" else _TOKENS_A_SECOND
         result = self._network.generate(
-            # Encoded beforehand, or the encoder's attention would be kept too: gigabytes in a large model.
-            encoder_outputs=self._network.get_encoder()(inputs.input_features),
-            attention_mask=inputs.attention_mask,
-            max_length=_SPARE_TOKENS + _TOKENS_A_SECOND * len(samples) // SAMPLE_RATE,
+            encoder_outputs=encoded,
+            attention_mask=mask,
+            max_length=min(
+                _SPARE_TOKENS + rate * len(samples) // SAMPLE_RATE, self._network.config.max_target_positions
+            ),
             return_token_timestamps=True,
             force_unique_generate_call=True,
-            **self._task,
+            **({"language": language, "task": "transcribe"} if self._language_tokens else {}),
         )
-        return result["sequences"][0].tolist(), result["token_timestamps"][0].tolist()
+        return language, result["sequences"][0].tolist(), result["token_timestamps"][0].tolist()
 
-    def words(self, samples: np.ndarray) -> list[tuple[str, int, int]]:
-        """Each word as Whisper writes it, with its first and last sample. Digital silence has none."""
+    def words(self, samples: np.ndarray) -> tuple[str, list[tuple[str, int, int]]]:
+        """The language, and each word as Whisper writes it, with its first and last sample."""
         if not samples.any():
-            return []
-        tokens, ends = self._tokens(samples)
+            return self.language, []
+        language, tokens, ends = self._tokens(samples)
         groups: list[list[int]] = []
         for index, token in enumerate(tokens):
             if token < self._tokenizer.eos_token_id:  # the rest are Whisper's special tokens
@@ -67,4 +128,4 @@ class Whisper:
             spoken = [index for index in group if any(map(str.isalnum, self._tokenizer.decode([tokens[index]])))]
             text = self._tokenizer.decode([tokens[index] for index in group]).strip()
             words.append((text, to_samples(start), to_samples(ends[(spoken or group)[-1]])))
-        return words
+        return language, words
