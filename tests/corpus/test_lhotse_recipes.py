@@ -107,8 +107,7 @@ def test_alimeeting_and_aishell4(tmp_path):
 
 
 def test_notsofar_has_headsets_for_each_of_its_arrays(tmp_path):
-    from lhotse.recipes.notsofar1 import prepare_notsofar1
-
+    prepare_notsofar1 = pytest.importorskip("lhotse.recipes.notsofar1").prepare_notsofar1
     turns = [
         {
             "speaker_id": who,
@@ -174,7 +173,7 @@ def test_cuts_sound_as_lhotse_loads_them(tmp_path, change, ending):
 def test_chosen_channels_are_kept_apart_by_both_readers(tmp_path):
     cut = spoken(tmp_path / "a.wav", 4)
     write_manifest(tmp_path / "in/recordings.jsonl.gz", [cut.recording.to_dict() | {"channel_ids": [1, 3]}])
-    write_manifest(tmp_path / "in/supervisions.jsonl.gz", [cut.supervisions[0].to_dict()])
+    write_manifest(tmp_path / "in/supervisions.jsonl.gz", [cut.supervisions[0].to_dict() | {"note": "added"}])
     write_manifest(tmp_path / "cuts/cuts.jsonl.gz", [cut.to_dict() | {"channel": [1, 3]}])
     found = (
         imported(tmp_path / "in")[1],

@@ -47,7 +47,7 @@ class OwnCorpus:
     without_headset: dict[str, str] = field(default_factory=dict)  # the other meetings, each with such a speaker
     segments: list[Segment] = field(default_factory=list)
     parts: dict[str, str] = field(default_factory=dict)  # by segment id, as far as the corpus states them
-    tests: dict[str, list[str]] = field(default_factory=dict)  # the ids in each test part, if there are several
+    tests: dict[str, list[str]] = field(default_factory=dict)  # the ids in each test part
     left_out: list[str] = field(default_factory=list)  # speech or transcripts that are not used, with the reasons
     ignored: list[str] = field(default_factory=list)  # the other files that are not used
     # The rest is not stored in a survey.
@@ -56,6 +56,10 @@ class OwnCorpus:
     pending: int = 0  # conversions that are not made yet, and whose audio is therefore unchecked
     audio: dict[Path, AudioFile] = field(default_factory=dict)
     watched: list[str] = field(default_factory=list)  # the files and folders that all this was found from
+
+    @property
+    def several_tests(self) -> dict[str, list[str]]:
+        return self.tests if len(self.tests) > 1 else {}
 
 
 def _name(text: str) -> str:
@@ -169,7 +173,7 @@ def _check(listing: Listing) -> OwnCorpus:
             corpus.parts[one.id] = role[part]
             if role[part] == "test":
                 tests[part].append(one.id)
-    corpus.tests = dict(sorted(tests.items())) if len(tests) > 1 else {}
+    corpus.tests = dict(sorted(tests.items()))
     corpus.audio, corpus.pending = assembler.audio, len(assembler.pending)
     return corpus
 
@@ -194,7 +198,10 @@ def read_corpus(folder: Path, run_commands: bool = False, converted_dir: Path = 
     listed += [one.path for one in listing.headsets.values()]
     left_out, corpus.ignored = inventory.account([*texts, *converted, *listed])
     corpus.left_out = left_out + listing.left_out
-    corpus.watched = [*map(str, (*inventory.folders, *texts, *converted, *listing.conversions)), *listing.located]
+    inside = (f"{inventory.folder}/{name}" for name in inventory.files)
+    corpus.watched = sorted(
+        {*inside, *map(str, (*inventory.folders, *converted, *listing.conversions)), *listing.located}
+    )
     if not (corpus.segments or corpus.problems):
         corpus.problems.append("; ".join([f"{folder}: has no utterance with audio", *corpus.left_out[:3]]))
     return corpus

@@ -18,7 +18,7 @@ _NOT_AUDIO = ("supervisions", "features", "custom")
 
 def _refuse_other_sources(kind: str, where: str) -> None:
     if kind not in ("file", "command"):
-        raise InputError(f"{where}: has a '{kind}' source; nothing is fetched, so save the audio as a file")
+        raise InputError(f"{where}: has a '{kind}' source, not 'file' or 'command'; nothing is fetched")
 
 
 def converted(cut: Any, folder: Path, where: str, listing: Listing) -> Path:
@@ -73,7 +73,7 @@ def files_of(recording: Any, wanted: Sequence[int], folder: Path, where: str, li
             if len(places) <= rows[-1]:
                 raise InputError(f"{where}: the command gives {len(places)} channel(s), not {len(source.channels)}")
             for path in dict.fromkeys(places[row][0] for row in rows):
-                own = [(source.channels[row], places[row][1]) for row in rows if places[row][0] == path]
+                own = [(int(source.channels[row]), places[row][1]) for row in rows if places[row][0] == path]
                 files.append(ArrayFile(where, path, *zip(*own, strict=True)))
     return files
 

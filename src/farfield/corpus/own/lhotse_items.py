@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -55,11 +56,18 @@ def read_items(manifest: Manifest, problems: Problems) -> Iterator[tuple[str, An
     from lhotse import Recording, SupervisionSegment
     from lhotse.cut.set import deserialize_cut
 
-    make = {"recordings": Recording.from_dict, "supervisions": SupervisionSegment.from_dict, "cuts": deserialize_cut}
+    kind, make = {
+        "recordings": (Recording, Recording.from_dict),
+        "supervisions": (SupervisionSegment, SupervisionSegment.from_dict),
+        "cuts": (None, deserialize_cut),
+    }[manifest.content]
+    known = kind and {field.name for field in fields(kind)}  # other tools add keys, on which Lhotse would fail
     with problems.noting():
         for where, entry in _entries(manifest.path, problems):
             item = None
             with noting_faults(problems, where, manifest.content), warnings.catch_warnings(action="ignore"):
-                item = make[manifest.content]({key: value for key, value in entry.items() if value is not None})
+                item = make(
+                    {key: value for key, value in entry.items() if value is not None and key in (known or entry)}
+                )
             if item is not None:
                 yield where, item

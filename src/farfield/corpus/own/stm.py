@@ -78,7 +78,6 @@ def fill(listing: Listing) -> None:
     speakers = {(_folded(entry.meeting), _folded(entry.speaker)): entry.speaker for entry in listing.entries}
     whole, numbered, strays = defaultdict(list), defaultdict(list), []
     for path in (inventory.folder / name for name in inventory.ending_in(*AUDIO_ENDINGS)):
-        listing.located.add(str(path))
         name, stem, parent = map(_folded, (path.name, path.stem, path.parent.name))
         if stem in first or name in first:
             whole[stem if stem in first else name].append(path)

@@ -72,7 +72,7 @@ def describe(corpus: OwnCorpus, digest: str = "") -> Survey:
         worn >= _LEAST_WITH_HEADSETS * (worn + len(corpus.without_headset)),
         list(min(corpus.without_headset.items(), default=())),
         any(one.movement != UNLABELLED for one in corpus.segments),
-        list(corpus.tests),
+        list(corpus.several_tests),
         corpus.problems,
         corpus.conversions,
         corpus.pending,
