@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from farfield.errors import InputError
+from farfield.experiment.settings import Experiment
 from farfield.frontend.kernels import frames, torch_frames
 from farfield.frontend.kernels.wpe import wpe
 from farfield.jobs import gpus, threads
@@ -109,6 +110,13 @@ def test_a_listed_card_that_torch_cannot_use_does_not_limit_the_jobs(three_liste
     with closing(Local(4)) as backend:
         assert backend.has_gpus_for([Job(Step("", 1, "a", gpu=True), tmp_path, ())] * 4)
     assert "GPU GPU-absent is left out (torch sees no GPU" in caplog.text
+
+
+def test_an_experiment_on_the_cpu_keeps_k2_there():
+    given = {"corpus": {"name": "toy"}, "systems": [{"frontend": "sdm"}]}
+    assert [Experiment(**given, device=device).k2.device for device in ("auto", "cpu")] == ["auto", "cpu"]
+    with pytest.raises(ValueError, match="drop either"):
+        Experiment(**given, device="cpu", k2={"device": "cuda"})
 
 
 def test_no_thread_calls_a_solver_while_torch_loads_them(monkeypatch):
