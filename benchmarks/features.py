@@ -14,9 +14,9 @@ from pathlib import Path
 import material
 import numpy as np
 from kaldi_formats import read_archive
-from kaldi_gmm import PLP, enhanced, utterances, write_data
+from kaldi_gmm import WITH_C0, enhanced, utterances, write_data
 
-KALDI = f"""compute-plp-feats {PLP} --dither=$0 scp:wav.scp ark,scp:plp.ark,plp.scp
+KALDI = f"""compute-plp-feats {WITH_C0} --dither=$0 scp:wav.scp ark,scp:plp.ark,plp.scp
 compute-cmvn-stats --spk2utt=ark:spk2utt scp:plp.scp ark:cmvn.ark
 apply-cmvn --norm-vars=true --utt2spk=ark:utt2spk ark:cmvn.ark ark:plp.ark ark:- | add-deltas ark:- ark:theirs.ark"""
 # steps/make_features.py stops at static features and their statistics, as each later step makes the rest in memory.

@@ -20,14 +20,14 @@ from farfield.decode.search import Weights
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import tune
 from farfield.features.mel import frame_count
+from farfield.features.store import speaker_of
 from farfield.files import read_fields, read_record, write_record
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.lang.folder import ARPA, LEXICON, Lang
 from farfield.lang.phone_graph import SPECIAL_PHONES
 
 MISSING = "Kaldi needs its programs on PATH, and --kaldi-egs"
-PLP = "--use-energy=false"
-CMVN = "--cmvn-opts --norm-vars=true"
+WITH_C0 = "--use-energy=false"
 # Under another name than <unk>, arpa2fst leaves that word out, and Kaldi can no more decode it than farfield can.
 OOV = "<oov>"
 # Only the best path is wanted. It is as good from these lattices as from the default's, which take much longer.
@@ -49,8 +49,8 @@ def write_lines(path: Path, lines) -> None:
 
 def utterances(segments: Sequence[Segment]) -> dict[str, Segment]:
     """Under names of one width, which sort alike by speaker and by utterance, as Kaldi requires."""
-    speakers = {speaker: i for i, speaker in enumerate(sorted({(s.meeting, s.speaker) for s in segments}))}
-    return dict(sorted((f"s{speakers[s.meeting, s.speaker]:05d}-{i:07d}", s) for i, s in enumerate(segments)))
+    speakers = {speaker: i for i, speaker in enumerate(sorted(set(map(speaker_of, segments))))}
+    return dict(sorted((f"s{speakers[speaker_of(s)]:05d}-{i:07d}", s) for i, s in enumerate(segments)))
 
 
 def write_data(segments: Sequence[Segment], reader: Reader, folder: Path) -> None:
@@ -86,7 +86,10 @@ class Kaldi:
     def is_found(options: argparse.Namespace) -> bool:
         return bool(options.kaldi_egs and shutil.which("gmm-est"))
 
-    def __init__(self, task: Task, folder: Path, options: argparse.Namespace) -> None:
+    def __init__(
+        self, task: Task, folder: Path, options: argparse.Namespace, kind: str = "plp", norm: str = "cmvn"
+    ) -> None:
+        self._kind, self._norm = kind, f"--cmvn-opts --norm-vars={str(norm == 'cmvn').lower()}"
         self.task, self.folder, self._options, self._ledger = task, folder, options, folder / "steps.json"
         self._done = read_record(self._ledger, _LEDGER_VERSION)["steps"] if self._ledger.exists() else {}
         said = [(one.id, one.start, one.end, one.text) for part in PARTS for one in task.segments(part)]
@@ -127,9 +130,9 @@ class Kaldi:
         write_record(self._ledger, _LEDGER_VERSION, {"steps": self._done})
 
     def features(self, part: str, reader: Reader, timed: bool = False) -> harness.Timing:
-        data, segments = f"data/{part}", self.task.segments(part)
+        data, segments, kind = f"data/{part}", self.task.segments(part), self._kind
         command = (
-            f"echo {PLP} > plp.conf; steps/make_plp.sh --plp-config plp.conf --nj $(nj {data}) {data}; "
+            f"echo {WITH_C0} > {kind}.conf; steps/make_{kind}.sh --{kind}-config {kind}.conf --nj $(nj {data}) {data}; "
             f"steps/compute_cmvn_stats.sh {data}; rm -r {data}/wav"
         )
         return self.step(data, command, timed, lambda folder: write_data(segments, reader, folder))
@@ -160,13 +163,13 @@ class Kaldi:
         seconds = np.cumsum(sorted(segment.seconds for segment in self.task.segments("train")))
         shortest = min(np.searchsorted(seconds, MONOPHONE_SECONDS) + 1, len(seconds))
         self.step("data/short", f"utils/subset_data_dir.sh --shortest data/train {shortest} data/short")
-        command = f"steps/train_mono.sh {CMVN} --nj $(nj data/short) data/short data/lang exp/mono"
+        command = f"steps/train_mono.sh {self._norm} --nj $(nj data/short) data/short data/lang exp/mono"
         monophones = self.step("exp/mono", command, timed)
-        script = f"train_deltas.sh {CMVN} {size[0]} {size[1]}"
+        script = f"train_deltas.sh {self._norm} {size[0]} {size[1]}"
         return harness.total([monophones, self._train(script, "exp/mono", "exp/tri", timed)])
 
     def train_sat(self, lda_size: tuple[int, int], size: tuple[int, int]) -> harness.Timing:
-        lda = self._train(f"train_lda_mllt.sh {CMVN} {lda_size[0]} {lda_size[1]}", "exp/tri", "exp/lda", True)
+        lda = self._train(f"train_lda_mllt.sh {self._norm} {lda_size[0]} {lda_size[1]}", "exp/tri", "exp/lda", True)
         return harness.total([lda, self._train(f"train_sat.sh {size[0]} {size[1]}", "exp/lda", "exp/sat", True)])
 
     def decode(self, model: str, script: str, timed: bool = False) -> harness.Timing:
