@@ -58,6 +58,7 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
         for part in ("train", "dev", "test"):
             ours.features(part)
         ours.train("mono"), ours.train("tri")
+    (ours.folder / "tri/usage.json").unlink(missing_ok=True)  # Kaldi's graph has no such probabilities
     ours.graph("tri")
     ours.decode("tri", "--dev", "dev", insertion_penalty=0, **WIDE)
     lm_weight = read_summary(ours.folder / "tri.decode")["lm_weight"]

@@ -21,7 +21,7 @@ _MATRIX = struct.Struct("<5sbibi")  # a mark, then rows and columns, each after 
 def final_features(features: FeatureSet, pipeline: Pipeline) -> Iterator[tuple[Segment, np.ndarray]]:
     """Each segment's frames as a model sees them."""
     for batch in features.batches():
-        frames = pipeline.apply(features.normalised(batch, pipeline.norm), batch.offsets)
+        frames = features.frames(batch, pipeline)
         yield from zip(batch.segments, batch.split(frames), strict=True)
 
 

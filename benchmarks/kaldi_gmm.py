@@ -22,7 +22,7 @@ from farfield.decode.tuning import tune
 from farfield.features.mel import frame_count
 from farfield.features.store import speaker_of
 from farfield.files import read_fields, read_record, write_record
-from farfield.frontend.enhanced import EnhancedAudio
+from farfield.frontend.enhanced import CorpusAudio, meeting_folders
 from farfield.lang.folder import ARPA, LEXICON, Lang
 from farfield.lang.phone_graph import SPECIAL_PHONES
 
@@ -72,7 +72,8 @@ def write_data(segments: Sequence[Segment], reader: Reader, folder: Path) -> Non
 
 
 def enhanced(task: Task) -> Reader:
-    return lambda meeting: EnhancedAudio(task.audio / meeting).read
+    audio = CorpusAudio(meeting_folders(task.audio))
+    return lambda _: audio.read
 
 
 class Kaldi:

@@ -55,7 +55,9 @@ def make_corpus(data: Path, out: Path, reverberant: bool, share: float = 1.0) ->
     parts, sentences = {"train": talkers[DEV_TALKERS:], "dev": talkers[:DEV_TALKERS], "test": test}, []
     (out / "audio").mkdir(parents=True, exist_ok=True)
     for part, own in parts.items():
-        responses = rng.permutation(sorted((data / "room_responses").glob("*AnglA.*" if part == "train" else "*AnglB.*")))
+        responses = rng.permutation(
+            sorted((data / "room_responses").glob("*AnglA.*" if part == "train" else "*AnglB.*"))
+        )
         said = {}
         for index, talker in enumerate(own):
             for name, words, samples in _utterances(talker, share * MINUTES_A_TALKER[part]):

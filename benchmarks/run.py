@@ -28,6 +28,7 @@ SCRIPTS = {
     "gmm_decoding.py": ["decode"],
     "gmm_gpu.py": ["gpu"],
     "recipe.py": ["recipe"],
+    "corpora.py": ["an4", "dry", "reverberant"],
     "startup.py": ["startup"],
     "ds8.py": ["ds8"],
     "wpe.py": ["wpe"],

@@ -8,6 +8,7 @@ from toy_speech import new_dir
 
 from farfield.corpus.manifests import Segment, write_segments
 from farfield.features.pipeline import add_deltas, splice
+from farfield.features.speech_moments import speech_moments
 from farfield.features.store import FeatureSet, gather_features, write_features
 
 
@@ -50,3 +51,17 @@ def test_each_speaker_is_normalised_by_the_parts_own_frames(tmp_path, norm, mean
     frames = np.vstack([features.normalised(batch, norm) for batch in batches if batch.speaker == ("m", "a")])
     assert frames.mean(0) == pytest.approx(mean, abs=0.06)
     assert frames.std(0) == pytest.approx(deviation, abs=0.06)
+
+
+@pytest.mark.parametrize("pauses", [0.15, 0.4, 0.8])
+@pytest.mark.parametrize("noise", [-6.0, -30.0])
+def test_the_moments_of_speech_follow_neither_the_share_of_pauses_nor_their_level(pauses, noise):
+    rng = np.random.default_rng(0)
+    frames = rng.normal([1, 2, -3], [0.5, 2, 3], (20_000, 3))
+    silent = rng.random(len(frames)) < pauses
+    frames[silent] = rng.normal([noise, 0, 0], 0.3, (silent.sum(), 3))
+    np.testing.assert_allclose(speech_moments(frames, frames[:, 0]), [[1, 2, -3], [0.5, 2, 3]], atol=0.15)
+
+
+def test_constant_frames_all_count_as_speech():
+    np.testing.assert_allclose(speech_moments(np.full((3, 2), 0.1), np.full(3, 0.1)), [[0.1, 0.1], [0, 0]], atol=1e-6)

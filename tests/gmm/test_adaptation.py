@@ -6,6 +6,7 @@ from scipy.linalg import block_diag
 from toy_speech import plain_scores, random_mixtures
 
 from farfield.gmm.adapt import adapted, estimate_transforms, gather_evidence
+from farfield.gmm.mean_shifts import held_out_shifts, residuals
 from farfield.gmm.settings import AdaptationSettings
 
 PDFS, DIMENSION = 40, 6
@@ -112,3 +113,19 @@ def test_a_duplicated_channel_gives_finite_transforms(method):
     frames, pdfs = np.tile(rng.normal(size=(3000, 3)).astype(np.float32), 2), np.full(3000, 7, np.int32)
     found = adapt(random_mixtures(rng, PDFS, DIMENSION), frames, pdfs, AdaptationSettings(method=method))
     assert np.abs(found.speech).max() < 100
+
+
+def test_mean_shifts_are_recovered_from_the_other_batches_and_spread_to_unheard_pdfs():
+    rng, same = np.random.default_rng(0), np.eye(DIMENSION, DIMENSION + 1)
+    mixtures = random_mixtures(rng, PDFS, DIMENSION, most=1)
+    roots = np.minimum(np.arange(PDFS), PDFS - 2)  # the last two pdfs are of one state
+    truth = rng.normal(size=(PDFS, DIMENSION))[roots]
+    batches = []
+    for wrong in (0, 0, 0, 5):
+        frames, pdfs = draw(rng, mixtures, 60_000, "cmllr", same, same)
+        frames += truth[pdfs] + wrong * (pdfs == 10)[:, None]
+        batches.append(residuals(mixtures, frames, np.where(pdfs == PDFS - 1, -1, pdfs)))
+    *_, misled, own = held_out_shifts(batches, roots)
+    np.testing.assert_allclose(own[6:], truth[6:], atol=0.15)
+    assert (misled[10] - truth[10] > 1).all()
+    assert not held_out_shifts(batches[:1], roots)[0].any()

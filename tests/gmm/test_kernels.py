@@ -11,7 +11,8 @@ from farfield.gmm import torch_mixtures
 from farfield.gmm.likelihood import BLOCK, Observations, load_block, new_block, score_pdfs
 from farfield.gmm.mixtures import Mixtures, estimate, mix_up
 from farfield.gmm.posteriors import Accumulator, certain, expected_parameters, posteriors
-from farfield.gmm.tree import STATES, build_tree, contexts, monophone_tree
+from farfield.gmm.tree import STATES, contexts, monophone_tree, roots
+from farfield.gmm.tying import FOLDS, build_tree
 from farfield.lang.phone_graph import POSITIONS
 
 seeds = st.integers(0, 10**6)
@@ -107,9 +108,28 @@ def test_contexts_cross_words_but_not_segments():
     assert found[16:].tolist() == [-1, -1]
 
 
+def grown(frames, indices, leaves):
+    seen, rows = np.unique(np.ravel_multi_index(indices, (*monophone_tree(8).shape, FOLDS)), return_inverse=True)
+    statistics = Accumulator(len(seen), frames.shape[1]).add(certain(rows), frames.astype(np.float32)).statistics()
+    return build_tree(seen, statistics, phones=8, leaves=leaves)
+
+
+@given(seeds)
+def test_the_tree_stops_at_the_contexts_that_matter_and_does_not_tell_speakers_apart(seed):
+    """Speakers differ, and each is alone in saying one right context. One split is real."""
+    rng = np.random.default_rng(seed)
+    left, state, speaker = rng.integers(2, 8, 6000), rng.integers(0, 3, 6000), rng.integers(0, FOLDS, 6000)
+    frames = rng.normal(size=(6000, 40)) + 0.5 * rng.normal(size=(FOLDS, 40))[speaker]
+    frames[:, -1] += 4 * ((state == 1) & (left == 3))
+    tree = grown(frames, (left, np.full(6000, 2 * POSITIONS), 2 + speaker, state, speaker), 1000)
+    assert (tree[:, :, 2:6] == tree[:, :, 2:3]).all()
+    assert len(np.unique(tree[2:, 2 * POSITIONS, 2, 1])) == 2
+    assert roots(tree).tolist() == sorted([*range(8 * STATES), 2 * STATES + 1])
+
+
 def test_the_tree_finds_the_context_that_matters_and_extends_it_to_unseen_ones():
     """Phones 2-4 sound alike and so do 5-7; only the first state of phone 2 depends on its left neighbour's group."""
-    rng, shape = np.random.default_rng(1), monophone_tree(8).shape
+    rng = np.random.default_rng(1)
     left, phone, right = rng.integers(2, 8, (3, 40_000))
     state = rng.integers(0, 3, len(left))
     unseen = (phone == 2) & (left == 7)
@@ -117,10 +137,8 @@ def test_the_tree_finds_the_context_that_matters_and_extends_it_to_unseen_ones()
     frames = rng.normal(size=(len(left), 2))
     frames[:, 0] += 8 * (phone >= 5)
     frames[:, 1] += 3 * ((phone == 2) & (state == 0) & (left >= 5))
-    seen, rows = np.unique(np.ravel_multi_index((left, phone * POSITIONS, right, state), shape), return_inverse=True)
-    statistics = Accumulator(len(seen), 2).add(certain(rows), frames.astype(np.float32)).statistics()
 
-    tree = build_tree(seen, statistics, phones=8, leaves=8 * STATES + 1)
+    tree = grown(frames, (left, phone * POSITIONS, right, state, rng.integers(0, FOLDS, len(left))), 8 * STATES + 1)
 
     by_left = tree[:, 2 * POSITIONS, 3, 0]
     assert by_left[2] == by_left[3] == by_left[4] != by_left[5] == by_left[6] == by_left[7]

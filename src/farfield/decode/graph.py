@@ -10,7 +10,9 @@ from farfield.errors import InputError
 from farfield.files import read_record, write_record
 from farfield.gmm.model import Model
 from farfield.gmm.state_graph import StateGraph, expand
-from farfield.lang.folder import Lang
+from farfield.lang.folder import ARPA, Lang
+from farfield.lang.phone_graph import PhoneGraph
+from farfield.lang.usage import Usage
 
 logger = logging.getLogger(__name__)
 
@@ -22,10 +24,20 @@ def _origin(model: Model, lang: Lang) -> str:
     return xxhash.xxh3_64_hexdigest(model.tree.tobytes() + "\n".join(lang.words).encode())
 
 
+def _phone_graph(lang: Lang, usage: Usage | None) -> PhoneGraph:
+    if not usage:
+        return lang.graph()
+    # A decode needs neither, and starts sooner without them.
+    from farfield.lang.arpa import read_arpa
+    from farfield.lang.compose import compose_as_used
+
+    return compose_as_used(*read_arpa(lang.folder / ARPA, str), lang, usage)
+
+
 def make_graph(lang_dir: Path, model_dir: Path, out_dir: Path) -> None:
-    """HCLG. It serves every model with the same tree."""
+    """HCLG, with the pronunciations and pauses that the model found in training. It serves any with the same tree."""
     lang = Lang.load(lang_dir)
-    model, phones = Model.load(model_dir, lang), lang.graph()
+    model, phones = Model.load(model_dir, lang), _phone_graph(lang, Usage.load(model_dir))
     graph = expand(phones, np.array([phones.start]), model.hmm, _BYPASS)
     graph.save(out_dir / "graph.npz")
     write_record(out_dir / "graph.json", FORMAT_VERSION, {"origin": _origin(model, lang)})

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from farfield.decode.hypotheses import Hypotheses, Word, equal_spans
 from farfield.decode.search import Weights, search
@@ -61,8 +62,15 @@ class HmmDecoder:
     def recognise(
         self, features: FeatureSet, hear: Callable[[FeatureSet, Batch], Heard], weights: Weights
     ) -> Hypotheses:
-        """A segment without features is marked as failed."""
-        hypotheses: dict[str, list[Word] | None] = dict.fromkeys(segment.id for segment in features.segments)
-        for timed in ordered_map(lambda one: self._timed_words(one, hear(features, one), weights), features.batches()):
-            hypotheses.update(timed)
-        return hypotheses
+        return with_failures(features, self.recognise_batches(features, features.batches(), hear, weights))
+
+    def recognise_batches(
+        self, features: FeatureSet, batches: list[Batch], hear: Callable[[FeatureSet, Batch], Heard], weights: Weights
+    ) -> Hypotheses:
+        timed = ordered_map(lambda one: self._timed_words(one, hear(features, one), weights), batches)
+        return dict(chain.from_iterable(timed))
+
+
+def with_failures(features: FeatureSet, hypotheses: Hypotheses) -> Hypotheses:
+    """In the manifest's order. A segment without features is marked as failed."""
+    return {segment.id: hypotheses.get(segment.id) for segment in features.segments}

@@ -69,6 +69,7 @@ class Pipeline:
     streams: int
     reach: int | None = None  # frames spliced each way; None for deltas
     projection: np.ndarray | None = None  # [output, spliced dimension]
+    on_speech: bool = False  # whether `norm` takes its statistics from speech alone, or from all frames
 
     @property
     def blocks(self) -> int:

@@ -9,7 +9,7 @@ import logging
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ import numpy as np
 from farfield.choices import Norm
 from farfield.corpus.manifests import Segment, read_segments
 from farfield.errors import InputError
-from farfield.features.pipeline import normalise
+from farfield.features.pipeline import Pipeline, normalise
+from farfield.features.speech_moments import speech_moments
 from farfield.files import read_record, write_record
 
 logger = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ FORMAT_VERSION = 1
 _INDEX, _FRAMES, _MANIFEST, _CMVN = "features.json", "features.f32", "segments.jsonl.gz", "cmvn.npy"
 _BATCH_FRAMES = 16_000
 _LEAST_DEVIATION = 1e-3
+_ENOUGH_FRAMES = 360_000  # of a speaker, for the moments of their speech
 
 Speaker = tuple[str, str]  # a meeting, or "" for all, and a person
 
@@ -156,23 +158,40 @@ class FeatureSet(StoredFeatures):
         self.usable = [segment for segment in self.segments if segment.id in self.spans]
         self._cmvn = dict(zip(sorted(set(map(speaker_of, self.usable))), np.load(directory / _CMVN), strict=True))
 
-    def batches(self, only: Collection[str] | None = None) -> list[Batch]:
-        """The usable segments, or those of them named in `only`, ordered by speaker."""
+    def batches(self, only: Collection[str] | None = None, pieces: int = 1) -> list[Batch]:
+        """The usable segments, or those of them named in `only`, ordered by speaker.
+
+        A speaker's posture is cut into at least `pieces`, as far as its segments allow.
+        """
         chosen = (segment for segment in self.usable if only is None or segment.id in only)
         batches = []
         for group in _grouped(chosen, lambda segment: (speaker_of(segment), posture_of(segment))):
             bounds = np.cumsum([0, *map(self.length, group)])
-            cuts = np.unique(bounds[:-1] // _BATCH_FRAMES, return_index=True)[1].tolist()
+            size = min(_BATCH_FRAMES, -(-bounds[-1] // pieces))
+            cuts = np.unique(bounds[:-1] // size, return_index=True)[1].tolist()
             for begin, end in itertools.pairwise([*cuts, len(group)]):
                 batches.append(Batch(group[begin:end], bounds[begin : end + 1] - bounds[begin]))
         return batches
 
-    def _normalise(self, frames: np.ndarray, speaker: Speaker, norm: Norm) -> np.ndarray:
-        mean, deviation = self._cmvn[speaker]
+    @cached_property
+    def _speech_cmvn(self) -> dict[Speaker, np.ndarray]:
+        bands = self.dimension if self.settings.get("kind") == "fbank" else 1  # else c0 is the level
+        moments = {}
+        for own in _grouped(self.usable, speaker_of):
+            frames = self.read(own[:: 1 + sum(map(self.length, own)) // _ENOUGH_FRAMES])
+            moments[speaker_of(own[0])] = speech_moments(frames, frames[:, :bands].mean(1))
+        return moments
+
+    def _normalise(self, frames: np.ndarray, speaker: Speaker, norm: Norm, on_speech: bool = False) -> np.ndarray:
+        mean, deviation = (self._speech_cmvn if on_speech else self._cmvn)[speaker]
         return normalise(frames, mean, np.maximum(deviation, _LEAST_DEVIATION), norm)
 
-    def normalised(self, batch: Batch, norm: Norm) -> np.ndarray:
-        return self._normalise(self.read(batch.segments), batch.speaker, norm)
+    def normalised(self, batch: Batch, norm: Norm, on_speech: bool = False) -> np.ndarray:
+        return self._normalise(self.read(batch.segments), batch.speaker, norm, on_speech)
+
+    def frames(self, batch: Batch, pipeline: Pipeline) -> np.ndarray:
+        """As a model with this pipeline sees them."""
+        return pipeline.apply(self.normalised(batch, pipeline.norm, pipeline.on_speech), batch.offsets)
 
     def by_stream(self, segment: Segment, norm: Norm, part: slice = slice(None)) -> np.ndarray:
         """A segment's normalised frames, or a part of them: [frames, streams, dimension]."""

@@ -31,6 +31,7 @@ class Transforms:
     speech: np.ndarray
     silence: np.ndarray
     back_offs: tuple[str, ...] = ()  # each way in which too little data made them simpler
+    shifts: np.ndarray | None = None  # [pdfs, D], added to the means last
 
     def observe(self, frames: np.ndarray) -> Observations:
         if not self.constrained:
@@ -47,6 +48,8 @@ def adapted(transforms: Transforms | None, mixtures: Mixtures, frames: np.ndarra
         silent, spoken = np.split(mixtures.means, [mixtures.first[SILENCE_PDFS]])
         means = np.vstack([_affine(transforms.silence, silent), _affine(transforms.speech, spoken)])
         mixtures = replace(mixtures, means=means)
+    if transforms.shifts is not None:
+        mixtures = replace(mixtures, means=mixtures.means + transforms.shifts[mixtures.owner])
     return mixtures, transforms.observe(frames)
 
 

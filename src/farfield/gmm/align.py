@@ -13,6 +13,7 @@ from farfield.gmm.state_graph import END, StateGraph, Topology, expand
 from farfield.gmm.tree import STATES, phone_starts
 from farfield.lang.folder import Lang
 from farfield.lang.phone_graph import POSITIONS, SILENCE, SPOKEN_NOISE, PhoneGraph, mark_positions
+from farfield.lang.usage import EDGE, Spoken
 
 _BEAM_A_DIMENSION = 4.0  # nats; likelihoods spread in proportion to the dimension
 _RETRY_FACTOR = 10.0
@@ -175,3 +176,18 @@ def word_spans(labels: np.ndarray) -> list[tuple[int, int]]:
     edges = np.flatnonzero(phone_starts(labels) & np.isin(marked % POSITIONS, _WORD_BEGINNINGS)).tolist()
     spans = zip(edges, [*edges[1:], len(labels)], strict=False)
     return [(begin, end) for begin, end in spans if marked[begin] != _PAUSE]
+
+
+def as_spoken(words: Sequence[str], labels: np.ndarray) -> list[Spoken]:
+    """The pronunciations and pauses in one aligned segment, after an `EDGE`."""
+    said: list[list[int]] = [[]]
+    paused = [False]
+    for marked in (labels[phone_starts(labels)] // STATES).tolist():
+        if marked == _PAUSE:
+            paused[-1] = True
+        elif marked % POSITIONS in _WORD_BEGINNINGS:
+            said.append([marked // POSITIONS])
+            paused.append(False)
+        else:
+            said[-1].append(marked // POSITIONS)
+    return list(map(Spoken, ["", *words], [EDGE, *map(tuple, said[1:])], paused))

@@ -1,4 +1,7 @@
-"""A trained model's folder: `model.json`, `model.npz`, `tree.npz` and the training data's `alignments.npz`."""
+"""A trained model's folder: `model.json`, `model.npz`, `tree.npz`, and what it found in the training data.
+
+That is `alignments.npz` and, but for monophones, the `usage.json` of `farfield.lang.usage`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -14,9 +17,11 @@ from farfield.features.store import Batch, FeatureSet
 from farfield.files import read_record, write_record
 from farfield.gmm.mixtures import Mixtures
 from farfield.gmm.state_graph import Topology, topology
+from farfield.gmm.tree import roots
 from farfield.lang.folder import Lang
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, _OLDEST_VERSION = 2, 1  # version 1 normalises over all frames, and has no `usage.json`
+_ALIGNMENTS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Model:
     def hmm(self) -> Topology:
         return topology(self.tree)
 
+    @cached_property
+    def roots(self) -> np.ndarray:
+        return roots(self.tree)
+
     def check_features(self, features: FeatureSet) -> None:
         if (features.settings, features.streams) != (self.features, self.pipeline.streams):
             raise InputError(
@@ -40,7 +49,7 @@ class Model:
             )
 
     def frames(self, features: FeatureSet, batch: Batch) -> np.ndarray:
-        return self.pipeline.apply(features.normalised(batch, self.pipeline.norm), batch.offsets)
+        return features.frames(batch, self.pipeline)
 
     def save(self, directory: Path, training: Mapping[str, Any]) -> None:
         arrays: dict[str, Any] = {} if self.pipeline.projection is None else {"projection": self.pipeline.projection}
@@ -49,13 +58,13 @@ class Model:
                 arrays[f"{name}.{field.name}"] = getattr(mixtures, field.name)
         np.savez(directory / "model.npz", **arrays)
         np.savez_compressed(directory / "tree.npz", tree=self.tree)
-        pipeline = {"norm": self.pipeline.norm, "streams": self.pipeline.streams, "reach": self.pipeline.reach}
+        pipeline = {name: value for name, value in vars(self.pipeline).items() if name != "projection"}
         content = {"phones": self.phones, "features": self.features, "pipeline": pipeline, "training": training}
         write_record(directory / "model.json", FORMAT_VERSION, content)
 
     @classmethod
     def load(cls, directory: Path, lang: Lang) -> "Model":
-        record = read_record(directory / "model.json", FORMAT_VERSION)
+        record = read_record(directory / "model.json", FORMAT_VERSION, _OLDEST_VERSION)
         if record["phones"] != lang.phones:
             raise InputError(f"{directory}: was trained with other phones than this lexicon has")
         with np.load(directory / "model.npz") as arrays, np.load(directory / "tree.npz") as tree:
@@ -70,13 +79,13 @@ class Model:
 
 def read_training_summary(directory: Path) -> dict[str, Any]:
     """The model's size, and how much of the training data it aligned."""
-    return dict(read_record(directory / "model.json", FORMAT_VERSION)["training"])
+    return dict(read_record(directory / "model.json", FORMAT_VERSION, _OLDEST_VERSION)["training"])
 
 
 def write_alignments(directory: Path, alignments: Mapping[str, np.ndarray]) -> None:
     np.savez(
         directory / "alignments.npz",
-        version=FORMAT_VERSION,
+        version=_ALIGNMENTS_VERSION,
         ids=np.array(list(alignments)),
         ends=np.cumsum([len(labels) for labels in alignments.values()]),
         labels=np.concatenate(list(alignments.values())),
@@ -86,6 +95,8 @@ def write_alignments(directory: Path, alignments: Mapping[str, np.ndarray]) -> N
 def read_alignments(directory: Path) -> dict[str, np.ndarray]:
     """Each segment's frame labels, as `farfield.gmm.tree` defines them."""
     with np.load(directory / "alignments.npz") as stored:
-        if stored["version"] != FORMAT_VERSION:
-            raise InputError(f"{directory}: alignments of version {stored['version']}; this reads {FORMAT_VERSION}")
+        if stored["version"] != _ALIGNMENTS_VERSION:
+            raise InputError(
+                f"{directory}: alignments of version {stored['version']}; this reads {_ALIGNMENTS_VERSION}"
+            )
         return dict(zip(stored["ids"].tolist(), np.split(stored["labels"], stored["ends"][:-1]), strict=True))

@@ -54,6 +54,7 @@ class AdaptationSettings(Settings):
     by_posture: bool = False
     iterations: int = Field(default=7, ge=1, le=20)
     passes: int | None = Field(default=None, ge=1, le=10)  # of adapting and decoding; None: 2 for SAT, else 1
+    shift_means: bool | None = None  # each state's, after the transforms; None: for a SAT model with LDA
     least_frames: int = Field(default=500, ge=1)  # for a full transform
     least_frames_diagonal: int = Field(default=50, ge=1)
     least_frames_posture: int = Field(default=1500, ge=1)  # of speech, for a posture to get transforms of its own

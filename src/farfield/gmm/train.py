@@ -12,7 +12,7 @@ from farfield.choices import Device, Norm
 from farfield.errors import InputError
 from farfield.features.pipeline import Pipeline
 from farfield.features.store import FeatureSet
-from farfield.gmm.align import equal_alignment
+from farfield.gmm.align import as_spoken, equal_alignment
 from farfield.gmm.mixtures import Mixtures, estimate, mix_up
 from farfield.gmm.model import Model, read_alignments, write_alignments
 from farfield.gmm.projection import estimate_lda, update_mllt
@@ -21,6 +21,7 @@ from farfield.gmm.training_set import TrainingSet
 from farfield.gmm.tree import monophone_tree
 from farfield.jobs.gpus import kernel_device
 from farfield.lang.folder import Lang
+from farfield.lang.usage import count_usage
 
 logger = logging.getLogger(__name__)
 
@@ -124,7 +125,7 @@ def train_model(
     `previous_dir` is the model to start from; single-pass retraining also needs the features that it was trained on.
     """
     features, lang = FeatureSet(features_dir), Lang.load(lang_dir)
-    data = TrainingSet(features, lang, Pipeline(norm, features.streams), gpu=kernel_device(device))
+    data = TrainingSet(features, lang, Pipeline(norm, features.streams, on_speech=True), gpu=kernel_device(device))
     if settings.method == "monophones":
         tree, mixtures = _train_monophones(data, settings)
     elif previous_dir is None:
@@ -152,6 +153,9 @@ def train_model(
     }
     Model(lang.phones, features.settings, data.pipeline, tree, mixtures, canonical).save(out_dir, summary)
     write_alignments(out_dir, alignments)
+    if settings.method != "monophones":
+        aligned = (one for one in features.usable if alignments[one.id][0] >= 0)
+        count_usage(as_spoken(one.words, alignments[one.id]) for one in aligned).save(out_dir)
     logger.info(", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in summary.items()))
 
 

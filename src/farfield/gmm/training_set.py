@@ -16,10 +16,10 @@ from farfield.gmm.mixtures import Mixtures, Statistics
 from farfield.gmm.posteriors import Accumulator, Posteriors, certain, posteriors
 from farfield.gmm.settings import AdaptationSettings
 from farfield.gmm.state_graph import topology
-from farfield.gmm.tree import STATES, build_tree, contexts, look_up
+from farfield.gmm.tree import contexts, look_up
+from farfield.gmm.tying import FOLDS, build_tree
 from farfield.jobs.threads import ordered_map
 from farfield.lang.folder import Lang
-from farfield.lang.phone_graph import POSITIONS
 
 _CACHE_BYTES = 600_000_000  # frames past this are made again from disk on every pass
 # A shard's sums cost as much to add as many frames do, and single precision limits its size from above.
@@ -71,8 +71,7 @@ class TrainingSet:
         """A batch's frames before any speaker transform."""
         if self.transforms[index] is None and index in self._cache:
             return self._cache[index]
-        batch = self.batches[index]
-        return self.pipeline.apply(self.features.normalised(batch, self.pipeline.norm), batch.offsets)
+        return self.features.frames(self.batches[index], self.pipeline)
 
     def aligned_frames(self, index: int) -> np.ndarray:
         """A batch's frames as their pdfs see them."""
@@ -170,14 +169,23 @@ class TrainingSet:
 
     def grow_tree(self, leaves: int) -> np.ndarray:
         """Build a tree on the current alignment, and switch to its pdfs."""
-        phones = len(self.lang.phones)
-        row = np.zeros(phones**3 * POSITIONS * STATES, np.int32)
-        for indices in self.each(self._contexts):
-            row[indices[indices >= 0]] = 1
-        seen = np.flatnonzero(row)
-        row[seen] = np.arange(len(seen))
-        sums = self._sum(len(seen), lambda i: (certain(look_up(row, self._contexts(i))), 0.0, self.aligned_frames(i)))
-        tree = build_tree(seen, sums.statistics, phones, leaves)
+        speakers = by_speaker(self.batches)
+        fold = {index: number % FOLDS for number, own in enumerate(speakers) for index in own}
+
+        def keys(index: int) -> np.ndarray:
+            """Negative where not aligned. With too few speakers, each fold has a stretch of each batch."""
+            found = self._contexts(index)
+            own = fold[index] if len(speakers) >= FOLDS else np.arange(len(found)) * FOLDS // len(found)
+            return FOLDS * found + own
+
+        seen = np.unique(np.concatenate(list(self.each(lambda index: np.unique(keys(index))))))
+        seen = seen[seen >= 0]
+
+        def shares_of(index: int) -> tuple[Posteriors, float, np.ndarray]:
+            own = keys(index)
+            return certain(np.where(own >= 0, np.searchsorted(seen, own), -1)), 0.0, self.aligned_frames(index)
+
+        tree = build_tree(seen, self._sum(len(seen), shares_of).statistics, len(self.lang.phones), leaves)
         self.set_alignment(self.labels, tree)
         return tree
 

@@ -6,44 +6,58 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import kaldifst
 import numpy as np
 
+from farfield.lang.folder import Lang
 from farfield.lang.ngram import ABSENT, START, STOP, Ids, NgramModel
 from farfield.lang.phone_graph import EPSILON, POSITIONS, SILENCE, PhoneGraph, mark_positions
+from farfield.lang.usage import EDGE, Phones, Usage
 
 SILENCE_PROBABILITY = 0.5
-_START, _BETWEEN, _PAUSE, _FIXED_STATES = range(4)
+_START, _BETWEEN, _PAUSE, _AFTER_PAUSE, _FIXED_STATES = range(5)
+_SILENCE_ARC = f"{mark_positions([SILENCE])[0] + 1} 0"
+_FREE = {_BETWEEN: 0.0}
 
 # OpenFst's records in a file of type "const", which ends with all states and then all arcs.
 _STATE = np.dtype([("final", "f4"), ("first", "i4"), ("arcs", "i4"), ("epsilons", "i4", 2)])
 _ARC = np.dtype([("input", "i4"), ("output", "i4"), ("cost", "f4"), ("target", "i4")])
 
 
-def _lexicon_fst(
-    entries: Sequence[tuple[int, Sequence[int]]], frame: list[str], endings: Mapping[int, float], backoff_input: int
-) -> kaldifst.StdVectorFst:
-    """Each entry's labels lead from _BETWEEN to the states in `endings`, at their costs. `frame` has all other arcs.
+class _Entry(NamedTuple):
+    word: int
+    labels: Sequence[int]
+    entrances: Mapping[int, float]  # the states that it may start from, and their costs
+    exits: Mapping[int, float]
+
+
+def _lexicon_fst(entries: Sequence[_Entry], frame: list[str], backoff_input: int) -> kaldifst.StdVectorFst:
+    """`frame` has all arcs but the entries'.
 
     Inputs are labels plus one, then the back-off symbol, then symbols that tell apart the entries which are equal to
     another or begin it.
     """
-    sharing = Counter(tuple(labels) for _, labels in entries)
+    sharing = Counter(tuple(entry.labels) for entry in entries)
     ambiguous = {one for one, after in pairwise(sorted(sharing)) if after[: len(one)] == one}
     ambiguous |= {labels for labels, count in sharing.items() if count > 1}
     seen: Counter[tuple[int, ...]] = Counter()
     lines, states = list(frame), _FIXED_STATES
-    for word, labels in entries:
+    for word, labels, entrances, exits in entries:
         inputs = [label + 1 for label in labels]
         if (key := tuple(labels)) in ambiguous:
             seen[key] += 1
             inputs.append(backoff_input + seen[key])
         outputs = [word] + [0] * (len(inputs) - 1)
-        path = [_BETWEEN, *range(states, states + len(inputs) - 1)]
+        path = [entrances, *({state: 0.0} for state in range(states, states + len(inputs) - 1)), exits]
         states += len(inputs) - 1
-        lines += [f"{here} {there} {inputs[i]} {outputs[i]}" for i, (here, there) in enumerate(pairwise(path))]
-        lines += [f"{path[-1]} {state} {inputs[-1]} {outputs[-1]} {cost}" for state, cost in endings.items()]
+        lines += [
+            f"{here} {there} {inputs[i]} {outputs[i]} {leaving + arriving}"
+            for i, (sources, targets) in enumerate(pairwise(path))
+            for here, leaving in sources.items()
+            for there, arriving in targets.items()
+        ]
     fst = kaldifst.compile("\n".join(lines))
     kaldifst.arcsort(fst, sort_type="olabel")
     return fst
@@ -133,37 +147,69 @@ def push_weights(graph: PhoneGraph) -> PhoneGraph:
 def _compose(
     model: NgramModel,
     symbol: Ids,
-    entries: Sequence[tuple[int, Sequence[int]]],
+    entries: Sequence[_Entry],
     frame: list[str],
-    endings: Mapping[int, float],
+    finals: Mapping[int, float],
     label_count: int,
 ) -> PhoneGraph:
+    """`finals` are the states between words, with the costs of ending there."""
     backoff_input, backoff_output = label_count + 1, int(symbol.max()) + 1
-    frame = [*frame, f"{_BETWEEN} {_BETWEEN} {backoff_input} {backoff_output}", f"{_BETWEEN}"]
-    fst = kaldifst.compose(
-        _lexicon_fst(entries, frame, endings, backoff_input), _grammar_fst(model, symbol, backoff_output)
-    )
+    frame = list(frame)
+    for state, cost in finals.items():
+        frame += [f"{state} {state} {backoff_input} {backoff_output}", f"{state} {cost}"]
+    fst = kaldifst.compose(_lexicon_fst(entries, frame, backoff_input), _grammar_fst(model, symbol, backoff_output))
     kaldifst.determinize_star(fst, use_log=True)
     kaldifst.minimize_encoded(fst)
     return push_weights(_flatten(fst, backoff_input))
 
 
-def compose_graph(
-    model: NgramModel, symbol: Ids, pronunciations: Mapping[int, Sequence[Sequence[int]]], phone_count: int
-) -> PhoneGraph:
-    """`symbol` gives each word of `model` its number in the graph, or 0; `pronunciations` is keyed by those numbers."""
+def _symbols(words: Sequence[str], numbers: Mapping[str, int]) -> Ids:
+    return np.array([numbers.get(word, 0) for word in words])
+
+
+def compose_graph(words: Sequence[str], model: NgramModel, lang: Lang) -> PhoneGraph:
+    """`words` are those of `model`. All pronunciations of a word are alike, and so are all places for a pause."""
     endings = {_BETWEEN: -math.log(1 - SILENCE_PROBABILITY), _PAUSE: -math.log(SILENCE_PROBABILITY)}
     frame = [f"{_START} {state} 0 0 {cost}" for state, cost in endings.items()]
-    frame.append(f"{_PAUSE} {_BETWEEN} {mark_positions([SILENCE])[0] + 1} 0")
-    entries = [(word, mark_positions(variant)) for word, variants in pronunciations.items() for variant in variants]
-    return _compose(model, symbol, entries, frame, endings, POSITIONS * phone_count)
+    frame.append(f"{_PAUSE} {_BETWEEN} {_SILENCE_ARC}")
+    numbers = lang.numbers()
+    entries = [
+        _Entry(number, mark_positions(phones), _FREE, endings)
+        for word, number in numbers.items()
+        for phones in lang.pronunciations[word]
+    ]
+    return _compose(model, _symbols(words, numbers), entries, frame, _FREE, POSITIONS * len(lang.phones))
+
+
+def compose_as_used(words: Sequence[str], model: NgramModel, lang: Lang, usage: Usage) -> PhoneGraph:
+    """The same, with each pronunciation and each pause as likely as `usage` has it."""
+
+    def entrances(phones: Phones, cost: float = 0.0) -> dict[int, float]:
+        direct, paused = usage.entering(phones)
+        return {_BETWEEN: cost + direct, _AFTER_PAUSE: cost + paused}
+
+    def exits(phones: Phones) -> dict[int, float]:
+        return dict(zip((_BETWEEN, _PAUSE), usage.leaving(phones), strict=True))
+
+    frame = [f"{_START} {state} 0 0 {cost}" for state, cost in exits(EDGE).items()]
+    frame.append(f"{_PAUSE} {_AFTER_PAUSE} {_SILENCE_ARC}")
+    numbers, entries = lang.numbers(), []
+    for word, number in numbers.items():
+        variants = lang.pronunciations[word]
+        for phones, cost in zip(variants, usage.choice_costs(word, variants), strict=True):
+            entries.append(_Entry(number, mark_positions(phones), entrances(phones, cost), exits(phones)))
+    return _compose(model, _symbols(words, numbers), entries, frame, entrances(EDGE), POSITIONS * len(lang.phones))
 
 
 def compose_spellings(
     model: NgramModel, symbol: Ids, spellings: Mapping[int, Sequence[int]], unit_count: int, filler: int | None
 ) -> PhoneGraph:
-    """The same for a CTC model, with units as labels. `filler` may stand any number of times between words."""
+    """The same for a CTC model, with units as labels. `filler` may stand any number of times between words.
+
+    `symbol` gives each word of `model` its number in the graph, or 0; `spellings` is keyed by those numbers.
+    """
     frame = [f"{_START} {_BETWEEN} 0 0"]
     if filler is not None:
         frame.append(f"{_BETWEEN} {_BETWEEN} {filler + 1} 0")
-    return _compose(model, symbol, list(spellings.items()), frame, {_BETWEEN: 0.0}, unit_count)
+    entries = [_Entry(word, units, _FREE, _FREE) for word, units in spellings.items()]
+    return _compose(model, symbol, entries, frame, _FREE, unit_count)

@@ -46,6 +46,10 @@ class Lang:
         write_record(self.folder / SYMBOLS, FORMAT_VERSION, symbols)
         np.savez(self.folder / _GRAPH, **graph._asdict())
 
+    def numbers(self) -> dict[str, int]:
+        """Of the words that the graph can put out."""
+        return {word: number for number, word in enumerate(self.words) if word in self.vocabulary}
+
     def graph(self) -> PhoneGraph:
         with np.load(self.folder / _GRAPH) as arrays:
             return PhoneGraph(**arrays)._replace(start=int(arrays["start"]))

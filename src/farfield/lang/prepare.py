@@ -141,13 +141,7 @@ def make_lang(train: Path, dev: Path, settings: LangSettings, out_dir: Path) -> 
     phone_ids = {phone: i for i, phone in enumerate(phones)}
     pronunciations = {word: [tuple(phone_ids[p] for p in variant) for variant in lexicon[word]] for word in lexicon}
     lang = Lang(out_dir, phones, ["<eps>", *lexicon], pronunciations, vocabulary)
-    symbols = {word: i for i, word in enumerate(lang.words) if word in vocabulary}
-    graph = compose_graph(
-        model,
-        np.array([symbols.get(word, 0) for word in words]),
-        {i: pronunciations[word] for word, i in symbols.items()},
-        len(phones),
-    )
+    graph = compose_graph(words, model, lang)
     lang.save(graph)
     write_arpa(out_dir / ARPA, words, model)
 
