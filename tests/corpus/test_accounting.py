@@ -50,6 +50,14 @@ def test_a_kaldi_recipes_folder_with_several_test_parts(tmp_path):
     assert "heldout: holds utterances, but its name does not say" in read_corpus(tmp_path).problems[0]
 
 
+def test_one_speech_in_two_conditions_is_two_test_parts(tmp_path):
+    for part in ("test", "test_noisy"):
+        write(audio(tmp_path / part / "u.wav").parent, {"wav.scp": "u u.wav", "text": "u yes", "utt2spk": "u ann"})
+    corpus = read(tmp_path)
+    assert corpus.tests == {"test": ["u"], "test_noisy": ["test_noisy-u"]}
+    assert corpus.arrays["test_noisy-u"].sources[0].path == tmp_path / "test_noisy/u.wav"
+
+
 @pytest.mark.parametrize(
     ("names", "expected"),
     [

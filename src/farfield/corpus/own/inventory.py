@@ -26,7 +26,7 @@ class Account(NamedTuple):
     ignored: list[str]  # anything else, and copies of what is used
 
 
-def _by_ending(name: str) -> Reason:
+def by_ending(name: str) -> Reason:
     if name.lower().endswith(AUDIO_ENDINGS):
         return Reason("audio that no transcript names")
     if name.lower().endswith(_TRANSCRIPT_ENDINGS):
@@ -84,7 +84,7 @@ class Inventory:
         """Why a file is not used, or nothing in a folder."""
         self._reasons[str(path)] = reason
 
-    def account(self, used: Iterable[Path], default: Callable[[str], Reason] = _by_ending) -> Account:
+    def account(self, used: Iterable[Path], default: Callable[[str], Reason] = by_ending) -> Account:
         """A folder in which nothing is used takes one line for each reason."""
         paths, unused, busy = set(map(str, used)), [], set()
         for name in self.files:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, UNLABELLED
@@ -9,6 +10,7 @@ from farfield.corpus.own.commands import read_command
 from farfield.corpus.own.inventory import Inventory, Reason
 from farfield.corpus.own.kaldi_folders import AUDIO_LISTS, data_folders, files_in
 from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing
+from farfield.corpus.own.parts import roles
 from farfield.corpus.tables import Line, Table, parse_number, parse_seconds, parse_span, read_table
 from farfield.errors import InputError
 
@@ -123,6 +125,7 @@ def _span(line: Line | None) -> tuple[float, float | None]:
 
 
 def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
+    """Into a listing that has no recordings yet."""
     problems, tables, files = listing.problems, dict[str, Table](), files_in(folder)
     wanted = [name for name in FORMS if name in ("text", "utt2spk") or name in files]
     for name in wanted:
@@ -132,10 +135,8 @@ def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
             listing.texts.append(path)
     for name in ("spk2utt", "utt2dur"):
         listing.inventory.explain(folder / name, Reason("follows from the other files", loses_data=False))
-    arrays = _read_audio(tables, folder, listing)
+    arrays = listing.arrays = _read_audio(tables, folder, listing)
     by_channel = _split_channels(tables.get("segments", {}), arrays, listing)
-    for name, audio in arrays.items():
-        listing.add_array(name, audio)
     has_audio_lists = all(name in tables for name in AUDIO_LISTS if name in wanted)
     by_utterance = {
         name: tables[name] for name in ("utt2spk", "segments", "utt2class", "utt2overlap") if name in tables
@@ -168,8 +169,18 @@ def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
 
 
 def fill(listing: Listing) -> None:
-    for folder, part in data_folders(listing).items():
-        _read_folder(folder, part, listing)
+    """A test part that repeats another's ids, as one speech in two conditions does, gets its name in front of them."""
+    folders, tested = data_folders(listing), set[str]()
+    role = roles({part for part in folders.values() if part})
+    for folder, part in folders.items():
+        _read_folder(folder, part, own := replace(listing, entries=[], arrays={}, headsets={}))
+        names = {entry.id for entry in own.entries} if part and role[part] == "test" else set()
+        prefix = f"{part}-" if names & tested else ""
+        tested |= names
+        listing.entries += [one._replace(id=prefix + one.id, meeting=prefix + one.meeting) for one in own.entries]
+        listing.headsets |= {(prefix + name, speaker): one for (name, speaker), one in own.headsets.items()}
+        for name, files in own.arrays.items():
+            listing.add_array(prefix + name, files)
 
 
 def read(folder: Path) -> Listing:

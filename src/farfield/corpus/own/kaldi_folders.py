@@ -1,12 +1,15 @@
 """Which of the folders under Kaldi's `data` make up a corpus. Recipes leave subsets and perturbed copies there too."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from farfield.corpus.own.inventory import Inventory, Reason
 from farfield.corpus.own.listing import Listing
-from farfield.corpus.own.parts import first_part
+from farfield.corpus.own.parts import first_part, part_in
 from farfield.corpus.tables import Problems, read_table
+from farfield.errors import InputError
 
 AUDIO_LISTS = ("wav.scp", "array.scp")
 
@@ -20,23 +23,32 @@ def files_in(folder: Path) -> dict[str, Path]:
     return {name.lower(): folder / name for name in sorted(path.name for path in folder.iterdir())}
 
 
-def _keys(folder: Path, *names: str) -> set[str]:
-    """The first fields, without the mark of a changed speed. Faults are listed if the folder is then read."""
-    files, problems, keys = files_in(folder), Problems(), set[str]()
-    for name in files.keys() & names:
-        with problems.noting():
-            keys.update(re.sub(r"^sp\d\.\d+-", "", key) for key in read_table(files[name], "key words", problems))
-    return keys
+def _rows(folder: Path, name: str) -> dict[str, str]:
+    """By their keys, without the mark of a changed speed. Faults are listed if the folder is then read."""
+    with suppress(InputError):
+        table = read_table(files_in(folder).get(name, folder / name), "key words", Problems())
+        return {re.sub(r"^sp\d\.\d+-", "", key): "".join(line.values or ()) for key, line in table.items()}
+    return {}
+
+
+def _audio(folder: Path) -> dict[str, str]:
+    """Equal lines of two folders may each mean a file in their own."""
+    rows = _rows(folder, "wav.scp").items()
+    return {key: str(folder / line) if os.path.isfile(folder / line) else line for key, line in rows}  # noqa: PTH113
 
 
 def _derived(folder: Path, original: Path, part: str) -> Reason | None:
-    """`train_10k` and `train_sp` are made from `train`, but `test_noisy` may be a part of its own."""
+    """`train_10k` and `train_sp` are made from `train`. So may `test_noisy` be from `test`, but it is a part."""
     if folder.parent != original.parent or not re.match(rf"{re.escape(original.name)}[._-]", folder.name):
         return None
-    own, known = _keys(folder, "text"), _keys(original, "text")
-    if own & known or ("train" in part and _keys(folder, "wav.scp") & _keys(original, "wav.scp")):
-        return Reason(f"made from {original.name}/, which is used", loses_data=not own <= known)
-    return None
+    own, known = _rows(folder, "text").keys(), _rows(original, "text").keys()
+    own_audio, known_audio = _audio(folder), _audio(original)
+    if own and own <= known and own_audio.items() <= known_audio.items():
+        return Reason(f"its utterances are all in {original.name}/", loses_data=False)
+    shared = own & known or (part_in(part) == "train" and own_audio.keys() & known_audio.keys())
+    return (
+        Reason(f"made from {original.name}/, which is used") if shared and part_in(part) in ("train", "dev") else None
+    )
 
 
 def data_folders(listing: Listing) -> dict[Path, str | None]:
@@ -57,8 +69,9 @@ def data_folders(listing: Listing) -> dict[Path, str | None]:
             chosen[folder] = part
     named = {folder: part for folder, part in chosen.items() if part}
     for folder in sorted(chosen.keys() - named.keys()) if named else ():
-        if _keys(folder, "text") <= set().union(*(_keys(other, "text") for other in named)):
-            inventory.explain(folder, Reason("its utterances are all in the parts", loses_data=False))
+        if _rows(folder, "text").keys() <= {key for other in named for key in _rows(other, "text")}:
+            copied = set(_audio(folder).values()) <= {line for other in named for line in _audio(other).values()}
+            inventory.explain(folder, Reason("names no part, and the parts have its utterances", loses_data=not copied))
         else:
             listing.problems.append(
                 f"{folder}: holds utterances, but its name does not say which part they are; put train, dev or test "

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import load_array
-from farfield.audio.reader import FileSignal
+from farfield.audio.reader import AUDIO_ENDINGS, FileSignal
 from farfield.corpus.layout import ARRAY_FILE, corpus_files, find_audio, read_simulation
 from farfield.corpus.manifests import UNLABELLED
 from farfield.corpus.own.checks import OwnCorpus, has_amis_layout, read_converted, read_corpus
-from farfield.corpus.own.inventory import Inventory, Reason
+from farfield.corpus.own.inventory import Inventory, Reason, by_ending
 from farfield.corpus.own.survey import describe
 from farfield.corpus.prepare import NO_AUDIO, PrepareSettings, prepare_corpus
 from farfield.corpus.summary import corpus_tables, unused_lines
@@ -60,6 +60,8 @@ def _validate_ami(folder: Path) -> Findings:
     problems = [f"{folder / name}: {reason}" for name, reason in dropped if reason != NO_AUDIO]
 
     def reason(name: str) -> Reason:
+        if not name.lower().endswith(AUDIO_ENDINGS):
+            return by_ending(name)
         misnamed = any(word in name.lower() for word in ("array1", "headset-"))
         return Reason("not named as <id>/audio/<id>.Array1-01.wav or <id>.Headset-0.wav", loses_data=misnamed)
 
