@@ -75,6 +75,16 @@ def test_other_containers_are_read_past_their_stated_size(tmp_path, kind, mark, 
     np.testing.assert_array_equal(open_audio(saved(tmp_path, "a.audio", stale)).read(), expected)
 
 
+@pytest.mark.parametrize("kind", ["WAV", "WAVEX", "RF64", "AIFF"])
+def test_sound_files_give_what_libsndfile_gives(tmp_path, kind):
+    for subtype in set(soundfile.available_subtypes(kind)) & {"PCM_S8", "PCM_16", "PCM_24", "ALAW", "FLOAT", "DOUBLE"}:
+        for endian in ("FILE", "LITTLE", "BIG"):
+            if soundfile.check_format(kind, subtype, endian):
+                soundfile.write(path := tmp_path / "a.audio", NOISE, RATE, subtype, endian, kind)
+                assert inspect_file(path).plain
+                np.testing.assert_array_equal(open_audio(path).read(), soundfile.read(path, dtype="float32")[0].T)
+
+
 def test_a_compressed_wav_is_read_past_its_stated_size(tmp_path):
     data, expected = written("WAV", "MS_ADPCM", SWEEP)
     np.testing.assert_allclose(open_audio(saved(tmp_path, "a.wav", with_size(data, 2048))).read(), expected, atol=2e-3)

@@ -12,7 +12,6 @@ from typing import BinaryIO, Literal
 ByteOrder = Literal["little", "big"]
 
 _ORDERS: dict[bytes, ByteOrder] = {b"RIFF": "little", b"RF64": "little", b"RIFX": "big", b"FORM": "big"}
-_AUDIO_CHUNKS = {b"data": 0, b"SSND": 8}  # the bytes of each that come before the samples
 _TAGS = (b"LIST", b"id3 ", b"ID3 ", b"cue ", b"iXML", b"axml", b"bext", b"smpl", b"_PMX", b"JUNK", b"MARK", b"ANNO")
 _MAX_CHUNKS = 1000
 _MAX_OGG_PAGE = 2**16
@@ -70,11 +69,11 @@ def audio_extent(path: Path) -> Extent | None:
             name, size, at = file.read(4), int.from_bytes(file.read(4), order), file.tell()
             if name == b"ds64":
                 long_size = int.from_bytes(file.read(16)[8:], order)
-            elif name in _AUDIO_CHUNKS:
-                start = at + _AUDIO_CHUNKS[name]
-                promised = max((size if long_size is None else long_size) - _AUDIO_CHUNKS[name], 0)
+            elif name in (b"data", b"SSND"):
+                start = at if name == b"data" else at + 8 + int.from_bytes(file.read(4), order)
+                promised = max((size if long_size is None else long_size) - (start - at), 0)
                 stop = _end_of_audio(file, start, promised, os.fstat(file.fileno()).st_size, order)
-                return Extent(start, stop - start, promised)
+                return Extent(start, max(stop - start, 0), promised)
             elif not name:
                 break
             file.seek(at + size + size % 2)

@@ -8,15 +8,15 @@ import logging
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.containers import Extent, audio_extent, is_chained_ogg
+from farfield.audio.containers import audio_extent, is_chained_ogg
 from farfield.errors import InputError
 
 AUDIO_ENDINGS = (
@@ -49,13 +49,9 @@ class AudioFile:
     rate: int
     frames: int
     num_channels: int
-    # Gives [frames, channels] from a start to a stop, where libsndfile cannot or would not read all of the file.
+    plain: bool = True  # whether the header can be believed, so that other programs read the same samples
+    # Gives [frames, channels] from a start to a stop, where libsndfile is not to open the file.
     fetch: Callable[[int, int], np.ndarray] | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def plain(self) -> bool:
-        """Whether the header can be believed, so that other programs read the same samples."""
-        return self.fetch is None
 
     @property
     def num_samples(self) -> int:
@@ -125,21 +121,25 @@ def _read(file: soundfile.SoundFile, frames: int) -> np.ndarray:
     return file.read(frames, "int16" if file.subtype == "PCM_16" else "float32", always_2d=True)
 
 
-def _past_the_header(path: Path, header: soundfile.SoundFile, extent: Extent) -> AudioFile:
-    """Uncompressed samples are read from their place in the file, as if they had no header."""
-    rate, channels, subtype = header.samplerate, header.channels, header.subtype
-    frame = channels * _SAMPLE_BYTES[subtype]
-    usual = "BIG" if header.format == "AIFF" else "LITTLE"
-    endian = usual if header.endian == "FILE" else header.endian
-    open_raw = partial(soundfile.SoundFile, samplerate=rate, channels=channels, subtype=subtype, endian=endian)
+@dataclass(frozen=True, slots=True)
+class _RawSamples:
+    """Reads uncompressed samples from their place in a file, whatever its header says of their number."""
 
-    def fetch(start: int, stop: int) -> np.ndarray:
-        with path.open("rb") as file:
-            file.seek(extent.start + start * frame)
-            with open_raw(io.BytesIO(file.read((stop - start) * frame)), format="RAW") as raw:
-                return _read(raw, stop - start)
+    path: Path
+    offset: int
+    channels: int
+    subtype: str
+    endian: str
 
-    return AudioFile(path, rate, extent.held // frame, channels, fetch)
+    def __call__(self, start: int, stop: int) -> np.ndarray:
+        frame = self.channels * _SAMPLE_BYTES[self.subtype]
+        with self.path.open("rb") as file:
+            file.seek(self.offset + start * frame)
+            data = file.read((stop - start) * frame)
+        if (self.subtype, self.endian) == ("PCM_16", "LITTLE"):  # the usual case, at a tenth of libsndfile's overhead
+            return np.frombuffer(data, "<i2", len(data) // frame * self.channels).reshape(-1, self.channels)
+        with soundfile.SoundFile(io.BytesIO(data), "r", 1, self.channels, self.subtype, self.endian, "RAW") as raw:
+            return _read(raw, stop - start)
 
 
 def _seekable(path: Path) -> AudioFile | None:
@@ -158,12 +158,16 @@ def _seekable(path: Path) -> AudioFile | None:
             return None
         if (extent := audio_extent(path)) is None:
             return file if 0 < file.frames <= MAX_HOURS * 3600 * file.rate else None
-        if extent.held > extent.promised:
-            if header.subtype not in _SAMPLE_BYTES:
-                return None
-            file = _past_the_header(path, header, extent)
+        understated = extent.held > extent.promised
+        if header.subtype in _SAMPLE_BYTES:
+            endian = header.endian if header.endian != "FILE" else "BIG" if header.format == "AIFF" else "LITTLE"
+            frames = extent.held // (file.num_channels * _SAMPLE_BYTES[header.subtype])
+            fetch = _RawSamples(path, extent.start, file.num_channels, header.subtype, endian)
+            file = replace(file, frames=frames, plain=not understated, fetch=fetch)
+        elif understated:
+            return None
     if extent.held != extent.promised:
-        fault = "truncated, or its header is wrong" if file.plain else "its header understates it"
+        fault = "its header understates it" if understated else "truncated, or its header is wrong"
         log.warning("%s: %s; reading the %.2f s that it holds", path, fault, file.frames / file.rate)
     return file
 
@@ -172,7 +176,7 @@ def _decoded(path: Path) -> AudioFile:
     from farfield.audio.decoder import Decoded, count_frames
 
     contents = count_frames(path, MAX_HOURS * 3600)
-    return AudioFile(path, contents.rate, contents.frames, sum(contents.widths), Decoded(path, contents))
+    return AudioFile(path, contents.rate, contents.frames, sum(contents.widths), False, Decoded(path, contents))
 
 
 def inspect_file(path: Path) -> AudioFile:

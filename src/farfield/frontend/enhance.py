@@ -37,12 +37,12 @@ log = logging.getLogger(__name__)
 def _open(frontend: Frontend, recording: Recording) -> FileSignal:
     locations = recording.locations
     check_channels(frontend, locations, recording.id)
-    return open_columns({channel: locations[channel] for channel in frontend.array_channels or locations})
+    return open_columns({channel: locations[channel] for channel in frontend.channels_to_open(locations)})
 
 
 def _picked_channels(frontend: Frontend, run: Run) -> Sequence[int] | None:
     """The original channels that are the output, if it need not be stored."""
-    if frontend.copies_audio:
+    if frontend.copies_audio or run.mended:
         return None
     with run.through(frontend.blocks) as (picked, _):
         return picked.channels

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from farfield.audio.array_check import check_array
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import open_columns
 from farfield.corpus.manifests import (
@@ -93,8 +94,8 @@ def estimate_movement(
     """Store a label for each of the recordings' segments. Give them all: others' turns tell whose track is whose."""
     labels, meetings = {}, by_meeting(segments)
     for recording in (one for one in recordings if one.id in meetings):
-        audio = open_columns(recording.locations)
-        tracks = follow(scan(audio, array.positions_of(audio.channels, recording.id), recording.id))
+        audio = check_array(open_columns(recording.locations), recording.id, array, steers=True)
+        tracks = follow(scan(audio, array.positions_of(audio.channels, recording.id), recording.id, array.facing))
         labels |= label_segments(tracks, meetings[recording.id])
     counts = Counter(labels.values())
     log.info("%s: %s", recordings[0].id, ", ".join(f"{counts[name]} {name}" for name in (STILL, MOVING, UNLABELLED)))

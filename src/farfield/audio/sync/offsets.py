@@ -100,4 +100,8 @@ def find_clock(first: Sketch, second: Sketch) -> Clock | None:
     # A smaller change may be that from one talker to another, and is left to a closer look.
     if abs(drift) * np.ptp(times) < REACH or abs(drift) > MAX_DRIFT:
         drift = 0.0
-    return Clock(round(np.median(lags - drift * times)), drift)
+    clock = Clock(round(np.median(lags - drift * times)), drift)
+    # Two meetings may share a chime or a played clip, but a microphone shares much of what it could have heard.
+    overlapping = [index for index in indices if 0 <= index + 0.5 + clock.offset / _BLOCK < second.count]
+    chances = sum(first.events[index] > 0 for index in overlapping)
+    return clock if len(times) >= chances / 4 or abs(clock.offset) < REACH else None

@@ -11,10 +11,10 @@ import numpy as np
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import Signal
 from farfield.audio.sync.clocks import Clock, Mended, read_by_clock
-from farfield.audio.sync.comparison import EXCERPT, Comparison, compare, phases, spread_starts
+from farfield.audio.sync.comparison import EXCERPT, REACH, Comparison, compare, phases, spread_starts
 from farfield.audio.sync.offsets import Sketch, find_clock
 
-_LEAST_EXCERPTS, _MOST_EXCERPTS, _SECONDS_AN_EXCERPT = 4, 32, 6
+_LEAST_EXCERPTS, _MOST_EXCERPTS, _SECONDS_AN_EXCERPT = 4, 32, 8
 _CLOSE_EXCERPTS = 96
 _DEVICE_LAG = 48  # samples, or a metre
 _PARTNERS = 3  # devices of a group in which a further one is searched for
@@ -44,10 +44,11 @@ class Survey:
     def __init__(self, audio: Signal, max_lag: float | None) -> None:
         self._audio, self._max_lag = audio, max_lag
         self._device_lag = max_lag or _DEVICE_LAG
-        count = np.clip(audio.num_samples // (_SECONDS_AN_EXCERPT * SAMPLE_RATE), _LEAST_EXCERPTS, _MOST_EXCERPTS)
-        self._starts = spread_starts(0, audio.num_samples, int(count))
-        excerpts = [phases(audio.read(start, start + EXCERPT)) for start in self._starts.tolist()]
-        self._phases = np.stack(excerpts, axis=1)
+        count = audio.num_samples // (_SECONDS_AN_EXCERPT * SAMPLE_RATE)
+        self._starts = spread_starts(0, audio.num_samples, min(max(count, _LEAST_EXCERPTS), _MOST_EXCERPTS))
+        self._phases = np.stack([phases(audio.read(at, at + EXCERPT)) for at in self._starts.tolist()], axis=1)
+        self._more_phases: dict[int, np.ndarray] = {}
+        self._glances: dict[tuple[int, int], Comparison | None] = {}
         self._sketches: dict[tuple[int, Clock], Sketch] = {}
 
     def eventful(self, group: Group) -> bool:
@@ -69,8 +70,23 @@ class Survey:
 
     def _glance(self, first: int, second: int) -> Comparison | None:
         """None unless the rows share sound and a rate."""
-        comparison = compare(self._phases[first], self._phases[second], self._starts)
-        return comparison if comparison.holds_throughout and not comparison.drift(False, self._max_lag) else None
+        if (first, second) not in self._glances:
+            comparison = compare(self._phases[first], self._phases[second], self._starts)
+            if not (sound := comparison.holds_throughout and comparison.steady):
+                comparison = self._look_again(first, second)
+                sound = comparison.holds_throughout and not comparison.drift(False, self._max_lag)
+            self._glances[first, second] = comparison if sound else None
+        return self._glances[first, second]
+
+    def _look_again(self, first: int, second: int) -> Comparison:
+        starts = spread_starts(0, self._audio.num_samples, min(4 * len(self._starts), _MOST_EXCERPTS))
+        for row in {first, second} - self._more_phases.keys():
+            self._more_phases[row] = self._excerpts(row, Clock(), starts)
+        return compare(self._more_phases[first], self._more_phases[second], starts)
+
+    def _excerpts(self, row: int, clock: Clock, starts: np.ndarray) -> np.ndarray:
+        channel = self._audio.select([row])
+        return phases(np.vstack([read_by_clock(channel, clock, at, at + EXCERPT) for at in starts.tolist()]))
 
     def _devices(self) -> list[dict[int, int]]:
         """Each one's rows, with their signs."""
@@ -106,18 +122,13 @@ class Survey:
         first = max(base.common_time(0), clock.common_time(0), 0)
         last = min(base.common_time(ends[partner]), clock.common_time(ends[row]))
         starts = spread_starts(first, last, _CLOSE_EXCERPTS)
-
-        def excerpts(row: int, clock: Clock) -> np.ndarray:
-            channel = self._audio.select([row])
-            return phases(np.vstack([read_by_clock(channel, clock, at, at + EXCERPT) for at in starts.tolist()]))
-
-        reference = excerpts(partner, base)
-        comparison = compare(reference, excerpts(row, clock), starts)
-        own_clock = bool(clock.drift or base.drift) or abs(clock.offset) > EXCERPT // 16
+        reference = self._excerpts(partner, base, starts)
+        comparison = compare(reference, self._excerpts(row, clock, starts), starts)
+        own_clock = bool(clock.drift or base.drift) or abs(clock.offset) > REACH
         if own_clock or comparison.drift(False, self._max_lag):
             drift = comparison.drift(own_clock=True)
             clock = Clock(clock.offset - drift * (first + last) / 2, clock.drift + drift)
-            comparison = compare(reference, excerpts(row, clock), starts) if drift else comparison
+            comparison = compare(reference, self._excerpts(row, clock, starts), starts) if drift else comparison
         offset = round(clock.offset + comparison.lag)
         # Devices that started together keep their lag, which tells where the talker is.
         return Clock(offset if abs(offset) > self._device_lag else 0, clock.drift), comparison
