@@ -71,9 +71,24 @@ def test_wpe_says_when_a_clip_is_too_short_for_its_taps(scene, caplog):
     assert "for WPE's 10 taps; using 0" in caplog.text
 
 
+def test_more_channels_than_fit_together_are_dereverberated_in_groups():
+    audio = meeting([("a", 0, 1)], 1, channels=35)[0]
+    block = Wpe(taps=1, wpe_iterations=1, **SMALL)
+    np.testing.assert_array_equal(run(block, audio), np.vstack([run(block, audio[:18]), run(block, audio[18:])]))
+
+
+def test_of_many_channels_the_best_are_chosen_and_named(caplog):
+    audio, segments, _ = meeting([("a", 0, 1.5), ("b", 1, 2)], 2, channels=35)
+    poor = np.arange(35) % 9 > 0
+    audio[poor] += 0.03 * np.random.default_rng(0).normal(size=audio[poor].shape)
+    found = separate(audio, segments, max_channels=4, **SMALL)
+    assert "using the 4 least reverberant of 35 channels: 1, 10, 19, 28" in caplog.text
+    np.testing.assert_equal(found, separate(audio[~poor], segments, **SMALL))
+    assert run(MaskMvdr(iterations=1, **SMALL), audio[:, :8000]).shape == (1, 8000)
+    assert "using the 32 least reverberant of 35" in caplog.text
+
+
 def test_limits_are_refused_before_any_work():
-    with pytest.raises(InputError, match="33 channels, but the limit is 32"):
-        run(Wpe(), np.zeros((33, 10), np.float32))
     with pytest.raises(InputError, match="use shorter blocks"):
         run(Wpe(block_seconds=3600), np.broadcast_to(np.float32(0), (8, 3600 * RATE)))
 

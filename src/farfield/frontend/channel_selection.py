@@ -40,6 +40,16 @@ def measure_channels(audio: Signal) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return (variance / (variance.max(0) + 1e-30)).mean(1), power.sum(1), count.max(1)
 
 
+def best_channels(audio: Signal, most: int, name: str) -> Signal:
+    """For a block whose cost grows with the square of the channels: at most so many, in their given order."""
+    if audio.num_channels <= most:
+        return audio
+    chosen = audio.select(sorted(np.argsort(-measure_channels(audio)[0], kind="stable")[:most].tolist()))
+    numbers = ", ".join(str(channel + 1) for channel in chosen.channels)
+    log.warning("%s: using the %d least reverberant of %d channels: %s", name, most, audio.num_channels, numbers)
+    return chosen
+
+
 class ChannelSelection(Block):
     """Keeps the `keep` best channels that are not dead, or else all of those, in their given order."""
 

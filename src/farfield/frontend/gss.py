@@ -18,8 +18,9 @@ from farfield.audio.signal import Signal
 from farfield.audio.stft import istft, num_frames
 from farfield.corpus.manifests import Segment
 from farfield.frontend.block import Context, SegmentBlock
+from farfield.frontend.channel_selection import best_channels
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers
-from farfield.frontend.spectral import warn_of_one_channel
+from farfield.frontend.spectral import MAX_CHANNELS, warn_of_one_channel
 from farfield.frontend.wpe import WpeSettings
 from farfield.jobs.gpus import kernel_device
 
@@ -49,6 +50,7 @@ class Gss(WpeSettings, SegmentBlock):
     iterations: int = Field(10, ge=1, le=100)
     min_seconds: float = Field(1, ge=0)  # a shorter segment's beamformer also learns from the frames around it
     normalise: bool = True  # blind analytic normalisation
+    max_channels: int = Field(16, ge=1, le=MAX_CHANNELS)  # blocks of 16 s are too short for the WPE of many more
 
     @property
     def needs_activity(self) -> bool:
@@ -56,6 +58,7 @@ class Gss(WpeSettings, SegmentBlock):
 
     def process_segments(self, audio: Signal, context: Context) -> Iterator[tuple[Segment, np.ndarray | Exception]]:
         warn_of_one_channel(audio, context)
+        audio = best_channels(audio, self.max_channels, context.name)
         edges = self.block_edges(audio, 2 * self.context_seconds, context)
         turns: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for segment in context.activity:

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from farfield.audio.signal import Signal
 from farfield.frontend.block import Block, Context
+from farfield.frontend.channel_selection import best_channels
 from farfield.frontend.kernels.mask_beamformer import unguided_beamformers
-from farfield.frontend.spectral import Spectral, warn_of_one_channel
+from farfield.frontend.spectral import MAX_CHANNELS, Spectral, warn_of_one_channel
 from farfield.jobs.gpus import kernel_device
 
 
@@ -24,6 +25,7 @@ class MaskMvdr(Spectral, Block):
 
     def process(self, audio: Signal, context: Context) -> Iterator[np.ndarray]:
         warn_of_one_channel(audio, context)
+        audio = best_channels(audio, MAX_CHANNELS, context.name)
         blocks = pairwise(self.block_edges(audio, self.block_seconds, context))
         return self.synthesise((self._beamform(audio, *block, context) for block in blocks), audio.num_samples)
 

@@ -15,7 +15,7 @@ from farfield.frontend.block import Context
 from farfield.jobs.threads import ordered_map
 from farfield.settings import Settings
 
-MAX_CHANNELS = 32
+MAX_CHANNELS = 32  # that are processed together
 MAX_SPECTRUM_MB = 500  # of a block of frames; up to three are held at once
 _TRANSFORM_FRAMES = 64  # transformed and transposed within the cache
 
@@ -39,8 +39,6 @@ class Spectral(Settings):
 
     def block_edges(self, audio: Signal, seconds: float, context: Context) -> list[int]:
         """The frames that divide the recording into equal blocks of `seconds` at most; refuses what would not fit."""
-        if audio.num_channels > MAX_CHANNELS:
-            raise InputError(f"{context.name}: {audio.num_channels} channels, but the limit is {MAX_CHANNELS}")
         total = num_frames(audio.num_samples, self.frame_size, self.hop)
         count = -(-total // (self.frames_in(seconds) + self.frame_size // self.hop))
         if (size := 4e-6 * self.frame_size * audio.num_channels * total / count) > MAX_SPECTRUM_MB:

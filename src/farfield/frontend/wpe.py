@@ -11,7 +11,7 @@ from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import Signal
 from farfield.frontend.block import Block, Context
 from farfield.frontend.kernels.wpe import affordable_taps, wpe
-from farfield.frontend.spectral import Spectral
+from farfield.frontend.spectral import MAX_CHANNELS, Spectral
 from farfield.jobs.gpus import kernel_device
 
 log = logging.getLogger(__name__)
@@ -42,5 +42,13 @@ class Wpe(WpeSettings, Block):
     block_seconds: float = Field(60, ge=1)
 
     def process(self, audio: Signal, context: Context) -> Iterator[np.ndarray]:
+        groups = np.array_split(np.arange(audio.num_channels), -(-audio.num_channels // MAX_CHANNELS))
+        if len(groups) == 1:
+            return self._process_together(audio, context)
+        log.info("%s: dereverberating %d channels in %d groups", context.name, audio.num_channels, len(groups))
+        pieces = [self._process_together(audio.select(rows.tolist()), context) for rows in groups]
+        return map(np.concatenate, zip(*pieces, strict=True))
+
+    def _process_together(self, audio: Signal, context: Context) -> Iterator[np.ndarray]:
         blocks = pairwise(self.block_edges(audio, self.block_seconds, context))
         return self.synthesise((self.dereverberate(audio, *block, context) for block in blocks), audio.num_samples)
