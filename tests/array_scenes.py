@@ -2,6 +2,7 @@
 
 import numpy as np
 import soundfile
+from scipy.signal import resample_poly
 from separation_scenes import RATE, babble
 
 DELAYS = np.array([0, 2, 5, 7, 8, 6, 3, 1.0])
@@ -12,6 +13,12 @@ def delayed(source, delays):
     size = 2 * len(source)
     ramps = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(size)))
     return np.fft.irfft(np.fft.rfft(source, size) * ramps)[:, : len(source)]
+
+
+def by_own_clock(channel, start, drift):
+    """As a device records it that starts at the sample `start` and takes `1 + drift` samples for each."""
+    times = start + np.arange(len(channel)) / (1 + drift)
+    return np.interp(8 * times, np.arange(8 * len(channel)), resample_poly(channel, 8, 1), 0, 0)
 
 
 def talker(seconds, seed=0):

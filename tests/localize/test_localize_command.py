@@ -1,7 +1,9 @@
+import json
+
 import numpy as np
 import pytest
 import soundfile
-from array_scenes import RATE, with_noise, write_channels
+from array_scenes import RATE, by_own_clock, with_noise, write_channels
 from direction_scenes import CIRCLE, SQUARE, apart, heard, locate, voice
 from scipy.signal import fftconvolve, resample
 from typer.testing import CliRunner
@@ -137,3 +139,42 @@ def test_speech_in_measured_rooms(real_data):
         print(f"{path.name}: {(errors < 10).sum()} of {len(errors)} within 10 degrees; median {np.median(errors):.1f}")
         assert len(errors) >= 40
         assert np.mean(errors < 10) > 0.9
+
+
+TILTED = CIRCLE @ [[1, 0, 0], [0, 0.5**0.5, 0.5**0.5], [0, 0, 0]]
+LINE = np.c_[np.arange(4) * 0.05, np.zeros((4, 2))]
+
+
+@pytest.mark.parametrize(
+    ("positions", "facing", "azimuth", "elevation", "said"),
+    [
+        (TILTED, None, 230, 10, "on its upper side"),
+        (TILTED, None, 310, 0, "'facing' in the array file sets the side"),
+        (TILTED, [0, 1, 0], 50, -10, "on its lower side"),
+        (LINE, [0, -1, 0], 290, 0, "between 180 and 360 degrees"),
+    ],
+)
+def test_the_side_of_a_flat_array_is_said_and_can_be_set(tmp_path, caplog, positions, facing, azimuth, elevation, said):
+    caplog.set_level("INFO")
+    (tmp_path / "array.yaml").write_text(json.dumps({"positions": positions.round(5).tolist(), "facing": facing}))
+    paths = write_channels(tmp_path, with_noise(heard(voice(2), positions, azimuth, elevation), 25))
+    assert (
+        apart(localize(tmp_path / "a.csv", "--array", tmp_path / "array.yaml", *paths)["azimuth_deg"], azimuth).max()
+        < 4
+    )
+    assert said in caplog.text
+
+
+def test_faulty_channels_give_the_right_azimuth_or_are_refused(tmp_path):
+    samples = with_noise(heard(voice(14), CIRCLE, 200), 25)
+    faulty = [
+        samples[0],
+        by_own_clock(samples[1], 4000, 0),
+        -samples[2],
+        *samples[3:7],
+        by_own_clock(samples[7], 0, 1e-4),
+    ]
+    rows = localize(tmp_path / "a.csv", "--array", "ami", *write_channels(tmp_path, faulty))
+    assert apart(rows["azimuth_deg"], 200).max() < 2
+    with pytest.raises(InputError, match="do not fit the array"):
+        localize(tmp_path / "b.csv", "--array", "ami", *write_channels(tmp_path, samples[[0, 3, 6, 1, 4, 7, 2, 5]]))

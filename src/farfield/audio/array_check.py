@@ -29,7 +29,7 @@ def _rivals(audio: Signal, survey: Survey, groups: list[Group]) -> list[Group]:
     """The largest of the groups that can be told to share no sound with the others."""
     if len(groups) < 2 or audio.num_samples < _LEAST_SAMPLES:
         return []
-    eventful = [group for group in groups if survey.eventful(group)]
+    eventful = survey.eventful(groups)
     return [group for group in eventful if len(group.clocks) == max(len(one.clocks) for one in eventful)]
 
 
@@ -86,7 +86,7 @@ def _fit(audio: Signal, name: str, positions: np.ndarray, clocks: list[Clock], s
     if not fits(times, positions):
         raise InputError(
             f"{name}: the channels do not fit the array: no source could cause the delays between them. "
-            "Are they in the order of the array file's positions, and are those right?"
+            "Are they in the order of the array file's positions, are those right, and did one clock record them?"
         )
     return clocks
 

@@ -18,7 +18,6 @@ _FRAME = 128  # at the low rate
 _CANDIDATES, _BLOCKS = 96, 12
 _CHANCE = 6.0  # standard deviations that the highest of a block's lags reaches in unrelated speech
 _PROOF = 5.0  # the sum of what the peaks on one line have above that
-_LEAST_EVENTS = SAMPLE_RATE // 512  # frames: a second
 
 
 class Sketch:
@@ -41,7 +40,7 @@ class Sketch:
 
     @cached_property
     def events(self) -> dict[int, int]:
-        """For blocks throughout the channel, how many frames rise 10 dB above the block's quiet ones."""
+        """For blocks throughout the channel, how many frames of 32 ms rise 10 dB above the block's quiet ones."""
         counts = {}
         for index in np.unique(np.linspace(0, self.count - 1, _CANDIDATES).round().astype(int)).tolist():
             power = self._channel.read(index * _BLOCK, (index + 1) * _BLOCK).reshape(-1, 512).var(axis=1)
@@ -49,9 +48,8 @@ class Sketch:
         return counts
 
     @property
-    def eventful(self) -> bool:
-        """Whether it holds sounds that come and go, which another microphone in the room would also hear."""
-        return sum(self.events.values()) >= _LEAST_EVENTS
+    def num_events(self) -> int:
+        return sum(self.events.values())
 
     def telling_blocks(self) -> list[int]:
         """The most eventful of each part of the channel."""

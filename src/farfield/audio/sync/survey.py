@@ -12,11 +12,13 @@ from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import Signal
 from farfield.audio.sync.clocks import Clock, Mended, read_by_clock
 from farfield.audio.sync.comparison import EXCERPT, REACH, Comparison, compare, phases, spread_starts
+from farfield.audio.sync.drift import find_drift
 from farfield.audio.sync.offsets import Sketch, find_clock
 
 _LEAST_EXCERPTS, _MOST_EXCERPTS, _SECONDS_AN_EXCERPT = 4, 32, 8
 _CLOSE_EXCERPTS = 96
 _DEVICE_LAG = 48  # samples, or a metre
+_LEAST_EVENTS = 31  # frames: a second
 _PARTNERS = 3  # devices of a group in which a further one is searched for
 
 
@@ -51,8 +53,11 @@ class Survey:
         self._glances: dict[tuple[int, int], Comparison | None] = {}
         self._sketches: dict[tuple[int, Clock], Sketch] = {}
 
-    def eventful(self, group: Group) -> bool:
-        return any(self._sketch(row).eventful for row in group.leaders)
+    def eventful(self, groups: list[Group]) -> list[Group]:
+        """Those that hold sounds of their own, and not just steady noise or a dead microphone's rare clicks."""
+        counts = [max(self._sketch(row).num_events for row in group.leaders) for group in groups]
+        least = max(_LEAST_EVENTS, max(counts) / 10)
+        return [group for group, count in zip(groups, counts, strict=True) if count >= least]
 
     def groups(self) -> list[Group]:
         """A row that is digitally silent is in none."""
@@ -74,7 +79,7 @@ class Survey:
             comparison = compare(self._phases[first], self._phases[second], self._starts)
             if not (sound := comparison.holds_throughout and comparison.steady):
                 comparison = self._look_again(first, second)
-                sound = comparison.holds_throughout and not comparison.drift(False, self._max_lag)
+                sound = comparison.holds_throughout and find_drift(comparison, self._max_lag).gain < 1.5
             self._glances[first, second] = comparison if sound else None
         return self._glances[first, second]
 
@@ -92,7 +97,7 @@ class Survey:
         """Each one's rows, with their signs."""
         devices: list[dict[int, int]] = []
         for row, spectra in enumerate(self._phases):
-            if not (spectra.any() or self._sketch(row).eventful):
+            if not (spectra.any() or self._sketch(row).num_events):
                 continue
             for device in devices:
                 if (comparison := self._glance(min(device), row)) and abs(comparison.lag) <= self._device_lag:
@@ -118,6 +123,8 @@ class Survey:
 
     def _refine(self, partner: int, base: Clock, row: int, clock: Clock) -> tuple[Clock, Comparison]:
         """Look closely, throughout the time that both rows were recorded."""
+        if not clock.drift and abs(clock.offset) < REACH / 2:
+            clock = Clock()  # so that the lags are those that sound may or may not have caused
         ends = self._audio.ends
         first = max(base.common_time(0), clock.common_time(0), 0)
         last = min(base.common_time(ends[partner]), clock.common_time(ends[row]))
@@ -125,10 +132,9 @@ class Survey:
         reference = self._excerpts(partner, base, starts)
         comparison = compare(reference, self._excerpts(row, clock, starts), starts)
         own_clock = bool(clock.drift or base.drift) or abs(clock.offset) > REACH
-        if own_clock or comparison.drift(False, self._max_lag):
-            drift = comparison.drift(own_clock=True)
+        if drift := find_drift(comparison, self._max_lag, own_clock).rate:
             clock = Clock(clock.offset - drift * (first + last) / 2, clock.drift + drift)
-            comparison = compare(reference, self._excerpts(row, clock, starts), starts) if drift else comparison
+            comparison = compare(reference, self._excerpts(row, clock, starts), starts)
         offset = round(clock.offset + comparison.lag)
         # Devices that started together keep their lag, which tells where the talker is.
         return Clock(offset if abs(offset) > self._device_lag else 0, clock.drift), comparison
