@@ -65,3 +65,8 @@ def test_faulty_lexicon(text, cause, tmp_path):
     (tmp_path / "lexicon").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_lexicon(tmp_path / "lexicon")
+
+
+def test_comments_and_a_header_add_no_phones(tmp_path):
+    (tmp_path / "lexicon").write_text("# my lexicon\n#\nWord\tPronunciation\nash a sh\nhé h e\n# h a sh\n", "cp1252")
+    assert read_lexicon(tmp_path / "lexicon") == {"ash": [("a", "sh")], "hé": [("h", "e")], "#": [("h", "a", "sh")]}

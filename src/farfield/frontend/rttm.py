@@ -32,7 +32,7 @@ def _fields(line: str, where: str) -> tuple[str, str, str, str, str]:
     name = fields[unused + 2 :]
     if fields[0].upper() != "SPEAKER" or not name or name[0].upper() == "<NA>":
         raise InputError(f"{where}: expected 'SPEAKER recording 1 start duration <NA> <NA> speaker <NA> <NA>'")
-    last = []
+    last: list[str] = []
     while len(name) > 1 and len(last) < 2 and _LAST_FIELD.fullmatch(name[-1]):
         last.append(name.pop())
     if any(word.upper() == "<NA>" for word in name):

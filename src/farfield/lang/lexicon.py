@@ -19,6 +19,7 @@ _SIBILANTS = {"S", "Z", "SH", "ZH", "CH", "JH"}
 _VOICELESS = {"P", "T", "K", "F", "TH"}
 # A spelled letter ("t." or "t_"), or a run of letters, which may be the "'s" after spelled ones.
 _PART = re.compile(r"[a-z][._]|[a-z']+")
+_HEADER = re.compile(r"words? (phones|phonemes|pronunciations?)", re.IGNORECASE)
 
 
 @cache
@@ -70,8 +71,12 @@ def pronounce(words: Iterable[str]) -> Pronunciations:
 def read_lexicon(path: Path) -> Pronunciations:
     """Lines of a word and its phones. Words are made lower-case, and CMUdict's `word(2)` is another `word`."""
     entries: Pronunciations = {}
-    for number, (word, *phones) in read_fields(path):
-        if word.startswith(";;;"):
+    lines = [(number, fields) for number, fields in read_fields(path) if not fields[0].startswith(";;")]
+    # "#" is also a word in some lexicons, and then it has the phones that the others have.
+    used = {phone for _, (word, *phones) in lines if not word.startswith("#") for phone in phones}
+    for number, (word, *phones) in lines:
+        comment = word.startswith("#") and not (phones and used.issuperset(phones))
+        if comment or _HEADER.fullmatch(" ".join([word, *phones])):
             continue
         if "#" in phones:
             del phones[phones.index("#") :]
