@@ -27,7 +27,7 @@ EMIT_PRETRAINED = Step("farfield.neural.pretrained.ctc:emit", 1, "decode", gpu=T
 MAKE_CTC_GRAPH = Step("farfield.decode.ctc_graph:make_ctc_graph", 1, "decode")
 DECODE_CTC = Step("farfield.decode.ctc:decode_ctc", 1, "decode")
 DECODE_K2 = Step(DECODE_CTC.function, DECODE_CTC.version, "decode", gpu=True)
-DECODE_WHISPER = Step("farfield.decode.whisper:decode_whisper", 1, "decode", gpu=True)
+DECODE_WHISPER = Step("farfield.decode.whisper:decode_whisper", 2, "decode", gpu=True)
 ESTIMATE_MOVEMENT = Step("farfield.frontend.movement:estimate_movement", 2, "score")
 RELABEL = Step("farfield.frontend.movement:relabel", 1, "score")
 MEASURE = Step("farfield.score.signal:measure_signals", 1, "score")

@@ -152,7 +152,7 @@ def folder_of(meeting: str, folders: Mapping[str, Path]) -> Path:
 
 def meeting_folders(enhanced_dir: Path) -> dict[str, Path]:
     """Each meeting's own folder or its shard, in a folder that holds a front-end's output for a corpus."""
-    folders = {}
+    folders: dict[str, Path] = {}
     for index in sorted(enhanced_dir.glob(f"[!.]*/{INDEX}")):
         name = index.parent.name
         meetings = read_record(index, FORMAT_VERSION)["meetings"] if is_shard(name) else [name]

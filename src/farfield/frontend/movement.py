@@ -92,7 +92,8 @@ def estimate_movement(
     recordings: Sequence[Recording], segments: Sequence[Segment], array: ArrayGeometry, out_dir: Path
 ) -> None:
     """Store a label for each of the recordings' segments. Give them all: others' turns tell whose track is whose."""
-    labels, meetings = {}, by_meeting(segments)
+    labels: dict[str, str] = {}
+    meetings = by_meeting(segments)
     for recording in (one for one in recordings if one.id in meetings):
         audio = check_array(open_columns(recording.locations), recording.id, array, steers=True)
         tracks = follow(scan(audio, array.positions_of(audio.channels, recording.id), recording.id, array.facing))

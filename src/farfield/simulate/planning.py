@@ -2,8 +2,6 @@
 
 import logging
 import re
-import zlib
-from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +16,7 @@ from farfield.errors import InputError
 from farfield.lang.dictionary import cmu_dictionary
 from farfield.settings import suggest
 from farfield.simulate import conversation, recorded, replay
+from farfield.simulate.casts import recorded_casts
 from farfield.simulate.ipa import to_ipa
 from farfield.simulate.motion import BOARD_SECTOR
 from farfield.simulate.records import PUNCTUATION, Part, Plan, Room, Seat, Talker, Utterance, Voice
@@ -32,8 +31,6 @@ SERIES = ("ES", "IS", "TS")  # a meeting id's first letter names its site, and a
 _TABLE_HEIGHT = 0.78
 _MEETING_PER_SPEECH = 1.1  # a generated meeting's length for each second of speech, roughly
 
-Cast = dict[str, list[Utterance]]  # by speaker
-
 
 @dataclass(frozen=True)
 class _Content:
@@ -45,18 +42,14 @@ class _Content:
     utterances: list[Utterance]
 
 
-def _rng(settings: SimulationSettings, *purpose: str | int) -> np.random.Generator:
-    return np.random.default_rng([settings.seed, zlib.crc32(repr(purpose).encode())])
-
-
 def _spread(settings: SimulationSettings, purpose: str, index: int, bounds: tuple[float, float]) -> float:
     """A random value within `bounds`. Golden-ratio steps make any few neighbours in `index` cover the range."""
-    share = (_rng(settings, purpose).random() + index * (np.sqrt(5) - 1) / 2) % 1
+    share = (settings.rng(purpose).random() + index * (np.sqrt(5) - 1) / 2) % 1
     return round(bounds[0] + share * (bounds[1] - bounds[0]), 3)
 
 
 def _room(settings: SimulationSettings, site: str) -> Room:
-    rng = _rng(settings, "room", site)
+    rng = settings.rng("room", site)
     seated = settings.seated_distance[1] + 0.5
     standing = max(settings.standing_distance[1] + 0.3, seated)
     half_width = max(seated, standing * np.sin(BOARD_SECTOR) + 0.2)
@@ -86,7 +79,7 @@ def _generated(
         Talker(name=name, agent=chr(ord("A") + index), headset=index, voice=voice)
         for index, (name, voice, _) in enumerate(cast)
     ]
-    utterances = conversation.arrange([own for *_, own in cast], settings, _rng(settings, "order", number))
+    utterances = conversation.arrange([own for *_, own in cast], settings, settings.rng("order", number))
     return _Content(f"{SERIES[number % len(SERIES)]}{9001 + number}a", part, talkers, utterances)
 
 
@@ -116,50 +109,9 @@ def _from_sentences(settings: SimulationSettings) -> Iterator[_Content]:
         yield _generated(settings, number, part, cast)
 
 
-def _test_casts(settings: SimulationSettings, speakers: Cast) -> list[tuple[Part, Cast]]:
-    """Talkers who have attended least go first, and say their next utterances."""
-    unsaid, rng = {name: deque(own) for name, own in speakers.items()}, _rng(settings, "test casts")
-    attended: Counter[str] = Counter()
-    casts: list[tuple[Part, Cast]] = []
-    while len(casts) < settings.meetings and len(free := [name for name in unsaid if unsaid[name]]) > 1:
-        names = sorted(free, key=lambda name: (attended[name], rng.random()))[: settings.talkers_per_meeting]
-        cast: Cast = {name: [] for name in names}
-        for name, own in cast.items():
-            left = 60 * settings.speech_minutes / settings.meetings / len(cast)
-            while unsaid[name] and (not own or left > unsaid[name][0].seconds / 2):
-                own.append(unsaid[name].popleft())
-                left -= own[-1].seconds
-        attended.update(names)
-        casts.append(("test", cast))
-    return casts
-
-
-def _recorded_casts(settings: SimulationSettings, folder: Path) -> list[tuple[Part, Cast]]:
-    speakers, held_out = recorded.read_speech(folder)
-    if len(speakers) < (least := 6 if settings.official else 2):
-        reason = "meetings for training, dev and test need" if settings.official else "a meeting needs"
-        raise InputError(f"{folder}: has {len(speakers)} speaker(s) with words; {reason} {least}")
-    names = [list(speakers)[index] for index in _rng(settings, "casts").permutation(len(speakers))]
-    if settings.test_only:
-        apart = [name for name in names if name in held_out]
-        return _test_casts(settings, {name: speakers[name] for name in (apart if len(apart) > 1 else names)})
-    parts: dict[Part, list[str]] = {"train": names}
-    if settings.official:
-        apart = [name for name in names if name in held_out]
-        if not 4 <= len(apart) <= len(names) - 2:
-            apart = names[: 2 * max(2, min(settings.talkers_per_meeting, len(names) // 6))]
-            log.info("%s: dev and test talkers are drawn at random: %s", folder, " ".join(apart))
-        parts = {"train": [name for name in names if name not in apart], "dev": apart[::2], "test": apart[1::2]}
-    casts = []
-    for part, members in parts.items():
-        meetings = min(-(-len(members) // settings.talkers_per_meeting), len(members) // 2)
-        casts += [(part, {name: speakers[name] for name in members[first::meetings]}) for first in range(meetings)]
-    return casts
-
-
 def _from_recordings(settings: SimulationSettings, folder: Path) -> Iterator[_Content]:
     taken: dict[str, str] = {}
-    for number, (part, speakers) in enumerate(_recorded_casts(settings, folder)):
+    for number, (part, speakers) in enumerate(recorded_casts(settings, folder)):
         cast: list[tuple[str, Voice | None, list[Utterance]]] = []
         for speaker, own in speakers.items():
             name = re.sub(r"\W", "_", speaker)  # it becomes part of segment ids and file names
@@ -227,10 +179,10 @@ def plan_corpus(
         contents = _from_annotations(settings, annotations) if annotations else _from_sentences(settings)
     for number, content in enumerate(contents):
         if measured:
-            content = _seated(content, measured.seats(number, len(content.talkers), _rng(settings, "seats", number)))
+            content = _seated(content, measured.seats(number, len(content.talkers), settings.rng("seats", number)))
         plan = Plan(
             **vars(content),
-            seed=int(_rng(settings, "render", content.id).integers(2**31)),
+            seed=int(settings.rng("render", content.id).integers(2**31)),
             room=measured.array if measured else _room(settings, content.id[0]),
             snr_db=_spread(settings, "snr", number, settings.snr_db),
             overlap=None if annotations else settings.overlap,
@@ -257,7 +209,7 @@ def estimated_bytes(settings: SimulationSettings, speech: Path | None, annotatio
         with Archive(annotations) as archive:
             sizes = [(one.seconds or MEAN_MEETING_SECONDS, len(one.speakers)) for one in _chosen(settings, archive)]
     elif speech:
-        casts = [cast.values() for _, cast in _recorded_casts(settings, speech)]
+        casts = [cast.values() for _, cast in recorded_casts(settings, speech)]
         sizes = [(_MEETING_PER_SPEECH * sum(one.seconds for own in cast for one in own), len(cast)) for cast in casts]
     else:
         count = settings.talkers_per_meeting

@@ -1,7 +1,9 @@
 """What a simulated corpus is like. The defaults are the demo's."""
 
+import zlib
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from farfield.settings import Settings
@@ -38,6 +40,10 @@ class SimulationSettings(Settings):
     snr_db: Annotated[tuple[float, float], AfterValidator(_ascending)] = (10.0, 25.0)
     seated_distance: Annotated[tuple[Distance, Distance], AfterValidator(_ascending)] = (0.7, 1.5)
     standing_distance: Annotated[tuple[Distance, Distance], AfterValidator(_ascending)] = (2.0, 3.5)
+
+    def rng(self, *purpose: str | int) -> np.random.Generator:
+        """A stream for each purpose, so that one choice does not move the others."""
+        return np.random.default_rng([self.seed, zlib.crc32(repr(purpose).encode())])
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
