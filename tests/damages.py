@@ -8,7 +8,8 @@ def truncate(path):
 
 
 def zero(path):
-    _rewrite(path, lambda data: data[: len(data) // 2].ljust(len(data), b"\0"))
+    """The second half of all but the zeros that it ends in."""
+    _rewrite(path, lambda data: data[: len(data.rstrip(b"\0")) // 2].ljust(len(data), b"\0"))
 
 
 def empty(path):
