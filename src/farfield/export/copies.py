@@ -6,11 +6,11 @@ import numpy as np
 import soundfile
 
 from farfield.audio.reader import AudioFile
+from farfield.audio.writer import wav_format
 from farfield.corpus.manifests import Source
 from farfield.export.material import Part, file_name
 
 _BLOCK = 1 << 18
-_MAX_WAV_BYTES = 2**32 - 2**10
 
 
 def copy_of(part: Part, meeting: str, source: Source, file: AudioFile, rate: int, frames: int) -> Source:
@@ -18,11 +18,9 @@ def copy_of(part: Part, meeting: str, source: Source, file: AudioFile, rate: int
     name = f"wav/{file_name(f'{meeting}.{source.channels[0]}.{file.path.stem}')}.wav"
     read, length = (file.read_frames, file.frames) if rate == file.rate else (file.read_unscaled, file.num_samples)
     columns, dtype = list(source.column_of.values()), read(0, 1)[0].dtype
-    subtype, fits = "PCM_16" if dtype == np.int16 else "FLOAT", frames * len(columns) * dtype.itemsize < _MAX_WAV_BYTES
+    subtype, kind = "PCM_16" if dtype == np.int16 else "FLOAT", wav_format(frames * len(columns) * dtype.itemsize)
     (part.folder / name).parent.mkdir(exist_ok=True)
-    with soundfile.SoundFile(
-        part.folder / name, "w", rate, len(columns), subtype, format="WAV" if fits else "RF64"
-    ) as copy:
+    with soundfile.SoundFile(part.folder / name, "w", rate, len(columns), subtype, format=kind) as copy:
         for start in range(0, frames, _BLOCK):
             block = np.zeros((min(_BLOCK, frames - start), len(columns)), dtype)
             if start < (stop := min(start + len(block), length)):
