@@ -61,7 +61,7 @@ def adapt_speaker(
 
     transforms: list[Transforms] = []
     for _ in range(settings.iterations):
-        current = transforms or [None] * len(batches)
+        current: Sequence[Transforms | None] = transforms or [None for _ in batches]
         pdfs = [aligned(index, own) for index, own in enumerate(current)]
         evidence = [
             gather_evidence(target, *own, constrained, blocks) for own in zip(frames, pdfs, current, strict=True)
