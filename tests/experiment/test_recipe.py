@@ -12,6 +12,7 @@ import yaml
 from ami_mirror import add_ami_faults, ami_mirror
 from damage_runs import check_sample
 from scoring_peers import compare_with_peers, least_sclite_cost
+from step_versions import check_versions
 
 from farfield.corpus.manifests import read_segments
 from farfield.decode.hypotheses import read_hypotheses
@@ -88,6 +89,10 @@ def test_counts_equal_kaldis_and_sclites(work, peer_program):
 def test_a_second_run_does_nothing(work):
     assert redone(work) == set()
     assert "Nothing to do" in run(work, "--dry-run")
+
+
+def test_no_step_gives_other_results_under_the_same_version(work):
+    check_versions(work)
 
 
 def test_damaged_files_are_made_again(work):
