@@ -144,6 +144,11 @@ def test_files_that_were_joined_are_read_past_the_first(tmp_path, ending, codec,
     assert_holds_the_sweep(samples, len(SWEEP))
 
 
+def test_the_joints_of_many_mp3s_are_not_too_much_damage(tmp_path):
+    part = encoded("mp3", "mp3", [np.tile(SWEEP, 2)], piped=True)
+    assert inspect_file(saved(tmp_path, "a.mp3", part * 40)).frames >= 40 * 2 * len(SWEEP)
+
+
 def test_a_piped_flac_that_was_cut_off_is_read_as_far_as_it_goes(tmp_path):
     samples = open_audio(saved(tmp_path, "a.flac", encoded("flac", "flac", piped=True)[:-700])).read()[0]
     assert len(samples) > 2.7 * RATE

@@ -38,7 +38,7 @@ def test_phones_of_any_rate_and_length_give_the_first_ones_time(tmp_path):
     soundfile.write(tmp_path / "c.wav", resample_poly(SAMPLES[2:4, RATE : 5 * RATE], 441, 160, axis=1).T, 44_100)
     enhance_files(load_frontend("ds8"), sorted(tmp_path.iterdir()), tmp_path / "out.wav")
     found = soundfile.read(tmp_path / "out.wav")[0]
-    assert len(found) == pytest.approx(6 * RATE, abs=20)
+    assert len(found) == len(early)
     images = delayed(CLEAN[0], np.arange(-2, 2, 0.05))
     assert snr(found[TURN.start : TURN.end], images[:, TURN.start : TURN.end]) > 19
 

@@ -47,7 +47,9 @@ class FileSignal(Signal):
             raise InputError(f"{self.paths[0]}: {len(channels)} channels; the limit is {MAX_CHANNELS}")
         for file in files:
             if (missing := self.num_samples - file.num_samples) > _TOLERATED_SHORTFALL:
-                log.warning("%s: ends %.2f s early; taken as silent from there", file.path, missing / SAMPLE_RATE)
+                log.warning(
+                    "%s: %.2f s shorter than the longest; silent from its end", file.path, missing / SAMPLE_RATE
+                )
 
     @property
     def ends(self) -> list[int]:

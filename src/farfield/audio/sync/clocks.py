@@ -52,12 +52,16 @@ def read_by_clock(audio: Signal, clock: Clock, start: int, stop: int) -> np.ndar
 
 
 class Mended(Signal):
-    """Each row of `audio` by its clock, times its sign; a sign of 0 silences it."""
+    """Each row of `audio` by its clock, times its sign; a sign of 0 silences it. The length stays the same."""
 
     def __init__(self, audio: Signal, clocks: Sequence[Clock], signs: Sequence[int]) -> None:
-        ends = (clock.common_time(end) for clock, end, sign in zip(clocks, audio.ends, signs, strict=True) if sign)
-        super().__init__(audio.channels, min(max(ends), audio.num_samples))
+        super().__init__(audio.channels, audio.num_samples)
         self._audio, self.clocks, self.signs = audio, clocks, signs
+
+    @property
+    def ends(self) -> list[int]:
+        pairs = zip(self.clocks, self._audio.ends, strict=True)
+        return [min(max(clock.common_time(end), 1), self.num_samples) for clock, end in pairs]
 
     def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
         sharing = defaultdict(list)
