@@ -27,6 +27,7 @@ from farfield.settings import RECIPE_DIR
 
 WAYS = (truncate, zero, remove)
 TABLE = "results/wer.csv"
+SECOND_COPIES = {".hashes.json", ".spare-state.json"}  # which mend others, so they are not damaged with them
 WITH_TIMES = {"results/RESULTS.md", "results/report.html", "results/summary.json"}
 
 
@@ -54,7 +55,7 @@ def check_mended(work, name, before):
 def check_sample(work, rerun, count=8, seed=0):
     """Damage some files at once, in a work folder that holds no outputs of earlier experiments."""
     before, rng = hashes(work), random.Random(seed)
-    names = dict.fromkeys([TABLE, "state.json", *rng.sample(sorted(before.keys() - {".hashes.json"}), count)])
+    names = dict.fromkeys([TABLE, "state.json", *rng.sample(sorted(before.keys() - SECOND_COPIES), count)])
     for name in names:
         rng.choice(WAYS)(work / name)
     rerun()
