@@ -119,6 +119,15 @@ def test_two_processes_cannot_make_one_output(tmp_path):
     assert (tmp_path / "out/text").exists()
 
 
+def test_a_kill_just_after_success_leaves_no_checkpoints(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, atomic_dir(tmp_path / "out", {"key": "k"}) as temporary:
+        (resume_dir(temporary) / "checkpoint").touch()
+        patch.setattr("farfield.jobs.outputs.forget_progress", lambda _: None)
+    assert (tmp_path / ".resume-out").exists()
+    tidy_after_kill(tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
 def test_a_script_resumes_only_with_the_same_arguments_and_inputs(tmp_path, monkeypatch):
     def resumes(*arguments):
         monkeypatch.setattr(sys, "argv", ["train.py", *map(str, arguments)])

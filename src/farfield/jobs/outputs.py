@@ -140,12 +140,16 @@ def refuse_damaged(folder: Path) -> None:
         )
 
 
-def _claim_progress(path: Path, key: str) -> None:
+def _is_progress_of(path: Path, key: str) -> bool:
     owner = _beside(path, "resume") / "key"
-    if not (owner.exists() and owner.read_bytes() == key.encode()):
+    return owner.exists() and owner.read_bytes() == key.encode()
+
+
+def _claim_progress(path: Path, key: str) -> None:
+    if not _is_progress_of(path, key):
         forget_progress(path)
-        owner.parent.mkdir()
-        owner.write_bytes(key.encode())
+        _beside(path, "resume").mkdir()
+        (_beside(path, "resume") / "key").write_bytes(key.encode())
 
 
 def _tidy(path: Path) -> None:
@@ -158,6 +162,8 @@ def _tidy(path: Path) -> None:
 def tidy_after_kill(path: Path) -> None:
     """Free the disk that an attempt at an output took, except for its checkpoints."""
     with suppress(InputError, OSError), locked(_beside(path, "lock"), "it is being made", patience=0):
+        if (key := read_stamp(path).get("key")) and _is_progress_of(path, key):  # it was killed just after it succeeded
+            forget_progress(path)
         _tidy(path)
 
 
