@@ -1,6 +1,6 @@
 """A trained model's folder: `model.json`, `model.npz`, `tree.npz`, and what it found in the training data.
 
-That is `alignments.npz` and, but for monophones, the `usage.json` of `farfield.lang.usage`.
+That is `alignments.npz` and the `usage.json` of `farfield.lang.usage`.
 """
 
 from collections.abc import Mapping

@@ -153,9 +153,8 @@ def train_model(
     }
     Model(lang.phones, features.settings, data.pipeline, tree, mixtures, canonical).save(out_dir, summary)
     write_alignments(out_dir, alignments)
-    if settings.method != "monophones":
-        aligned = (one for one in features.usable if alignments[one.id][0] >= 0)
-        count_usage(as_spoken(one.words, alignments[one.id]) for one in aligned).save(out_dir)
+    aligned = (one for one in features.usable if alignments[one.id][0] >= 0)
+    count_usage(as_spoken(one.words, alignments[one.id]) for one in aligned).save(out_dir)
     logger.info(", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in summary.items()))
 
 
