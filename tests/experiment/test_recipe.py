@@ -289,5 +289,7 @@ SHIPPED = [*RECIPE_DIR.glob("conf/experiment/*.yaml"), *RECIPE_DIR.glob("egs/ami
 
 @pytest.mark.parametrize("conf", [conf for conf in sorted(SHIPPED) if conf.stem != "own"])
 def test_every_shipped_experiment_can_be_planned(conf, tmp_path, request):
-    speech = ["--speech", request.getfixturevalue("real_data") / "librispeech"] if "libri" in conf.name else []
-    assert "stage 9" in run(tmp_path / "work", "--dry-run", *speech, conf=conf)
+    folders = {"--speech": "librispeech", "--responses": "room_responses"}
+    needed = [option for option in folders if f"{option} DIR" in conf.read_text()]
+    given = [f"{option}={request.getfixturevalue('real_data') / folders[option]}" for option in needed]
+    assert "stage 9" in run(tmp_path / "work", "--dry-run", *given, conf=conf)

@@ -280,10 +280,14 @@ def test_the_documented_block_works_from_the_command_line(tmp_path, monkeypatch)
 
 
 def test_a_block_rests_on_the_modules_that_it_imports_and_the_files_that_it_names(tmp_path, monkeypatch):
-    code = "from pathlib import Path\nimport own_helper\nfrom farfield.frontend.block import Block\n"
-    files = {"own_block.py": code + "class Own(Block):\n    weights: Path\n", "own_helper.py": "", "weights/a.npy": ""}
+    code = "from pathlib import Path\nimport weighted_helper\nfrom farfield.frontend.block import Block\n"
+    files = {
+        "weighted_block.py": code + "class Own(Block):\n    weights: Path\n",
+        "weighted_helper.py": "",
+        "weights/a.npy": "",
+    }
     (tmp_path / "weights").mkdir()
-    for name, text in {**files, "own.yaml": "blocks:\n  - own_block:Own: {weights: weights}\n"}.items():
+    for name, text in {**files, "own.yaml": "blocks:\n  - weighted_block:Own: {weights: weights}\n"}.items():
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
