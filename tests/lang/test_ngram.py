@@ -133,7 +133,7 @@ ngram 2=2
     [
         ("lm.arpa", ARPA.encode()),
         ("lm.arpa", ("\ufeff" + ARPA.upper().replace("\n", " \r\n").replace("\t", "  ")).encode()),
-        ("LM.GZ", gzip.compress(f"Made by some toolkit\n{ARPA}".encode())),
+        ("LM.GZ", gzip.compress(f"Made by some toolkit\n{ARPA}".encode(), mtime=0)),
     ],
 )
 def test_arpa_as_saved(name, content, tmp_path):
