@@ -24,8 +24,8 @@ from farfield.audio.writer import write_wav
 from farfield.corpus.annotations import Track, read_meetings, read_tracks
 from farfield.corpus.archive import Archive
 from farfield.corpus.faults import Faults
-from farfield.score.alignment import count_errors
-from farfield.score.conventions import normalise
+from farfield.score.counting.alignment import count_errors
+from farfield.score.counting.conventions import normalise
 
 STRIDE = 40  # seconds from one clip's start to the next; the rest is silence
 

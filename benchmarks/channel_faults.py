@@ -28,8 +28,8 @@ from farfield.corpus.manifests import ARRAYS, SUPERVISIONS, by_meeting, read_rec
 from farfield.frontend.block import Context
 from farfield.frontend.delay_and_sum import DelayAndSum
 from farfield.jobs.threads import set_threads
-from farfield.score.alignment import count_errors
-from farfield.score.conventions import normalise
+from farfield.score.counting.alignment import count_errors
+from farfield.score.counting.conventions import normalise
 from farfield.transcribe.pipeline import transcribe_files
 
 FRONTENDS = ("ds8", "mvdr8", "gss")

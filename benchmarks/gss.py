@@ -24,7 +24,7 @@ from farfield.choices import Device
 from farfield.corpus.manifests import Segment
 from farfield.frontend.block import Context
 from farfield.frontend.gss import Gss
-from farfield.score.alignment import count_errors
+from farfield.score.counting.alignment import count_errors
 from farfield.score.signal import MARGIN, MIN_SAMPLES, sdr
 
 WINDOW_SECONDS, MEETING_SECONDS = {"tiny": 8, "small": 30, "large": 30}, 300

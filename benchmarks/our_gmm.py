@@ -13,8 +13,8 @@ from farfield.corpus.manifests import Segment
 from farfield.decode.hypotheses import read_hypotheses, texts
 from farfield.gmm.model import read_training_summary
 from farfield.gmm.settings import load_model_settings
-from farfield.score.alignment import count_errors
-from farfield.score.statistics import Rate, estimate
+from farfield.score.counting.alignment import count_errors
+from farfield.score.statistics.bootstrap import Rate, estimate
 
 Heard = Mapping[str, Sequence[str]]  # words by segment id; a segment that is missing counts as deleted
 

@@ -18,7 +18,7 @@ import numpy as np
 import soundfile
 
 from farfield.audio import SAMPLE_RATE
-from farfield.score.alignment import count_errors
+from farfield.score.counting.alignment import count_errors
 
 SECONDS = {"tiny": 5, "small": 240, "large": 1800}
 Recogniser = Callable[[list[np.ndarray]], list[list[str]]]

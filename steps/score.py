@@ -18,9 +18,9 @@ def main(
 ) -> None:
     """Score the decode in DECODE_DIR against TEST_MANIFEST, and write wer.csv, RESULTS.md and report.html to OUT."""
     from farfield.jobs.outputs import atomic_dir
-    from farfield.score.results import write_results
+    from farfield.score.report.results import write_results
+    from farfield.score.report.terminal import print_summary
     from farfield.score.study import lone_decode, scoring_under
-    from farfield.score.terminal import print_summary
 
     study = lone_decode(test_manifest, decode_dir, simulated, scoring_under(convention))
     with atomic_dir(out) as folder:

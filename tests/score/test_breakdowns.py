@@ -1,10 +1,10 @@
 import pytest
 
 from farfield.corpus.manifests import Segment
-from farfield.score.breakdowns import break_down
-from farfield.score.claims import above_zero, below_margin
-from farfield.score.scored import Row, ScoredSet
-from farfield.score.statistics import Estimate
+from farfield.score.statistics.bootstrap import Estimate
+from farfield.score.statistics.breakdowns import break_down
+from farfield.score.statistics.claims import above_zero, below_margin
+from farfield.score.statistics.scored import Row, ScoredSet
 from farfield.score.study import ScoringSettings, System
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from farfield.score.alignment import align, count_errors
-from farfield.score.conventions import DESCRIPTIONS, normalise
+from farfield.score.counting.alignment import align, count_errors
+from farfield.score.counting.conventions import DESCRIPTIONS, normalise
 
 SAID = "Um OK mm-hm the Colour's gonna [noise] cause twenty five on-off <unk> centres"
 

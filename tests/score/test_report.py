@@ -12,7 +12,7 @@ import pytest
 import soundfile
 from synthetic_study import add_audio, make_study
 
-from farfield.score.results import write_results
+from farfield.score.report.results import write_results
 
 RECIPES = {(name, "cmvn", "tri", "none"): chance for name, chance in (("sdm", 0.6), ("ds2", 0.31), ("ds8", 0.3))}
 MARKUP = "</script><img src=x>'\""

@@ -12,9 +12,9 @@ from farfield.decode.hypotheses import Word, read_hypotheses
 from farfield.errors import InputError
 from farfield.files import write_record
 from farfield.score import signal
-from farfield.score.results import write_results
+from farfield.score.report.results import write_results
+from farfield.score.report.terminal import print_summary
 from farfield.score.study import ScoringSettings, Study
-from farfield.score.terminal import print_summary
 
 COLUMNS = (
     "corpus,simulated,set,frontend,features,norm,model,adaptation,lm,convention,oracle,class,speakers,words,"
@@ -144,7 +144,7 @@ def test_claims_follow_the_true_error_rates(paper):
 
 def test_best_system_uses_no_oracle_and_summary_is_light(paper):
     code = (
-        "import sys, pathlib; from farfield.score.terminal import print_summary; "
+        "import sys, pathlib; from farfield.score.report.terminal import print_summary; "
         "print_summary(pathlib.Path(sys.argv[1])); assert not {'numpy', 'matplotlib', 'pydantic'} & set(sys.modules)"
     )
     shown = subprocess.run([sys.executable, "-c", code, paper[1]], capture_output=True, text=True, check=True).stdout

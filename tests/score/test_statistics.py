@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from farfield.score.statistics import Rate, _resample, estimate
+from farfield.score.statistics.bootstrap import Rate, _resample, estimate
 
 STUDIES, COLUMNS = 40, 50  # 2,000 trials: a rate of 5 % is known to about half a point
 

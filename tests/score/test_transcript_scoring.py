@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from scoring_peers import sclite_counts
 
 from farfield.errors import InputError
-from farfield.score import alignment, statistics
-from farfield.score.alternations import nearest_reading
+from farfield.score.counting import alignment
+from farfield.score.counting.alternations import nearest_reading
+from farfield.score.files.transcripts import score_transcripts
+from farfield.score.statistics import bootstrap
 from farfield.score.study import ScoringSettings
-from farfield.score.transcripts import score_transcripts
 
 REFERENCE = """;; LABEL "far" "Far" "Far from the array"
 m 1 ann 0.5 3.0 <o,far> yes { it is / { it's / 'tis } } ready;adj { um / @ } now
@@ -77,7 +78,7 @@ def test_long_transcripts_have_kaldis_counts(monkeypatch, said, heard, vocabular
 
 
 def test_many_speakers_get_the_interval_of_the_normal_distribution(monkeypatch):
-    monkeypatch.setattr(statistics, "_COUNTS", 50_000)
+    monkeypatch.setattr(bootstrap, "_COUNTS", 50_000)
     errors = np.random.default_rng(0).binomial(10, 0.2, (3000, 1))
-    (found,) = statistics.estimate([statistics.Rate(errors, np.full(3000, 10))], 2000, 0)
+    (found,) = bootstrap.estimate([bootstrap.Rate(errors, np.full(3000, 10))], 2000, 0)
     assert found.high - found.value == pytest.approx(196 * np.sqrt(0.2 * 0.8 / 30_000), rel=0.08)

@@ -19,9 +19,9 @@ def score(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, keyed by class.")] = False,
 ) -> None:
     """Word error rate of Kaldi text or STM files. An utterance without a hypothesis counts as deleted."""
+    from farfield.score.files.transcripts import score_transcripts
+    from farfield.score.report.terminal import print_classes
     from farfield.score.study import scoring_under
-    from farfield.score.terminal import print_classes
-    from farfield.score.transcripts import score_transcripts
 
     results = score_transcripts(ref, hyp, scoring_under(convention), classes, speakers, as_written)
     if as_json:

@@ -47,7 +47,7 @@ def write_report(
     claim: AmiClaim | None = None,
 ) -> None:
     from farfield.gmm.model import read_training_summary
-    from farfield.score.results import write_results
+    from farfield.score.report.results import write_results
 
     @cache
     def oov_rate(lang: Path, test: Path) -> float:

@@ -23,7 +23,7 @@ from farfield.jobs.progress import Display
 from farfield.jobs.scheduler import Scheduler
 from farfield.jobs.stages import Request, open_run
 from farfield.lang import folder as lang_folder
-from farfield.score.terminal import print_summary
+from farfield.score.report.terminal import print_summary
 from farfield.settings import find_conf
 
 

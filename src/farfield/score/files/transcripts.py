@@ -11,12 +11,12 @@ from farfield.corpus.manifests import UNLABELLED, Segment, order_classes
 from farfield.corpus.stm import first_choices
 from farfield.corpus.wording import tidy
 from farfield.errors import InputError
-from farfield.score.alternations import nearest_reading
-from farfield.score.conventions import normalise
-from farfield.score.document import wer_bounds
-from farfield.score.scored import ALL, Row, ScoredSet
+from farfield.score.counting.alternations import nearest_reading
+from farfield.score.counting.conventions import normalise
+from farfield.score.files.utterances import Utterance, from_stm, from_tables, is_stm
+from farfield.score.statistics.bootstrap import wer_bounds
+from farfield.score.statistics.scored import ALL, Row, ScoredSet
 from farfield.score.study import ScoringSettings, System
-from farfield.score.utterances import Utterance, from_stm, from_tables, is_stm
 
 MAX_WORDS, MAX_WORDS_WITH_CHOICES = 1_000_000, 10_000  # that are aligned at once
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from farfield.score.comparisons import HEADSET, best_by_frontend
-from farfield.score.document import wer_bounds
-from farfield.score.scored import ALL, ScoredSet
-from farfield.score.statistics import Estimate
+from farfield.score.statistics.bootstrap import Estimate, wer_bounds
+from farfield.score.statistics.comparisons import HEADSET, best_by_frontend
+from farfield.score.statistics.scored import ALL, ScoredSet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from farfield.files import write_record
-from farfield.score import sections, spreadsheets, terminal
-from farfield.score.breakdowns import break_down
-from farfield.score.claims import judge_claims
-from farfield.score.comparisons import leaders
-from farfield.score.document import DASH, Figure, Section, number, to_markdown, wer_cell
-from farfield.score.error_report import Confusions, write_error_report
-from farfield.score.nist import write_nist
-from farfield.score.quality import quality_records, quality_section
-from farfield.score.report import render_report
-from farfield.score.scored import ALL, ScoredSet, class_columns, load_sets, read_shown_segments
-from farfield.score.spreadsheets import write_csv
+from farfield.score.report import sections, spreadsheets, terminal
+from farfield.score.report.document import DASH, Figure, Section, number, to_markdown, wer_cell
+from farfield.score.report.error_report import Confusions, write_error_report
+from farfield.score.report.nist import write_nist
+from farfield.score.report.page import render_report
+from farfield.score.report.quality import quality_records, quality_section
+from farfield.score.report.spreadsheets import write_csv
+from farfield.score.statistics.breakdowns import break_down
+from farfield.score.statistics.claims import judge_claims
+from farfield.score.statistics.comparisons import leaders
+from farfield.score.statistics.scored import ALL, ScoredSet, class_columns, load_sets, read_shown_segments
 from farfield.score.study import Study
 
 

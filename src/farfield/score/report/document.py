@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import isnan
 
-from farfield.score.statistics import Estimate
+from farfield.score.statistics.bootstrap import Estimate, wer_bounds
 
 DASH = "\N{EN DASH}"
-THIN, BORROWED, ORACLE = "*", "\N{DAGGER}", "\N{DOUBLE DAGGER}"
+THIN = "*"
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,6 @@ class Section:
 
 def number(value: float | None, style: str = ".1f") -> str:
     return DASH if value is None or isnan(value) else format(value, style)
-
-
-def wer_bounds(wer: Estimate) -> tuple[float, float]:
-    return 0.0 if wer.low < 0 else wer.low, wer.high
 
 
 def wer_cell(wer: Estimate, thin: bool) -> Cell:

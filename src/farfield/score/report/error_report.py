@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from farfield.score.document import number
-from farfield.score.scored import ALL, ScoredSet
+from farfield.score.report.document import number
+from farfield.score.statistics.scored import ALL, ScoredSet
 
 Confusions = dict[str, list[tuple[str, str, int]]]  # by kind of error: reference, hypothesis, count; commonest first
 

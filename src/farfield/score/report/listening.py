@@ -14,11 +14,11 @@ from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.frontend.enhanced import EnhancedAudio, read_delays
-from farfield.score.alignment import Alignment
-from farfield.score.comparisons import best_by_frontend
-from farfield.score.document import Figure
-from farfield.score.figures import plot_delays
-from farfield.score.scored import Row, ScoredSet
+from farfield.score.counting.alignment import Alignment
+from farfield.score.report.document import Figure
+from farfield.score.report.figures import plot_delays
+from farfield.score.statistics.comparisons import best_by_frontend
+from farfield.score.statistics.scored import Row, ScoredSet
 from farfield.score.study import Study
 
 CLIPS = 3

@@ -5,10 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from farfield.score.document import Rows, Section, Table, number
-from farfield.score.scored import ALL, ScoredSet
+from farfield.score.report.document import Rows, Section, Table, number
+from farfield.score.report.spreadsheets import Record
 from farfield.score.signal import read_signal_measures
-from farfield.score.spreadsheets import Record
+from farfield.score.statistics.scored import ALL, ScoredSet
 from farfield.score.study import Study
 
 

@@ -6,12 +6,11 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
-from farfield.score.breakdowns import Breakdowns
-from farfield.score.claims import Finding
-from farfield.score.comparisons import judge
-from farfield.score.document import wer_bounds
-from farfield.score.scored import ScoredSet
-from farfield.score.statistics import Estimate
+from farfield.score.statistics.bootstrap import Estimate, wer_bounds
+from farfield.score.statistics.breakdowns import Breakdowns
+from farfield.score.statistics.claims import Finding
+from farfield.score.statistics.comparisons import judge
+from farfield.score.statistics.scored import ScoredSet
 from farfield.score.study import Study
 
 Record = dict[str, Any]

@@ -44,6 +44,10 @@ class Estimate:
         return self.low > 0 or self.high < 0
 
 
+def wer_bounds(wer: Estimate) -> tuple[float, float]:
+    return 0.0 if wer.low < 0 else wer.low, wer.high
+
+
 def _resample(rates: Sequence[Rate], counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sum of the rates and its jackknife error, [draws, columns], where `counts` [draws, units] picks units.
 

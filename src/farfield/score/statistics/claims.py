@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from farfield.score import layout
-from farfield.score.comparisons import NOISE, UNTESTED, judge
-from farfield.score.layout import Recipe, find
-from farfield.score.scored import ScoredSet
-from farfield.score.statistics import Estimate
+from farfield.score.statistics import layout
+from farfield.score.statistics.bootstrap import Estimate
+from farfield.score.statistics.comparisons import NOISE, UNTESTED, judge
+from farfield.score.statistics.layout import Recipe, find
+from farfield.score.statistics.scored import ScoredSet
 
 HOLDS, FAILS = "holds", "does not hold"
 MICROPHONES = "More microphones help"

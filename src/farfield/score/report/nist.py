@@ -7,8 +7,8 @@ from pathlib import Path
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
 from farfield.decode.hypotheses import Word, read_hypotheses
-from farfield.score.conventions import normalise
-from farfield.score.scored import ScoredSet
+from farfield.score.counting.conventions import normalise
+from farfield.score.statistics.scored import ScoredSet
 from farfield.score.study import Convention
 
 Track = tuple[str, str, int]  # the file, the channel and the segment's index

@@ -12,13 +12,13 @@ import numpy as np
 from farfield.corpus.manifests import ALL, CLASSES, KEPT_FOR_TOTAL, UNLABELLED, Segment, order_classes, read_segments
 from farfield.decode.hypotheses import read_hypotheses
 from farfield.errors import InputError
-from farfield.score.alignment import Alignment, align, count_errors
-from farfield.score.conventions import normalise
-from farfield.score.document import BORROWED, ORACLE
-from farfield.score.statistics import Estimate, Rate, estimate
+from farfield.score.counting.alignment import Alignment, align, count_errors
+from farfield.score.counting.conventions import normalise
+from farfield.score.statistics.bootstrap import Estimate, Rate, estimate
 from farfield.score.study import Convention, ScoringSettings, Study, System, metric_of
 
 RAW = "raw"
+BORROWED, ORACLE = "\N{DAGGER}", "\N{DOUBLE DAGGER}"  # marks beside a row's label
 # Below either figure, a cell is flagged as too thin to judge.
 THIN_WORDS = 500
 THIN_UNITS = 4

@@ -5,14 +5,9 @@ from dataclasses import replace
 from statistics import median
 
 from farfield.corpus.manifests import CLASSES, Segment
-from farfield.score import claims
-from farfield.score.breakdowns import Breakdowns
-from farfield.score.comparisons import NOISE, REAL, UNTESTED, Leader, best_by_frontend, detectable, judge, leaders
-from farfield.score.conventions import DESCRIPTIONS
-from farfield.score.document import (
-    BORROWED,
+from farfield.score.counting.conventions import DESCRIPTIONS
+from farfield.score.report.document import (
     DASH,
-    ORACLE,
     THIN,
     Block,
     Cell,
@@ -24,9 +19,31 @@ from farfield.score.document import (
     number,
     wer_cell,
 )
-from farfield.score.figures import frontend_lines, plot_microphones
-from farfield.score.paper_tables import paper_blocks, site_table
-from farfield.score.scored import ALL, RAW, THIN_UNITS, THIN_WORDS, Group, ScoredSet, class_columns
+from farfield.score.report.figures import frontend_lines, plot_microphones
+from farfield.score.report.paper_tables import paper_blocks, site_table
+from farfield.score.statistics import claims
+from farfield.score.statistics.breakdowns import Breakdowns
+from farfield.score.statistics.comparisons import (
+    NOISE,
+    REAL,
+    UNTESTED,
+    Leader,
+    best_by_frontend,
+    detectable,
+    judge,
+    leaders,
+)
+from farfield.score.statistics.scored import (
+    ALL,
+    BORROWED,
+    ORACLE,
+    RAW,
+    THIN_UNITS,
+    THIN_WORDS,
+    Group,
+    ScoredSet,
+    class_columns,
+)
 from farfield.score.study import Study
 
 SIMULATED = "The audio is simulated. These figures compare methods; they do not predict the WER in a real room."

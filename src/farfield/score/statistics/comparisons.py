@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import isnan
 
-from farfield.score.scored import ALL, ScoredSet
-from farfield.score.statistics import Estimate
+from farfield.score.statistics.bootstrap import Estimate
+from farfield.score.statistics.scored import ALL, ScoredSet
 
 HEADSET = "ihm"
 REAL, NOISE, UNTESTED = "real", "within noise", "untested"

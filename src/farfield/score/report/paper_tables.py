@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from farfield.corpus.manifests import CLASSES, Segment
-from farfield.score import layout, published
-from farfield.score.document import BORROWED, DASH, Block, Cell, Figure, Rows, Table, wer_cell
-from farfield.score.figures import class_lines, plot_microphones
-from farfield.score.layout import Recipe, find
-from farfield.score.scored import ALL, ScoredSet, class_columns
+from farfield.score.report import published
+from farfield.score.report.document import DASH, Block, Cell, Figure, Rows, Table, wer_cell
+from farfield.score.report.figures import class_lines, plot_microphones
+from farfield.score.statistics import layout
+from farfield.score.statistics.layout import Recipe, find
+from farfield.score.statistics.scored import ALL, BORROWED, ScoredSet, class_columns
 from farfield.score.study import Study
 
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from farfield.score import listening, sections
-from farfield.score.comparisons import judge, leaders, rank
-from farfield.score.document import Cell, Figure, Section, Table, number
-from farfield.score.error_report import Confusions
-from farfield.score.scored import ALL, ScoredSet, class_columns
+from farfield.score.report import listening, sections
+from farfield.score.report.document import Cell, Figure, Section, Table, number
+from farfield.score.report.error_report import Confusions
+from farfield.score.statistics.comparisons import judge, leaders, rank
+from farfield.score.statistics.scored import ALL, ScoredSet, class_columns
 from farfield.score.study import Study
 
 WORST = 8
@@ -106,7 +106,7 @@ def render_report(
     study: Study, sets: Sequence[ScoredSet], parts: Sequence[Section], confusions: Mapping[str, Confusions]
 ) -> str:
     environment = Environment(
-        loader=PackageLoader("farfield.score"),
+        loader=PackageLoader("farfield.score.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -29,7 +29,7 @@ def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Errors:
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> Alignment:
     """A cheapest alignment. It has as many errors as `count_errors`, but may split a tie among the kinds otherwise."""
     if len(reference) * len(hypothesis) > _LONG:
-        from farfield.score.long_alignment import align_long
+        from farfield.score.counting.long_alignment import align_long
 
         return align_long(reference, hypothesis)
     return kaldialign.align(reference, hypothesis, "")

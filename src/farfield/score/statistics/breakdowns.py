@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from farfield.corpus.manifests import CLASSES, UNLABELLED
-from farfield.score.scored import ALL, Group, ScoredSet
-from farfield.score.statistics import Estimate, Rate
+from farfield.score.statistics.bootstrap import Estimate, Rate
+from farfield.score.statistics.scored import ALL, Group, ScoredSet
 
 LENGTH_EDGES = (1, 2, 4, 8)  # seconds
 LENGTHS = ("under 1 s", "1-2 s", "2-4 s", "4-8 s", "8 s and over")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from farfield.score.scored import ScoredSet
+from farfield.score.statistics.scored import ScoredSet
 
 
 class Recipe(NamedTuple):

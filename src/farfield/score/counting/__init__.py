@@ -1,0 +1,1 @@
+"""Which words count, and the errors between a reference and a hypothesis."""

@@ -1,0 +1,1 @@
+"""`farfield score`: anyone's references and hypotheses, given as files."""

@@ -1,0 +1,1 @@
+"""The tables, plots and pages of a results folder, and results on the terminal."""

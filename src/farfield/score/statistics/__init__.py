@@ -1,0 +1,1 @@
+"""Error rates of test sets, with their intervals, paired tests and breakdowns."""
