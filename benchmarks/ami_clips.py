@@ -21,7 +21,7 @@ import numpy as np
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.reader import open_audio
 from farfield.audio.writer import write_wav
-from farfield.corpus.annotations import Track, read_meetings, read_tracks
+from farfield.corpus.annotations import AnnotatedSpeaker, read_meetings, read_tracks
 from farfield.corpus.archive import Archive
 from farfield.corpus.faults import Faults
 from farfield.score.counting.alignment import count_errors
@@ -41,14 +41,14 @@ class Said(NamedTuple):
         return " ".join(word for *_, word in self.words)
 
 
-def clean_end(tracks: list[Track], seconds: float) -> float:
+def clean_end(tracks: list[AnnotatedSpeaker], seconds: float) -> float:
     spans = [token.span for track in tracks for token in track.tokens if token.words and token.span]
     while cut := [start for start, end in spans if start < seconds < end]:
         seconds = min(cut)
     return seconds
 
 
-def turns(tracks: list[Track], end: float, offset: float) -> Iterator[Said]:
+def turns(tracks: list[AnnotatedSpeaker], end: float, offset: float) -> Iterator[Said]:
     for track in tracks:
         for turn in track.turns:
             timed = [(*(token.span or turn[:2]), " ".join(token.words)) for token in turn.tokens if token.words]

@@ -19,7 +19,7 @@ from farfield.frontend.chain import Frontend, load_frontend
 from farfield.frontend.enhance import enhance_files, enhance_meeting, enhance_samples, enhance_segments
 from farfield.frontend.enhanced import EnhancedAudio, read_delays
 from farfield.frontend.rttm import read_rttm, read_turns
-from farfield.frontend.run import Run
+from farfield.frontend.run import FrontendRun
 from farfield.jobs import threads
 from farfield.settings import RECIPE_DIR
 
@@ -255,7 +255,9 @@ def test_memory_does_not_grow_with_the_recording(tmp_path, monkeypatch):
     peaks = []
     for seconds in (60, 240):
         tracemalloc.start()
-        run = Run(chain(Double(), "delay_and_sum"), Endless(range(2), seconds * RATE), "long", scratch_dir=tmp_path)
+        run = FrontendRun(
+            chain(Double(), "delay_and_sum"), Endless(range(2), seconds * RATE), "long", scratch_dir=tmp_path
+        )
         assert sum(chunk.shape[1] for chunk in run.chunks()) == seconds * RATE
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

@@ -14,7 +14,7 @@ from farfield.lang.folder import ARPA, Lang
 from farfield.lang.phone_graph import EPSILON, SILENCE, mark_positions
 from farfield.lang.prepare import make_lang
 from farfield.lang.settings import LangSettings
-from farfield.lang.usage import EDGE, Spoken, Usage, count_usage
+from farfield.lang.usage import EDGE, AlignedWord, Usage, count_usage
 
 LEXICON = "the d a\nthe d i\no o\noh o\ntea t i\nodd o d\n"
 FLAT = "\\data\\\nngram 1=7\n\n\\1-grams:\n-99 <s>\n{}\n\\end\\\n".format(
@@ -35,10 +35,10 @@ def lang(tmp_path_factory):
 def draw(rng, lang, count):
     """`the` is `d a` four times in five, `o` is commoner than `oh`, and a pause follows `tea` most."""
     for _ in range(count):
-        spoken = [Spoken("", EDGE, bool(rng.random() < 0.9))]
+        spoken = [AlignedWord("", EDGE, bool(rng.random() < 0.9))]
         for word in rng.choice(["the", "o", "oh", "tea", "odd"], 6, p=[0.3, 0.25, 0.05, 0.2, 0.2]).tolist():
             phones = lang.pronunciations[word][int(word == "the" and rng.random() < 0.2)]
-            spoken.append(Spoken(word, phones, bool(rng.random() < (0.7 if word == "tea" else 0.1))))
+            spoken.append(AlignedWord(word, phones, bool(rng.random() < (0.7 if word == "tea" else 0.1))))
         yield spoken
 
 
@@ -88,7 +88,7 @@ def test_a_path_costs_its_words_pronunciations_and_pauses(lang):
 
 
 def test_tightly_cut_training_segments_leave_a_pause_possible(lang):
-    usage = count_usage([[Spoken("", EDGE, False), Spoken("o", lang.pronunciations["o"][0], False)]] * 10_000)
+    usage = count_usage([[AlignedWord("", EDGE, False), AlignedWord("o", lang.pronunciations["o"][0], False)]] * 10_000)
     assert max(*usage.leaving(EDGE), *usage.entering(EDGE)) < 4
 
 

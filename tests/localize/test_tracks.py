@@ -8,7 +8,7 @@ from direction_scenes import CIRCLE, SQUARE, apart, heard, locate, voice, walkin
 from farfield.errors import InputError
 from farfield.jobs import threads
 from farfield.localize.picture import MapPicture
-from farfield.localize.tracks import STEP, Evidence, follow
+from farfield.localize.tracks import STEP, MapSteps, follow
 
 LINE = np.outer(np.arange(4), [0.05, 0, 0])
 ARRAYS = {
@@ -150,7 +150,7 @@ def test_the_map_is_never_held_whole():
         mass = np.zeros((100, 180), np.float32)
         mass[:, 40] = 1
         tracemalloc.start()
-        copies = (Evidence(mass.copy(), mass.copy()) for _ in range(pieces))
+        copies = (MapSteps(mass.copy(), mass.copy()) for _ in range(pieces))
         [track] = follow(map(MapPicture(pieces * 100 * STEP).add, copies))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

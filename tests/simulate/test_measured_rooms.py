@@ -14,7 +14,7 @@ from farfield.simulate.corpus import simulate_corpus
 from farfield.simulate.measured_mixer import MeasuredMixer
 from farfield.simulate.mixer import ARRAY_GAIN
 from farfield.simulate.records import Timeline
-from farfield.simulate.responses import Responses, measured_array, read_response
+from farfield.simulate.responses import MeasuredRooms, measured_array, read_response
 from farfield.simulate.settings import SimulationSettings
 
 RATE = 16_000
@@ -39,7 +39,7 @@ def write_room(folder, microphones, directions=(20, 60, 100, 150), **options):
 
 
 def seats_of(folder, talkers=4, meeting=0):
-    return Responses(folder).seats(meeting, talkers, np.random.default_rng(meeting))
+    return MeasuredRooms(folder).seats(meeting, talkers, np.random.default_rng(meeting))
 
 
 def azimuth(response):
@@ -51,7 +51,7 @@ def azimuth(response):
 
 
 def test_turned_seats_lie_where_their_turn_says_and_apart(real_data):
-    responses, rooms = Responses(real_data / "room_responses"), []
+    responses, rooms = MeasuredRooms(real_data / "room_responses"), []
     assert responses.array.geometry == load_array("ami")
     for meeting in range(6):
         seats = responses.seats(meeting, 5, np.random.default_rng(meeting))
@@ -95,14 +95,14 @@ def test_the_array_hears_the_convolution_in_noise_of_the_given_level(tmp_path):
     ],
 )
 def test_other_arrays_are_used_and_only_circles_are_turned(tmp_path, microphones, rate, size, is_amis, turned):
-    responses = Responses(write_room(tmp_path, microphones, rate=rate))
+    responses = MeasuredRooms(write_room(tmp_path, microphones, rate=rate))
     assert (responses.array.size, responses.array.geometry is not None) == (size, is_amis)
     assert any(list(seat.channels) != sorted(seat.channels) for seat in seats_of(tmp_path)) == turned
 
 
 def test_a_geometry_beside_the_responses_follows_the_chosen_channels(tmp_path):
     (write_room(tmp_path, LINE) / "array.yaml").write_text(json.dumps({"positions": LINE.tolist()}))
-    np.testing.assert_allclose(Responses(tmp_path).array.geometry.positions, LINE[::2])
+    np.testing.assert_allclose(MeasuredRooms(tmp_path).array.geometry.positions, LINE[::2])
 
 
 def test_a_meeting_keeps_to_one_folder_of_responses(tmp_path):

@@ -13,7 +13,7 @@ from farfield.audio.geometry import MAX_LAG, ArrayGeometry, distances
 from farfield.audio.signal import Signal
 from farfield.audio.sync.clocks import Clock, Mended
 from farfield.audio.sync.offsets import MAX_OFFSET
-from farfield.audio.sync.survey import Group, Survey
+from farfield.audio.sync.survey import RowGroup, Survey
 from farfield.errors import InputError
 
 _LEAST_SAMPLES = 3 * SAMPLE_RATE  # in less, to find no shared sound proves nothing
@@ -25,7 +25,7 @@ def _numbers(audio: Signal, rows: Iterable[int]) -> str:
     return ", ".join(str(audio.channels[row] + 1) for row in rows)
 
 
-def _rivals(audio: Signal, survey: Survey, groups: list[Group]) -> list[Group]:
+def _rivals(audio: Signal, survey: Survey, groups: list[RowGroup]) -> list[RowGroup]:
     """The largest of the groups that can be told to share no sound with the others."""
     if len(groups) < 2 or audio.num_samples < _LEAST_SAMPLES:
         return []

@@ -24,10 +24,10 @@ def study(
     ] = None,
 ) -> None:
     """Train and test localisers for hearing aids, up to tables and figures. Only what is out of date is made."""
-    from farfield.hearing_aid.plan import Sources, run_study
+    from farfield.hearing_aid.plan import StudySources, run_study
 
     given = {"speech": speech, "responses": responses, "room": room}
-    run_study(request, Sources(**{name: path.resolve() for name, path in given.items() if path}))
+    run_study(request, StudySources(**{name: path.resolve() for name, path in given.items() if path}))
 
 
 if __name__ == "__main__":

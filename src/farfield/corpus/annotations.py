@@ -25,7 +25,7 @@ class Speaker:
 
 
 @dataclass(frozen=True, slots=True)
-class Meeting:
+class AnnotatedMeeting:
     id: str
     seconds: float | None
     speakers: tuple[Speaker, ...]
@@ -39,7 +39,7 @@ class Token(NamedTuple):
     span: tuple[float, float] | None = None
 
 
-class Turn(NamedTuple):
+class AnnotatedTurn(NamedTuple):
     """A transcriber's segment."""
 
     start: float
@@ -54,17 +54,17 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class AnnotatedSpeaker:
     """All that is annotated for one speaker in one meeting."""
 
     speaker: Speaker
     tokens: list[Token]
-    turns: list[Turn]
+    turns: list[AnnotatedTurn]
     movement: list[Event]
     head: list[Event]
 
 
-def read_meetings(archive: Archive) -> dict[str, Meeting]:
+def read_meetings(archive: Archive) -> dict[str, AnnotatedMeeting]:
     def attribute(element: Element, key: str, pattern: str = r"\w[\w-]*") -> str:
         # These values become parts of file names and addresses.
         if not re.fullmatch(pattern, value := element.get(key, "").strip()):
@@ -85,7 +85,7 @@ def read_meetings(archive: Archive) -> dict[str, Meeting]:
         if name in meetings:
             raise InputError(f"{archive.where(MEETINGS)}: lists {name} twice")
         seconds = _seconds(element, "duration", archive, MEETINGS)
-        meetings[name] = Meeting(name, seconds, tuple(sorted(speakers, key=lambda speaker: speaker.agent)))
+        meetings[name] = AnnotatedMeeting(name, seconds, tuple(sorted(speakers, key=lambda speaker: speaker.agent)))
     return dict(sorted(meetings.items()))
 
 
@@ -134,7 +134,7 @@ class _TrackReader:
             span = None
         return Token(words, "", span)
 
-    def turns(self, tokens: list[Token], positions: dict[str | None, int]) -> list[Turn]:
+    def turns(self, tokens: list[Token], positions: dict[str | None, int]) -> list[AnnotatedTurn]:
         file, turns = self.file("segments"), []
         unused = {position for position, token in enumerate(tokens) if token.words}
         for element in self.archive.elements(file):
@@ -159,7 +159,7 @@ class _TrackReader:
                 self.faults.drop("neither it nor its words have usable times", name, words)
             else:
                 self.count(f"segment over {LONG_SECONDS} s", span[1] - span[0] > LONG_SECONDS)
-                turns.append(Turn(*span, own))
+                turns.append(AnnotatedTurn(*span, own))
         if unused:
             lost = sum(len(tokens[position].words) for position in unused)
             self.faults.drop("words that belong to no segment", f"{self.meeting}.{self.speaker.agent}", lost)
@@ -175,7 +175,7 @@ class _TrackReader:
                 self.count("movement or gesture without usable times")
         return sorted(events)
 
-    def read(self) -> Track:
+    def read(self) -> AnnotatedSpeaker:
         file = self.file("words")
         elements = self.archive.elements(file)
         if not elements:
@@ -183,10 +183,10 @@ class _TrackReader:
         tokens = [self.token(element, file) for element in elements]
         turns = self.turns(tokens, {element.get(_ID): position for position, element in enumerate(elements)})
         movement, head = self.events(self.file("movement")), self.events(self.file("headGesture", "head"))
-        return Track(self.speaker, tokens, turns, movement, head)
+        return AnnotatedSpeaker(self.speaker, tokens, turns, movement, head)
 
 
-def read_tracks(archive: Archive, meeting: Meeting, faults: Faults) -> list[Track]:
+def read_tracks(archive: Archive, meeting: AnnotatedMeeting, faults: Faults) -> list[AnnotatedSpeaker]:
     speakers = meeting.speakers
     faults.count("more than four speakers", meeting.id, len(speakers) > 4)
     faults.count("fewer than four speakers", meeting.id, len(speakers) < 4)

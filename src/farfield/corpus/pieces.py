@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from farfield.audio import SAMPLE_RATE, to_samples
-from farfield.corpus.annotations import LONG_SECONDS, Event, Track, Turn
+from farfield.corpus.annotations import LONG_SECONDS, AnnotatedSpeaker, AnnotatedTurn, Event
 from farfield.corpus.faults import Faults
 from farfield.corpus.manifests import UNLABELLED, Segment, segment_id
 from farfield.corpus.spans import Spans
@@ -25,7 +25,7 @@ def movement_class(movement: set[str], head: set[str], strict: bool) -> str:
     return f"{'stand' if movement & _STANDING else 'sit'}_H{'+' if moving else '-'}"
 
 
-def cut(turn: Turn) -> Iterator[tuple[float, float, list[str]]]:
+def cut(turn: AnnotatedTurn) -> Iterator[tuple[float, float, list[str]]]:
     """Start, end and words of each piece. Words without usable times stay with their neighbours."""
     pieces: list[tuple[float, float, list[str]]] = []
     words: list[str] = []
@@ -60,12 +60,14 @@ def _by_type(events: list[Event]) -> dict[str, Spans]:
     return {kind: Spans(found) for kind, found in intervals.items()}
 
 
-def _touched(events: dict[str, Spans], turn: Turn) -> set[str]:
+def _touched(events: dict[str, Spans], turn: AnnotatedTurn) -> set[str]:
     start, end = to_samples(turn.start), to_samples(turn.end)
     return {kind for kind, spans in events.items() if spans.shared(start, end)}
 
 
-def meeting_pieces(meeting: str, site: str, tracks: list[Track], strict: bool, faults: Faults) -> list[Segment]:
+def meeting_pieces(
+    meeting: str, site: str, tracks: list[AnnotatedSpeaker], strict: bool, faults: Faults
+) -> list[Segment]:
     """Every speaker's pieces, in order of time."""
     speech = []
     for track in tracks:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from farfield.corpus import ami
-from farfield.corpus.annotations import Meeting, read_meetings, read_tracks
+from farfield.corpus.annotations import AnnotatedMeeting, read_meetings, read_tracks
 from farfield.corpus.archive import MEETINGS, Archive
 from farfield.corpus.faults import Faults
 from farfield.corpus.layout import MeetingFiles, find_annotations, find_audio, keep_geometry, read_simulation
@@ -47,7 +47,7 @@ class PrepareSettings(Settings):
 
 
 def _open_audio(
-    meeting: Meeting, files: MeetingFiles | None, settings: PrepareSettings, faults: Faults
+    meeting: AnnotatedMeeting, files: MeetingFiles | None, settings: PrepareSettings, faults: Faults
 ) -> MeetingAudio:
     if files is None:
         raise UnusableMeeting(NO_AUDIO)

@@ -36,12 +36,12 @@ class Problems(list[str]):
             raise InputError("\n".join(self[:_SHOWN] + more))
 
 
-class Line(NamedTuple):
+class TableLine(NamedTuple):
     where: str  # file:line
     values: list[str] | None  # what follows the key; None in a faulty line
 
 
-Table = dict[str, Line]
+Table = dict[str, TableLine]
 
 
 def read_table(path: Path, form: str, problems: Problems, key_fields: int = 1) -> Table:
@@ -66,9 +66,9 @@ def read_table(path: Path, form: str, problems: Problems, key_fields: int = 1) -
         elif len(fields) not in counts:
             advice = "; if a name holds spaces, put tabs between the fields" * (len(fields) > len(names))
             problems.append(f"{where}: expected '{form}', not {len(fields)} field(s){advice}")
-            table[key] = Line(where, None)
+            table[key] = TableLine(where, None)
         else:
-            table[key] = Line(where, fields[key_fields:])
+            table[key] = TableLine(where, fields[key_fields:])
     return table
 
 

@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from farfield.corpus.layout import corpus_files, side_files
 from farfield.corpus.manifests import PARTS
 from farfield.corpus.own.importer import ImportSettings
-from farfield.corpus.own.survey import Survey
+from farfield.corpus.own.survey import CorpusSurvey
 from farfield.corpus.prepare import PrepareSettings
 from farfield.errors import InputError
 from farfield.experiment import steps
@@ -111,7 +111,7 @@ class Preparation:
                 remove_output(stale)
         return jobs
 
-    def _imported(self, survey: Survey) -> Job:
+    def _imported(self, survey: CorpusSurvey) -> Job:
         for frontend in self._frontends:
             if lack := self.source.lack(frontend):
                 raise InputError(f"{self._corpus_dir}: {lack}")

@@ -9,7 +9,7 @@ from farfield.corpus.layout import ARRAY_FILE, find_audio
 from farfield.corpus.own.checks import has_amis_layout
 from farfield.corpus.own.conversion import by_shard
 from farfield.corpus.own.importer import VALIDATOR
-from farfield.corpus.own.survey import CONVERTED, Survey, Surveyor
+from farfield.corpus.own.survey import CONVERTED, CorpusSurvey, Surveyor
 from farfield.corpus.tables import Problems
 from farfield.errors import InputError
 from farfield.experiment import steps
@@ -55,7 +55,7 @@ class Source:
             raise InputError(f"--annotations is for AMI's layout, and {sources.corpus} has transcripts of its own")
 
     @cached_property
-    def own(self) -> Survey | None:
+    def own(self) -> CorpusSurvey | None:
         """A corpus that is not in AMI's layout, read before any work so that its faults are refused at once."""
         if not self.sources.corpus or has_amis_layout(self.corpus_dir):
             return None
@@ -67,7 +67,7 @@ class Source:
         Problems(survey.problems).refuse(VALIDATOR)
         return survey
 
-    def _convert(self, survey: Survey) -> bool:
+    def _convert(self, survey: CorpusSurvey) -> bool:
         """Bring the converted audio up to date. False if there is none, or this is a dry run."""
         folder, jobs = self._data_dir / CONVERTED, []
         for shard, own in by_shard(survey.conversions).items():

@@ -14,7 +14,7 @@ from farfield.audio.stft import hann
 from farfield.errors import InputError
 from farfield.frontend.block import Block, Context
 from farfield.frontend.calibration import Calibration, calibrate
-from farfield.frontend.delays import STEP, Track, step_times, track_delays
+from farfield.frontend.delays import STEP, DelayTrack, step_times, track_delays
 from farfield.frontend.enhanced import DELAYS, FORMAT_VERSION
 from farfield.frontend.wiener import WienerFiltered
 from farfield.jobs.threads import ordered_map
@@ -46,7 +46,7 @@ def advances(delays: np.ndarray, size: int, gains: np.ndarray | float = 1.0) -> 
     return (coarse[..., None] * fine[..., None, :]).reshape(*delays.shape, -1)[..., :bins]
 
 
-def channel_weights(track: Track) -> np.ndarray:
+def channel_weights(track: DelayTrack) -> np.ndarray:
     """[steps, channels], from 0 to 1: 1 for a channel that agrees with the others about as well as most do."""
     window = np.hanning(_WEIGHT_STEPS + 2)[1:-1]
 
@@ -110,7 +110,7 @@ class SteeredBeamformer(Block):
     switch_cost: float = Field(0.005, ge=0)
 
     @abstractmethod
-    def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:
+    def filters(self, audio: Signal, calibration: Calibration, track: DelayTrack, context: Context) -> Filters:
         """The responses to apply, on the bins of `frame_size(calibration.max_lag)`."""
 
     def process(self, audio: Signal, context: Context) -> Iterable[np.ndarray]:

@@ -6,7 +6,7 @@ from farfield.audio.signal import Signal
 from farfield.frontend.beamformer import Filters, SteeredBeamformer, advances, channel_weights, frame_size
 from farfield.frontend.block import Context
 from farfield.frontend.calibration import Calibration
-from farfield.frontend.delays import Track
+from farfield.frontend.delays import DelayTrack
 
 
 class DelayAndSum(SteeredBeamformer):
@@ -14,7 +14,7 @@ class DelayAndSum(SteeredBeamformer):
 
     adaptive_weights: bool = True
 
-    def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:
+    def filters(self, audio: Signal, calibration: Calibration, track: DelayTrack, context: Context) -> Filters:
         weights = channel_weights(track) if self.adaptive_weights else track.live
         weights = calibration.gains * weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
         size = frame_size(calibration.max_lag)

@@ -26,7 +26,7 @@ _CACHED_VALUES = 2**17  # samples transformed at once, so that they stay in the 
 
 
 @dataclass(frozen=True)
-class Track:
+class DelayTrack:
     delays: np.ndarray  # [steps, channels]: samples by which each channel lags the reference
     agreement: np.ndarray  # [steps, channels]: a channel's correlation with the others at those delays
     live: np.ndarray  # [steps, channels]: False in digital silence and for a channel that is left out
@@ -159,7 +159,7 @@ class _Viterbi:
         return np.array(delays[::-1], np.float32) / _UPSAMPLE, np.array(agreement[::-1])
 
 
-def track_delays(audio: Signal, calibration: Calibration, n_best: int, switch_cost: float) -> Track:
+def track_delays(audio: Signal, calibration: Calibration, n_best: int, switch_cost: float) -> DelayTrack:
     """One pass over audio of two or more channels."""
     steps = -(-audio.num_samples // STEP)
     correlate = _Correlator(audio, calibration)
@@ -175,4 +175,4 @@ def track_delays(audio: Signal, calibration: Calibration, n_best: int, switch_co
         for step in zip(correlations, candidates, strict=True):
             search.advance(*step)
         live.append(batch_live)
-    return Track(*search.best_path(), np.concatenate(live))
+    return DelayTrack(*search.best_path(), np.concatenate(live))

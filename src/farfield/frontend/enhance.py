@@ -26,7 +26,7 @@ from farfield.files import protect
 from farfield.frontend.chain import Frontend, load_frontend
 from farfield.frontend.enhanced import reference_index, store_recording, store_reference, store_segments
 from farfield.frontend.rttm import read_turns
-from farfield.frontend.run import Run, check_channels
+from farfield.frontend.run import FrontendRun, check_channels
 from farfield.frontend.shard_writer import ShardWriter
 from farfield.frontend.shards import group_recordings, is_shard
 from farfield.jobs.outputs import atomic_dir
@@ -40,7 +40,7 @@ def _open(frontend: Frontend, recording: Recording) -> FileSignal:
     return open_columns({channel: locations[channel] for channel in frontend.channels_to_open(locations)})
 
 
-def _picked_channels(frontend: Frontend, run: Run) -> Sequence[int] | None:
+def _picked_channels(frontend: Frontend, run: FrontendRun) -> Sequence[int] | None:
     """The original channels that are the output, if it need not be stored."""
     if frontend.copies_audio or run.mended:
         return None
@@ -59,7 +59,7 @@ def enhance_meeting(
 ) -> None:
     """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
     audio = _open(frontend, recording)
-    run = Run(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)
+    run = FrontendRun(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)
     if frontend.per_segment:
         store_segments(out_dir, run.segments(wanted))
     elif channels := _picked_channels(frontend, run):
@@ -82,7 +82,7 @@ def enhance_shard(
     with ShardWriter(out_dir) as shard:
         for recording in recordings:
             name, audio = recording.id, _open(frontend, recording)
-            run = Run(frontend, audio, name, activity_in.get(name, ()), array, device, out_dir, shard.side_dir)
+            run = FrontendRun(frontend, audio, name, activity_in.get(name, ()), array, device, out_dir, shard.side_dir)
             if frontend.per_segment:
                 shard.add_segments(name, run.segments(wanted_in.get(name, ())))
             elif channels := _picked_channels(frontend, run):
@@ -142,7 +142,7 @@ def enhance_files(
     turns = read_turns(rttm, audio_paths, recording) if rttm else []
     check_use(frontend, audio.num_channels, bool(turns), array, name)
     protect([*audio_paths, rttm], out)
-    run = Run(frontend, audio, name, turns, array, device, scratch_dir=out.absolute().parent)
+    run = FrontendRun(frontend, audio, name, turns, array, device, scratch_dir=out.absolute().parent)
     if not rttm:
         if out.suffix.lower() != ".wav" or out.is_dir():
             raise InputError(f"{out}: without --rttm the output is one file, whose name ends in .wav")
@@ -165,7 +165,7 @@ def enhance_files(
 
 def _run_in_memory(
     frontend: Frontend | str, samples: np.ndarray, turns: Sequence[Segment], array: ArrayGeometry | None, device: Device
-) -> Run:
+) -> FrontendRun:
     frontend = frontend if isinstance(frontend, Frontend) else load_frontend(frontend)
     if samples.ndim != 2 or not samples.size or len(samples) > MAX_CHANNELS or samples.dtype.kind != "f":
         raise InputError(
@@ -175,7 +175,7 @@ def _run_in_memory(
     if not -MAX_AMPLITUDE <= samples.min() <= samples.max() <= MAX_AMPLITUDE:
         raise InputError(f"the samples must be finite and within {MAX_AMPLITUDE:g} of zero")
     check_use(frontend, len(samples), bool(turns), array, "samples")
-    return Run(frontend, ArraySignal(samples), "samples", turns, array, device)
+    return FrontendRun(frontend, ArraySignal(samples), "samples", turns, array, device)
 
 
 def enhance_samples(

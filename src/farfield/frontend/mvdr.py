@@ -14,7 +14,7 @@ from farfield.audio.stft import frame_spectra
 from farfield.frontend.beamformer import Filters, SteeredBeamformer, advances, channel_weights, frame_size
 from farfield.frontend.block import Block, Context
 from farfield.frontend.calibration import EXCERPT, NOISE_FRAME, Calibration, excerpt_starts
-from farfield.frontend.delays import Track
+from farfield.frontend.delays import DelayTrack
 
 _MAX_EXCERPTS = 256
 _PAUSE_SHARE = 0.15
@@ -119,7 +119,7 @@ class Mvdr(MvdrNoise, SteeredBeamformer):
     def needs_geometry(self) -> bool:
         return self.steering == "geometry" or self.noise == "diffuse"
 
-    def filters(self, audio: Signal, calibration: Calibration, track: Track, context: Context) -> Filters:
+    def filters(self, audio: Signal, calibration: Calibration, track: DelayTrack, context: Context) -> Filters:
         delays, trusted = track.delays, channel_weights(track) > _LEAST_WEIGHT
         if self.steering == "geometry":
             delays = delays.astype(float)

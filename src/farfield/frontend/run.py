@@ -39,7 +39,7 @@ def _warn_of_silence(audio: Signal, name: str) -> None:
             log.warning("%s: channel %d is silent", name, channel + 1)
 
 
-class Run:
+class FrontendRun:
     """One front-end on one recording. Scratch files go to `scratch_dir`, and side outputs to `side_dir`."""
 
     def __init__(

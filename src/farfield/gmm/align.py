@@ -13,7 +13,7 @@ from farfield.gmm.state_graph import END, StateGraph, Topology, expand
 from farfield.gmm.tree import STATES, phone_starts
 from farfield.lang.folder import Lang
 from farfield.lang.phone_graph import POSITIONS, SILENCE, SPOKEN_NOISE, PhoneGraph, mark_positions
-from farfield.lang.usage import EDGE, Spoken
+from farfield.lang.usage import EDGE, AlignedWord
 
 _BEAM_A_DIMENSION = 4.0  # nats; likelihoods spread in proportion to the dimension
 _RETRY_FACTOR = 10.0
@@ -178,7 +178,7 @@ def word_spans(labels: np.ndarray) -> list[tuple[int, int]]:
     return [(begin, end) for begin, end in spans if marked[begin] != _PAUSE]
 
 
-def as_spoken(words: Sequence[str], labels: np.ndarray) -> list[Spoken]:
+def as_spoken(words: Sequence[str], labels: np.ndarray) -> list[AlignedWord]:
     """The pronunciations and pauses in one aligned segment, after an `EDGE`."""
     said: list[list[int]] = [[]]
     paused = [False]
@@ -190,4 +190,4 @@ def as_spoken(words: Sequence[str], labels: np.ndarray) -> list[Spoken]:
             paused.append(False)
         else:
             said[-1].append(marked // POSITIONS)
-    return list(map(Spoken, ["", *words], [EDGE, *map(tuple, said[1:])], paused))
+    return list(map(AlignedWord, ["", *words], [EDGE, *map(tuple, said[1:])], paused))

@@ -7,7 +7,7 @@ from pathlib import Path
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
 from farfield.hearing_aid.evaluate import Listening
-from farfield.hearing_aid.settings import BETTER, ROOM_SNRS, SRP, Geometry, Study
+from farfield.hearing_aid.settings import BETTER, ROOM_SNRS, SRP, Geometry, StudySettings
 from farfield.jobs.job import Job, Step
 from farfield.jobs.stages import Request, open_run
 from farfield.localize.designs import CovarianceDesign, GccDesign
@@ -29,27 +29,31 @@ REPORT = Step("farfield.hearing_aid.report:write_report", 1, "report")
 _BYTES_A_MINUTE, _BYTES_A_NETWORK = 2 * 60 * 16_000, 4_000_000
 
 
-class Sources(Settings):
+class StudySources(Settings):
     """The options that say where speech and responses come from."""
 
     speech: Path | None = None
     responses: Path | None = None
     room: Path | None = None
 
-    def completed(self, record: Path) -> "Sources":
+    def completed(self, record: Path) -> "StudySources":
         """An option that is left off keeps its earlier value, or leaving it off would replace all results."""
-        earlier = parse_settings(Sources, read_record(record, FORMAT_VERSION), record) if record.exists() else Sources()
+        earlier = (
+            parse_settings(StudySources, read_record(record, FORMAT_VERSION), record)
+            if record.exists()
+            else StudySources()
+        )
         kept = {name: path for name, path in earlier if path and not getattr(self, name)}
         for name, path in kept.items():
             log.info("Using --%s %s, as this work folder did before", name, path)
         return self.model_copy(update=kept)
 
 
-def load_study(name_or_file: str) -> Study:
-    return load_settings(Study, find_conf("study", name_or_file, "egs/hearing_aid/conf"))
+def load_study(name_or_file: str) -> StudySettings:
+    return load_settings(StudySettings, find_conf("study", name_or_file, "egs/hearing_aid/conf"))
 
 
-def _usable_geometries(study: Study, sources: Sources) -> dict[str, Geometry]:
+def _usable_geometries(study: StudySettings, sources: StudySources) -> dict[str, Geometry]:
     """Those that the responses have the channels for. Faulty responses are found here, before any work."""
     channels = read_responses(sources.responses, "anechoic").num_channels if sources.responses else len(BEHIND_THE_EAR)
     if sources.room and (found := read_responses(sources.room, "office_I").num_channels) != channels:
@@ -67,7 +71,7 @@ def _responses_job(source: Path | None, environment: Environment, output: Path) 
     return Job(RESPONSES, output, (source, environment), reads=files, size=5_000_000)
 
 
-def plan_study(study: Study, sources: Sources, work_dir: Path) -> Iterator[Job]:
+def plan_study(study: StudySettings, sources: StudySources, work_dir: Path) -> Iterator[Job]:
     geometries = _usable_geometries(study, sources)
     speech, anechoic, room = (work_dir / "data" / name for name in ("speech", "responses", "room"))
     files = tuple(speech_files(sources.speech)) if sources.speech else ()
@@ -100,7 +104,7 @@ def plan_study(study: Study, sources: Sources, work_dir: Path) -> Iterator[Job]:
     yield Job(REPORT, work_dir / "results", (study, speech, responses, tests))
 
 
-def run_study(request: Request, given: Sources) -> None:
+def run_study(request: Request, given: StudySources) -> None:
     study = load_study(request.conf)
     with open_run(request, study.slurm, read_only=[path for _, path in given if path]) as run:
         record = run.work_dir / "sources.json"

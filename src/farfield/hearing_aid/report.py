@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from farfield.hearing_aid.scores import TOLERANCES, Condition, f1_score, read_confusions
-from farfield.hearing_aid.settings import BETTER, RESOLUTIONS, ROOM_SNRS, SRP, Study
+from farfield.hearing_aid.settings import BETTER, RESOLUTIONS, ROOM_SNRS, SRP, StudySettings
 from farfield.scenes.responses import Responses
 from farfield.scenes.settings import Snr
 from farfield.scenes.speech import describe_speech
-from farfield.score.report.document import Block, Cell, Figure, Rows, Section, Table, number, to_markdown
+from farfield.score.report.document import Cell, Content, Figure, Rows, Section, Table, number, to_markdown
 
 _SNR, _TOLERANCE = 10, 5  # of the tables
 # From Tables 4 and 5 of the paper, by milliseconds and geometry.
@@ -52,7 +52,7 @@ def _cell(values: np.ndarray, style: str, paper: str = "") -> Cell:
 
 
 class _Results:
-    def __init__(self, study: Study, tests: list[tuple[str, str, Path]]) -> None:
+    def __init__(self, study: StudySettings, tests: list[tuple[str, str, Path]]) -> None:
         self.study = study
         self.confusions = {
             (place, geometry, condition): counts
@@ -145,7 +145,7 @@ class _Results:
                     )
 
 
-def _introduction(study: Study, speech_dir: Path, responses: Responses) -> Iterator[str]:
+def _introduction(study: StudySettings, speech_dir: Path, responses: Responses) -> Iterator[str]:
     speech, azimuths = describe_speech(speech_dir), len(responses.azimuths)
     train, test = speech["train"], speech[study.test.part]
     yield f"Simulated scenes. Speech: {speech['source']}. Responses: {responses.name}, at {azimuths} azimuths."
@@ -158,7 +158,11 @@ def _introduction(study: Study, speech_dir: Path, responses: Responses) -> Itera
 
 
 def write_report(
-    study: Study, speech_dir: Path, responses: dict[str, Path], tests: list[tuple[str, str, Path]], out_dir: Path
+    study: StudySettings,
+    speech_dir: Path,
+    responses: dict[str, Path],
+    tests: list[tuple[str, str, Path]],
+    out_dir: Path,
 ) -> None:
     """`responses` has the talker's for each place; `tests` has each test's place, geometry and folder."""
     results = _Results(study, tests)
@@ -167,7 +171,7 @@ def write_report(
     for figure in figures:
         (out_dir / figure.file_name).write_text(figure.svg, encoding="utf-8")
     tables = [table for table in (results.table_4(), results.table_5()) if table.rows]
-    beyond: list[Block] = [results.comparison("anechoic", _SNR)]
+    beyond: list[Content] = [results.comparison("anechoic", _SNR)]
     if "room" in responses:
         room = Responses.load(responses["room"])
         beyond.append(f"The room, which no network has trained in: {room.name}, at {len(room.azimuths)} azimuths.")

@@ -49,7 +49,7 @@ class Trial(Settings):
     field_seconds: float = Field(default=120, ge=1, le=3600)
 
 
-class Study(Settings):
+class StudySettings(Settings):
     measured: bool = False  # insist on --speech and --responses, and show the paper's figures beside ours
     speech: SpeechSettings = SpeechSettings()
     geometries: dict[Name, Geometry] = Field(min_length=1)

@@ -24,7 +24,7 @@ Phones = tuple[int, ...]
 EDGE: Phones = ()  # stands before a segment's first word, and after its last
 
 
-class Spoken(NamedTuple):
+class AlignedWord(NamedTuple):
     word: str
     phones: Phones
     paused: bool  # after it
@@ -93,7 +93,7 @@ def _within_bounds(share: float) -> float:
     return min(max(share, _LEAST_SHARE), 1 - _LEAST_SHARE)
 
 
-def count_usage(segments: Iterable[Sequence[Spoken]]) -> Usage:
+def count_usage(segments: Iterable[Sequence[AlignedWord]]) -> Usage:
     """Each segment begins with an `EDGE`, which tells whether a pause comes before its first word."""
     counts: Counter[tuple[str, Phones]] = Counter()
     joints: Counter[tuple[Phones, bool, Phones]] = Counter()

@@ -16,7 +16,7 @@ from farfield.files import atomic_file
 from farfield.localize.picture import MapPicture
 from farfield.localize.scan import check_width, scan
 from farfield.localize.sides import assumed_side
-from farfield.localize.tracks import STEP, Evidence, SourceTrack, follow, pieces_of, strongest_points
+from farfield.localize.tracks import STEP, MapSteps, SourceTrack, follow, pieces_of, strongest_points
 
 if TYPE_CHECKING:
     from farfield.localize.network import Localiser
@@ -26,14 +26,14 @@ _SAME_PLACE = 0.002  # metres
 log = logging.getLogger(__name__)
 
 
-def network_scan(audio: Signal, localiser: "Localiser") -> Iterator[Evidence]:
+def network_scan(audio: Signal, localiser: "Localiser") -> Iterator[MapSteps]:
     """Like `scan`: in each step, the network's mean probability that somebody speaks from each azimuth."""
     hop = min(localiser.span, STEP // 2)
     margin = (localiser.span - hop) // 2
     for first, last in pieces_of(audio.num_samples):
         _, probabilities, nobody = localiser.map(audio.read(first * STEP - margin, last * STEP + margin), hop)
         mass = (probabilities * (1 - nobody[:, None])).reshape(last - first, STEP // hop, -1).mean(axis=1)
-        yield Evidence(mass, np.zeros_like(mass))
+        yield MapSteps(mass, np.zeros_like(mass))
 
 
 def _load_network(model: Path, positions: np.ndarray | None, num_channels: int) -> "Localiser":

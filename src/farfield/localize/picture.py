@@ -6,7 +6,7 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.files import atomic_file
-from farfield.localize.tracks import STEP, Evidence, SourceTrack, blur
+from farfield.localize.tracks import STEP, MapSteps, SourceTrack, blur
 
 _MAX_COLUMNS = 1200
 _MAX_POINTS = 50_000
@@ -19,7 +19,7 @@ class MapPicture:
         self._seconds, self._steps = num_samples / SAMPLE_RATE, -(-num_samples // STEP)
         self._columns, self._done = np.zeros((0, 0)), 0
 
-    def add(self, piece: Evidence) -> Evidence:
+    def add(self, piece: MapSteps) -> MapSteps:
         """Take in the next piece, and pass it on."""
         if not self._done:
             self._columns = np.zeros((min(self._steps, _MAX_COLUMNS), piece.mass.shape[1]))

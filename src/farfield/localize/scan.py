@@ -17,7 +17,7 @@ from farfield.jobs.threads import ordered_map
 from farfield.localize.peaks import wrap
 from farfield.localize.sides import LEVEL, Facing, dimensions, mirror_line, tilted_normal
 from farfield.localize.srp import SPEECH_BAND, SrpPhat, plane_wave_delays
-from farfield.localize.tracks import STEP, Evidence, pieces_of
+from farfield.localize.tracks import STEP, MapSteps, pieces_of
 
 MIN_WIDTH, MAX_WIDTH = 0.005, 4.0  # metres between the farthest microphones
 _HOP = STEP // 4
@@ -84,7 +84,7 @@ class _Scanner:
         chance = _CHANCE * np.linalg.norm(weights, axis=1) / weights.sum(axis=1) / np.sqrt(2 * pairs)
         return np.stack([azimuths, self._elevations[ring], (peak - floor - chance) / np.maximum(1 - floor, 0.05)])
 
-    def __call__(self, steps: tuple[int, int]) -> Evidence:
+    def __call__(self, steps: tuple[int, int]) -> MapSteps:
         first, last = steps
         margin = (self._size - _HOP) // 2
         samples = self._audio.read(first * STEP - _HOP - margin, last * STEP + margin)
@@ -104,7 +104,7 @@ class _Scanner:
                 cells = frames * _HOP // STEP, column.astype(int) % _MAP_SIZE
                 np.add.at(mass, cells, votes * part)
                 np.add.at(lift, cells, votes * part * elevations)
-        return Evidence(mass, lift / (mass + 1e-30))
+        return MapSteps(mass, lift / (mass + 1e-30))
 
 
 def check_width(positions: np.ndarray, name: str) -> None:
@@ -115,7 +115,7 @@ def check_width(positions: np.ndarray, name: str) -> None:
         )
 
 
-def scan(audio: Signal, positions: np.ndarray, name: str, facing: Facing = None) -> Iterator[Evidence]:
+def scan(audio: Signal, positions: np.ndarray, name: str, facing: Facing = None) -> Iterator[MapSteps]:
     """The map of a whole recording, in consecutive pieces. `name` is the recording's, for messages."""
     check_width(positions, name)
     return ordered_map(_Scanner(audio, positions, facing), pieces_of(audio.num_samples))

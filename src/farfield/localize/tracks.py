@@ -26,7 +26,7 @@ _LEAST_EVIDENCE = 1.5  # within a second; less is an echo or chance
 _SMOOTHING = 2.0  # steps: the standard deviation of the window over a track's points
 
 
-class Evidence(NamedTuple):
+class MapSteps(NamedTuple):
     """Some steps of a map. Azimuths are evenly spaced, counter-clockwise from 0."""
 
     mass: np.ndarray  # [steps, azimuths]: a source that is surely heard has 1 or more round its azimuth
@@ -86,7 +86,7 @@ def blur(mass: np.ndarray) -> np.ndarray:
     return mass @ np.exp(-0.5 * np.square(np.minimum(np.abs(wrap(grid[:, None] - grid)) / _BLUR, 8)))
 
 
-def _detections(piece: Evidence) -> Iterator[list[list[float]]]:
+def _detections(piece: MapSteps) -> Iterator[list[list[float]]]:
     """For each step, the azimuth, elevation and evidence of its peaks, strongest first."""
     size = piece.mass.shape[1]
     blurred = blur(piece.mass)
@@ -142,7 +142,7 @@ class _Follower:
             yield track
 
 
-def follow(pieces: Iterable[Evidence]) -> list[SourceTrack]:
+def follow(pieces: Iterable[MapSteps]) -> list[SourceTrack]:
     """The tracks in consecutive pieces of a map, in order of birth. One piece is held at a time."""
     living: list[_Follower] = []
     tracks: list[SourceTrack] = []

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from farfield.corpus.archive import MEETINGS, SIMULATION
 from farfield.files import write_record
-from farfield.simulate.records import PUNCTUATION, TIMELINE_FILE, Part, Span, Timeline, Turn
+from farfield.simulate.records import PUNCTUATION, TIMELINE_FILE, Part, PlannedTurn, Span, Timeline
 
 _ROLES = ("PM", "ID", "UI", "ME", "ME")
 
@@ -27,7 +27,7 @@ def _write(path: Path, root: Element) -> None:
     path.write_bytes(text.replace(" />", "/>").encode("iso-8859-1", "xmlcharrefreplace"))
 
 
-def _write_speech(out_dir: Path, prefix: str, headset: int, turns: list[Turn]) -> None:
+def _write_speech(out_dir: Path, prefix: str, headset: int, turns: list[PlannedTurn]) -> None:
     words, segments = _root(f"{prefix}.words"), _root(f"{prefix}.segs")
     for number, turn in enumerate(turns, start=1):
         first = len(words)

@@ -5,7 +5,7 @@ from scipy import fft
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.ami import ARRAY_SIZE
-from farfield.simulate.motion import HEADSET_DISTANCE, Track
+from farfield.simulate.motion import HEADSET_DISTANCE, HeadTrack
 from farfield.simulate.noise import Noise
 from farfield.simulate.records import Plan
 from farfield.simulate.room import (
@@ -50,7 +50,7 @@ def take_block(pending: np.ndarray, block: int) -> np.ndarray:
 class Mixer:
     LATENCY = HOP + LEAD
 
-    def __init__(self, plan: Plan, tracks: list[Track], powers: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(self, plan: Plan, tracks: list[HeadTrack], powers: np.ndarray, rng: np.random.Generator) -> None:
         """tracks have a pose every HOP samples; powers (talkers, poses) is the dry speech's, which sets the noise's."""
         self._acoustics = acoustics = Acoustics(room := plan.computed_room)
         self._array, self._tracks = array_positions(room), tracks

@@ -19,13 +19,13 @@ _GAZE = np.radians(60)  # listeners sit within this angle of the line to the arr
 
 
 @dataclass(frozen=True)
-class Track:
+class HeadTrack:
     mouth: np.ndarray  # (times, 3)
     azimuth: np.ndarray  # (times,) radians counter-clockwise from +x
     elevation: np.ndarray
 
-    def __getitem__(self, times: slice | np.ndarray) -> "Track":
-        return Track(self.mouth[times], self.azimuth[times], self.elevation[times])
+    def __getitem__(self, times: slice | np.ndarray) -> "HeadTrack":
+        return HeadTrack(self.mouth[times], self.azimuth[times], self.elevation[times])
 
     @property
     def facing(self) -> np.ndarray:
@@ -134,7 +134,7 @@ def follow(
     speech: list[tuple[float, float]],
     times: np.ndarray,
     rng: np.random.Generator,
-) -> Track:
+) -> HeadTrack:
     """The track of the plan's talker `index`, who speaks during the spans in `speech`."""
     radius, bearing, height, tilt = _body(plan, index, talker.movement or [], rng).at(times)
     turn, nod, lean = _head(talker, speech, rng).at(times)
@@ -142,4 +142,4 @@ def follow(
     azimuth, elevation = bearing + np.pi + turn, nod - tilt
     x, y, _ = plan.computed_room.array_centre
     neck = np.stack([x + radius * np.cos(bearing), y + radius * np.sin(bearing), height], axis=1)
-    return Track(neck + MOUTH_OFFSET * unit_vectors_of_radians(azimuth, elevation), azimuth, elevation)
+    return HeadTrack(neck + MOUTH_OFFSET * unit_vectors_of_radians(azimuth, elevation), azimuth, elevation)

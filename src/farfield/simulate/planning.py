@@ -10,7 +10,7 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.ami import ARRAY_SIZE, MEAN_MEETING_SECONDS, official_partition
-from farfield.corpus.annotations import Meeting, read_meetings
+from farfield.corpus.annotations import AnnotatedMeeting, read_meetings
 from farfield.corpus.archive import Archive
 from farfield.errors import InputError
 from farfield.lang.dictionary import cmu_dictionary
@@ -20,7 +20,7 @@ from farfield.simulate.casts import recorded_casts
 from farfield.simulate.ipa import to_ipa
 from farfield.simulate.motion import BOARD_SECTOR
 from farfield.simulate.records import PUNCTUATION, Part, Plan, Room, Seat, Talker, Utterance, Voice
-from farfield.simulate.responses import Responses, response_files
+from farfield.simulate.responses import MeasuredRooms, response_files
 from farfield.simulate.sentences import SentenceGenerator
 from farfield.simulate.settings import SimulationSettings
 from farfield.simulate.voices import estimate_seconds, voice_files
@@ -121,7 +121,7 @@ def _from_recordings(settings: SimulationSettings, folder: Path) -> Iterator[_Co
         yield _generated(settings, number, part, cast)
 
 
-def _chosen(settings: SimulationSettings, archive: Archive) -> list[Meeting]:
+def _chosen(settings: SimulationSettings, archive: Archive) -> list[AnnotatedMeeting]:
     meetings = read_meetings(archive)
     for name in settings.replay:
         if name not in meetings:
@@ -168,7 +168,7 @@ def plan_corpus(
 ) -> None:
     """Write `out_dir/<id>.json` for each meeting, and fetch the voices that rendering them will need."""
     _check_sources(speech, annotations)
-    if measured := Responses(responses) if responses else None:
+    if measured := MeasuredRooms(responses) if responses else None:
         log.info("%s", measured.describe())
         settings = settings.model_copy(update={"class_shares": (1.0, 0.0, 0.0, 0.0)})
     if speech:

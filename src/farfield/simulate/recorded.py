@@ -24,7 +24,7 @@ MAX_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Entry:
+class Reading:
     id: str
     speaker: str
     words: list[str]
@@ -35,7 +35,7 @@ class Entry:
     held_out: bool = False  # in one of LibriSpeech's dev or test folders
 
 
-def _librispeech(transcripts: list[Path]) -> Iterator[Entry]:
+def _librispeech(transcripts: list[Path]) -> Iterator[Reading]:
     for transcript in transcripts:
         chapter = transcript.parent
         audio = {path.stem: path for path in sorted(chapter.iterdir()) if path.suffix.lower() in AUDIO_ENDINGS}
@@ -45,10 +45,10 @@ def _librispeech(transcripts: list[Path]) -> Iterator[Entry]:
         for name, (place, text) in table.items():
             if name not in audio:
                 raise InputError(f"{place}: there is no {name}.flac or other audio of that name beside it")
-            yield Entry(name, name.split("-")[0], "".join(text or ()).split(), audio[name], held_out=held_out)
+            yield Reading(name, name.split("-")[0], "".join(text or ()).split(), audio[name], held_out=held_out)
 
 
-def _kaldi(folder: Path) -> tuple[list[Path], list[Entry]]:
+def _kaldi(folder: Path) -> tuple[list[Path], list[Reading]]:
     listing = kaldi.read(folder)
     listing.problems.refuse()
     entries = []
@@ -57,11 +57,11 @@ def _kaldi(folder: Path) -> tuple[list[Path], list[Entry]]:
         if file.path in listing.conversions:
             raise InputError(f"{file.where}: speech to simulate from must be one channel of a file, as it is")
         column = file.columns[0] if file.columns else 0
-        entries.append(Entry(one.id, one.speaker, one.text.split(), file.path, one.start, one.end, column))
+        entries.append(Reading(one.id, one.speaker, one.text.split(), file.path, one.start, one.end, column))
     return listing.texts, entries
 
 
-def _survey(folder: Path) -> tuple[list[Path], list[Entry]]:
+def _survey(folder: Path) -> tuple[list[Path], list[Reading]]:
     """The text files that describe the speech, and its utterances."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of speech")

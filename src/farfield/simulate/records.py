@@ -110,7 +110,7 @@ class Plan(Record):
         return self.room
 
 
-class Turn(Settings):
+class PlannedTurn(Settings):
     """What AMI calls a segment."""
 
     talker: int
@@ -124,5 +124,5 @@ class Timeline(Record):
     part: Part | None
     seconds: float
     talkers: list[Talker]
-    turns: list[Turn]
+    turns: list[PlannedTurn]
     measured: MeasuredArray | None = None

@@ -16,7 +16,7 @@ from farfield.jobs.threads import ordered_map
 from farfield.simulate import conversation
 from farfield.simulate.measured_mixer import MeasuredMixer
 from farfield.simulate.mixer import Mixer
-from farfield.simulate.motion import Track, follow
+from farfield.simulate.motion import HeadTrack, follow
 from farfield.simulate.recorded import read_utterance
 from farfield.simulate.records import (
     FORMAT_VERSION,
@@ -24,9 +24,9 @@ from farfield.simulate.records import (
     TRUTH_FILE,
     MeasuredArray,
     Plan,
+    PlannedTurn,
     Span,
     Timeline,
-    Turn,
 )
 from farfield.simulate.room import HOP, array_positions
 from farfield.simulate.voices import Synthesiser, estimate_seconds
@@ -114,7 +114,7 @@ def _timeline(plan: Plan, clips: list[_Clip], starts: np.ndarray, rng: np.random
                 for token, times in zip(plan.utterances[index].tokens, clips[index].times, strict=True)
             ]
             start, end = tokens[0].start - conversation.MARGIN, tokens[-1].end + conversation.MARGIN
-            turns.append(Turn(talker=number, start=round(start, 3), end=round(end, 3), tokens=tokens))
+            turns.append(PlannedTurn(talker=number, start=round(start, 3), end=round(end, 3), tokens=tokens))
         if generated and not talker.seat:
             timed = [(plan.utterances[index], starts[index], ends[index]) for index in own]
             movement, head = conversation.annotate(timed, seconds, rng)
@@ -125,7 +125,7 @@ def _timeline(plan: Plan, clips: list[_Clip], starts: np.ndarray, rng: np.random
     return Timeline(id=plan.id, part=plan.part, seconds=seconds, talkers=talkers, turns=turns, measured=measured)
 
 
-def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[Track]) -> None:
+def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[HeadTrack]) -> None:
     room = plan.computed_room
     np.savez(
         path,
@@ -143,7 +143,7 @@ def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[Track])
     )
 
 
-def _follow_talkers(plan: Plan, timeline: Timeline, times: np.ndarray, rng: np.random.Generator) -> list[Track]:
+def _follow_talkers(plan: Plan, timeline: Timeline, times: np.ndarray, rng: np.random.Generator) -> list[HeadTrack]:
     return [
         follow(plan, index, talker, [(t.start, t.end) for t in timeline.turns if t.talker == index], times, rng)
         for index, talker in enumerate(timeline.talkers)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from farfield.corpus.annotations import Event, Meeting, Turn, read_tracks
+from farfield.corpus.annotations import AnnotatedMeeting, AnnotatedTurn, Event, read_tracks
 from farfield.corpus.archive import Archive
 from farfield.corpus.faults import Faults
 from farfield.errors import InputError
@@ -14,7 +14,7 @@ _PAUSE_SECONDS = 0.25
 _LONGEST_SECONDS = 10.0
 
 
-def _phrases(turn: Turn) -> Iterator[tuple[float, float, list[str]]]:
+def _phrases(turn: AnnotatedTurn) -> Iterator[tuple[float, float, list[str]]]:
     """Start, end and tokens of the stretches that are spoken in one breath."""
     tokens: list[str] = []
     span: tuple[float, float] | None = None
@@ -36,7 +36,7 @@ def _spans(events: list[Event]) -> list[Span] | None:
     return [Span(event.type, event.start, event.end) for event in events] or None
 
 
-def read_meeting(archive: Archive, meeting: Meeting) -> tuple[list[Talker], list[Utterance], int]:
+def read_meeting(archive: Archive, meeting: AnnotatedMeeting) -> tuple[list[Talker], list[Utterance], int]:
     """The talkers, as yet without voices; their phrases in order of time; and how many words cannot be sounded out."""
     tracks = read_tracks(archive, meeting, Faults())
     lexicon = pronounce(word for track in tracks for token in track.tokens for word in token.words)

@@ -113,7 +113,7 @@ def response_files(folder: Path) -> list[Path]:
     return _audio_files(folder.resolve()) + list(folder.resolve().glob(ARRAY_FILE))
 
 
-class Responses:
+class MeasuredRooms:
     def __init__(self, folder: Path) -> None:
         self._folder = folder = folder.resolve()
         paths = _audio_files(folder)
@@ -174,7 +174,7 @@ class Responses:
 def measured_array(responses: Path | None, corpus_dir: Path | None) -> MeasuredArray | None:
     """That of the responses, or of a corpus that was simulated through some."""
     if responses:
-        return Responses(responses).array
+        return MeasuredRooms(responses).array
     if corpus_dir and (path := corpus_dir / "annotations" / SIMULATION).is_file():
         array = read_record(path, 1).get("array")
         return parse_settings(MeasuredArray, array, path) if array else None

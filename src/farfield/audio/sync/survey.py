@@ -23,7 +23,7 @@ _PARTNERS = 3  # devices of a group in which a further one is searched for
 
 
 @dataclass
-class Group:
+class RowGroup:
     """Rows that share sound, in the time of the first of them."""
 
     clocks: dict[int, Clock] = field(default_factory=dict)
@@ -53,18 +53,18 @@ class Survey:
         self._glances: dict[tuple[int, int], Comparison | None] = {}
         self._sketches: dict[tuple[int, Clock], Sketch] = {}
 
-    def eventful(self, groups: list[Group]) -> list[Group]:
+    def eventful(self, groups: list[RowGroup]) -> list[RowGroup]:
         """Those that hold sounds of their own, and not just steady noise or a dead microphone's rare clicks."""
         counts = [max(self._sketch(row).num_events for row in group.leaders) for group in groups]
         least = max(_LEAST_EVENTS, max(counts) / 10)
         return [group for group, count in zip(groups, counts, strict=True) if count >= least]
 
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[RowGroup]:
         """A row that is digitally silent is in none."""
-        groups: list[Group] = []
+        groups: list[RowGroup] = []
         for device in self._devices():
             if not any(self._join(group, device) for group in groups):
-                groups.append(Group())
+                groups.append(RowGroup())
                 groups[-1].add(device, Clock(), 1)
         return groups
 
@@ -107,7 +107,7 @@ class Survey:
                 devices.append({row: 1})
         return devices
 
-    def _join(self, group: Group, device: dict[int, int]) -> bool:
+    def _join(self, group: RowGroup, device: dict[int, int]) -> bool:
         row = min(device)
         for partner in group.leaders[:_PARTNERS]:
             base = group.clocks[partner]

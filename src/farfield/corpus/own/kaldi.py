@@ -11,7 +11,7 @@ from farfield.corpus.own.inventory import Inventory, Reason
 from farfield.corpus.own.kaldi_folders import AUDIO_LISTS, data_folders, files_in
 from farfield.corpus.own.listing import ArrayFile, Entry, Headset, Listing
 from farfield.corpus.own.parts import roles
-from farfield.corpus.tables import Line, Table, parse_number, parse_seconds, parse_span, read_table
+from farfield.corpus.tables import Table, TableLine, parse_number, parse_seconds, parse_span, read_table
 from farfield.errors import InputError
 
 FORMS = {
@@ -28,14 +28,14 @@ FORMS = {
 Arrays = dict[str, list[ArrayFile]]
 
 
-def _audio(line: Line, folder: Path, listing: Listing) -> list[ArrayFile]:
+def _audio(line: TableLine, folder: Path, listing: Listing) -> list[ArrayFile]:
     assert line.values
     if (written := line.values[0]).endswith("|"):
         return read_command(written[:-1].strip(), folder, line.where, listing)
     return [ArrayFile(line.where, listing.locate(written, folder, line.where), 0)]
 
 
-def _one_file(line: Line, folder: Path, listing: Listing) -> ArrayFile:
+def _one_file(line: TableLine, folder: Path, listing: Listing) -> ArrayFile:
     file, *others = _audio(line, folder, listing)
     if others:
         raise InputError(f"{line.where}: merges several files; give each a line of its own")
@@ -101,7 +101,7 @@ def _split_channels(segments: Table, arrays: Arrays, listing: Listing) -> dict[s
     return recordings
 
 
-def _share(line: Line | None) -> float | None:
+def _share(line: TableLine | None) -> float | None:
     if not (line and line.values):
         return None
     if not 0 <= (share := parse_number(line.values[0])) <= 1:
@@ -109,13 +109,13 @@ def _share(line: Line | None) -> float | None:
     return share
 
 
-def _is_pooled(line: Line | None) -> bool:
+def _is_pooled(line: TableLine | None) -> bool:
     if line and line.values and line.values[0] not in ("corpus", "recording"):
         raise InputError(f"{line.where}: the scope is '{line.values[0]}'; expected 'corpus' or 'recording'")
     return not (line and line.values == ["recording"])
 
 
-def _span(line: Line | None) -> tuple[float, float | None]:
+def _span(line: TableLine | None) -> tuple[float, float | None]:
     if not (line and line.values):
         return 0, None
     start, end = line.values[1:3]

@@ -40,7 +40,7 @@ _AS_THEY_ARE = ("without_headset", "parts", "tests", "left_out", "ignored")
 
 
 @dataclass(frozen=True)
-class Survey:
+class CorpusSurvey:
     """What planning needs to know."""
 
     digest: str  # of all that the import takes from the corpus
@@ -62,10 +62,10 @@ class Survey:
             )
 
 
-def describe(corpus: OwnCorpus, digest: str = "") -> Survey:
+def describe(corpus: OwnCorpus, digest: str = "") -> CorpusSurvey:
     layouts = {tuple(one.channels): name for name, one in reversed(corpus.arrays.items())}
     worn = len(corpus.headsets)
-    return Survey(
+    return CorpusSurvey(
         digest,
         sum(max(one.end for one in own) for own in by_meeting(corpus.segments).values()) / SAMPLE_RATE,
         dict(sorted((name, list(channels)) for channels, name in layouts.items())),
@@ -126,11 +126,11 @@ class Surveyor:
                 return head["survey"], rest
         return None
 
-    def survey(self, remember: bool) -> Survey:
+    def survey(self, remember: bool) -> CorpusSurvey:
         if known := self._remembered():
             stored = known[0]["conversions"]
             conversions = [Conversion(kind, what, tuple(map(Path, reads)), at) for kind, what, reads, at in stored]
-            return replace(Survey(**known[0]), conversions=conversions)
+            return replace(CorpusSurvey(**known[0]), conversions=conversions)
         began, corpus = time.time_ns(), read_corpus(*self._reading)
         survey = describe(corpus, xxhash.xxh3_128_hexdigest(lines := _lines(corpus)))
         watched = [*corpus.watched, *map(str, _CODE.rglob("*.py"))]

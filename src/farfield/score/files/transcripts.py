@@ -13,7 +13,7 @@ from farfield.corpus.wording import tidy
 from farfield.errors import InputError
 from farfield.score.counting.alternations import nearest_reading
 from farfield.score.counting.conventions import normalise
-from farfield.score.files.utterances import Utterance, from_stm, from_tables, is_stm
+from farfield.score.files.utterances import TextPair, from_stm, from_tables, is_stm
 from farfield.score.statistics.bootstrap import wer_bounds
 from farfield.score.statistics.scored import ALL, Row, ScoredSet
 from farfield.score.study import ScoringSettings, System
@@ -21,7 +21,7 @@ from farfield.score.study import ScoringSettings, System
 MAX_WORDS, MAX_WORDS_WITH_CHOICES = 1_000_000, 10_000  # that are aligned at once
 
 
-def _utterances(reference: Path, hypothesis: Path, classes: Path | None, speakers: Path | None) -> list[Utterance]:
+def _utterances(reference: Path, hypothesis: Path, classes: Path | None, speakers: Path | None) -> list[TextPair]:
     if (stm := is_stm(reference)) != is_stm(hypothesis) and reference.exists() and hypothesis.exists():
         one, other = (reference, hypothesis) if stm else (hypothesis, reference)
         raise InputError(f"{one}: is an STM file, but {other} is not; give both in one format")

@@ -15,7 +15,7 @@ _TIMED = re.compile(r"(?:\S+\s+){3,7}\d+[.,]\d+\s+\d+[.,]\d+(?!\S)")
 _OTHER_FORMATS = {".ctm", ".rttm", ".srt", ".vtt", ".json", ".jsonl", ".trn"}
 
 
-class Utterance(NamedTuple):
+class TextPair(NamedTuple):
     where: str
     said: Transcript
     heard: str | None  # None if the hypotheses lack it
@@ -39,7 +39,7 @@ def _read(path: Path, form: str) -> dict[str, tuple[str, str]]:
     return {name: (where, values[0]) for name, (where, values) in table.items() if values}
 
 
-def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speakers: Path | None) -> Iterator[Utterance]:
+def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speakers: Path | None) -> Iterator[TextPair]:
     references, hypotheses = _read(reference, "utterance words"), _read(hypothesis, "utterance words")
     for name, (where, _) in hypotheses.items() if references else ():
         if name not in references:
@@ -57,7 +57,7 @@ def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speaker
         if label == ALL:
             raise InputError(f"{place}: {KEPT_FOR_TOTAL}")
         heard, speaker = (table[name][1] if name in table else None for table in (hypotheses, speaker_of))
-        yield Utterance(where, [text], heard, speaker, (label,) if classes else ())
+        yield TextPair(where, [text], heard, speaker, (label,) if classes else ())
 
 
 Group = tuple[list[StmLine], list[StmLine]]  # of the reference and of the hypothesis
@@ -95,7 +95,7 @@ def _read_stm(path: Path) -> list[StmLine]:
     return lines
 
 
-def from_stm(reference: Path, hypothesis: Path) -> Iterator[Utterance]:
+def from_stm(reference: Path, hypothesis: Path) -> Iterator[TextPair]:
     references, hypotheses = _read_stm(reference), _read_stm(hypothesis)
     recordings = {line.recording.casefold() for line in references}
     for line in hypotheses if references else ():
@@ -122,7 +122,7 @@ def from_stm(reference: Path, hypothesis: Path) -> Iterator[Utterance]:
             )
             if ALL in labels:
                 raise InputError(f"{own[0].where}: {KEPT_FOR_TOTAL}")
-            yield Utterance(
+            yield TextPair(
                 (own or others)[0].where,
                 [item for line in own for item in line.transcript],
                 " ".join(line.text for line in others) if others else None,

@@ -43,13 +43,13 @@ class Figure:
     note: str = ""
 
 
-Block = str | Table | Figure
+Content = str | Table | Figure
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[Block]
+    blocks: list[Content]
 
 
 def number(value: float | None, style: str = ".1f") -> str:
@@ -83,7 +83,7 @@ def _markdown_cell(cell: Cell | str) -> str:
     return text + f" ({escape(cell.detail)})" * bool(cell.detail) + f"; paper {cell.paper}" * bool(cell.paper)
 
 
-def _markdown_block(block: Block) -> Iterator[str]:
+def _markdown_block(block: Content) -> Iterator[str]:
     if isinstance(block, str):
         yield escape(block)
         return

@@ -36,7 +36,7 @@ _STYLE: dict[Any, Any] = {
 _MAX_POINTS = 800
 
 
-class Line(NamedTuple):
+class Curve(NamedTuple):
     label: str
     points: dict[int, Estimate]  # by number of microphones
 
@@ -58,7 +58,7 @@ def _plot(svg: io.StringIO, title: str, legend_columns: int, legend_entries: int
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 
 
-def plot_microphones(lines: Sequence[Line], title: str, metric: str) -> str:
+def plot_microphones(lines: Sequence[Curve], title: str, metric: str) -> str:
     svg = io.StringIO()
     columns = 3 if max(len(line.label) for line in lines) < 14 else 2
     with _plot(svg, title, columns, len(lines)) as axes:
@@ -76,15 +76,15 @@ def plot_microphones(lines: Sequence[Line], title: str, metric: str) -> str:
     return svg.getvalue()
 
 
-def class_lines(scored: ScoredSet, series: dict[int, int]) -> list[Line]:
+def class_lines(scored: ScoredSet, series: dict[int, int]) -> list[Curve]:
     return [
-        Line(name, {count: group.wer[row] for count, row in series.items()})
+        Curve(name, {count: group.wer[row] for count, row in series.items()})
         for name, group in scored.classes.items()
         if group.words and (name != ALL or len(scored.classes) > 2)
     ]
 
 
-def frontend_lines(scored: ScoredSet) -> list[Line]:
+def frontend_lines(scored: ScoredSet) -> list[Curve]:
     """A line for each method that was run on several numbers of microphones, and each other front-end's best row."""
     methods: dict[tuple[str, ...], dict[int, int]] = {}
     for i, row in enumerate(scored.rows):
@@ -99,7 +99,7 @@ def frontend_lines(scored: ScoredSet) -> list[Line]:
         if row.system.microphones and frontend not in drawn:
             lines[row.marked_label] = {row.system.microphones: i}
     wer = scored.classes[ALL].wer
-    return [Line(label, {count: wer[i] for count, i in rows.items()}) for label, rows in lines.items()]
+    return [Curve(label, {count: wer[i] for count, i in rows.items()}) for label, rows in lines.items()]
 
 
 def plot_delays(times: np.ndarray, delays: np.ndarray, title: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from farfield.corpus.manifests import CLASSES, Segment
 from farfield.score.report import published
-from farfield.score.report.document import DASH, Block, Cell, Figure, Rows, Table, wer_cell
+from farfield.score.report.document import DASH, Cell, Content, Figure, Rows, Table, wer_cell
 from farfield.score.report.figures import class_lines, plot_microphones
 from farfield.score.statistics import layout
 from farfield.score.statistics.layout import Recipe, find
@@ -59,7 +59,7 @@ def _columns(sets: Sequence[ScoredSet]) -> list[str]:
     return class_columns(name for scored in sets for name in scored.classes)
 
 
-def _table_1(study: Study, corpus: Sequence[Segment]) -> Block:
+def _table_1(study: Study, corpus: Sequence[Segment]) -> Content:
     title = f"Table 1. Hours of speech by class, {study.origin}"
     if not corpus:
         return "Table 1 is left out: it needs the whole corpus's manifest, which a run of the recipe supplies."
@@ -72,7 +72,7 @@ def _table_1(study: Study, corpus: Sequence[Segment]) -> Block:
     return Table(title, ["", "Standing", "Sitting"], rows, note=note + ".")
 
 
-def _table_2(study: Study, sets: Sequence[ScoredSet]) -> Block:
+def _table_2(study: Study, sets: Sequence[ScoredSet]) -> Content:
     names = _columns(sets)
     rows: Rows = []
     for scored in sets:
@@ -91,7 +91,7 @@ def _table_2(study: Study, sets: Sequence[ScoredSet]) -> Block:
     return Table(f"Table 2. Test sets, in hours, {study.origin}", header, rows)
 
 
-def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Block:
+def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Content:
     recipe = Recipe("ihm")
     if not (sets := _having(sets, [recipe])):
         return _left_out(study, "Table 3", "ihm with CMN/CVN and the tri model")
@@ -108,7 +108,7 @@ def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Block:
     )
 
 
-def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Block:
+def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Content:
     recipes = [Recipe(frontend, "none") for frontend in ("ihm", *layout.BEAMFORMERS.values())]
     if not (sets := _having(sets, recipes[1:])):
         return _left_out(study, "Table 4", "ihm, sdm, ds2, ds4 and ds8 without CMN/CVN")
@@ -122,7 +122,7 @@ def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Block:
     )
 
 
-def _figure_1(study: Study, scored: ScoredSet | None) -> Block:
+def _figure_1(study: Study, scored: ScoredSet | None) -> Content:
     if scored is None or not scored.words.any() or not (series := layout.microphone_series(scored)):
         return _left_out(study, "Figure 1", "two or more of sdm, ds2, ds4 and ds8 on NE")
     svg = plot_microphones(class_lines(scored, series), f"NE, {study.origin}", study.metric)
@@ -131,7 +131,7 @@ def _figure_1(study: Study, scored: ScoredSet | None) -> Block:
     return Figure(title, "figure1.svg", svg, f"Systems: {labels}. Bars are 95 % intervals.")
 
 
-def _table_5(study: Study, sets: Sequence[ScoredSet]) -> Block:
+def _table_5(study: Study, sets: Sequence[ScoredSet]) -> Content:
     recipes = list(layout.TABLE_5.values())
     # Plain ds8 with CMN/CVN is in nearly every experiment, and alone it compares nothing.
     if not (sets := _having(sets, [recipe for recipe in recipes if recipe != Recipe("ds8")])):
@@ -148,7 +148,7 @@ def _table_5(study: Study, sets: Sequence[ScoredSet]) -> Block:
     return Table(title, ["Set", "CMN/CVN", "Adaptation", *names], rows, labels=3, note=_sizes(sets))
 
 
-def _table_6(study: Study, scored: ScoredSet | None) -> Block:
+def _table_6(study: Study, scored: ScoredSet | None) -> Content:
     concatenated = [recipe for recipe in layout.TABLE_6.values() if recipe.model != "tri"]
     if scored is None or not _having([scored], concatenated):
         return _left_out(study, "Table 6", "concat2 and concat4 on NE")
@@ -166,7 +166,7 @@ def _sizes(sets: Sequence[ScoredSet]) -> str:
     return " ".join(f"{scored.name}: {scored.size}." for scored in sets)
 
 
-def paper_blocks(study: Study, sets: Sequence[ScoredSet], corpus: Sequence[Segment]) -> list[Block]:
+def paper_blocks(study: Study, sets: Sequence[ScoredSet], corpus: Sequence[Segment]) -> list[Content]:
     equal = next((scored for scored in sets if scored.name == "NE"), None)
     return [
         _table_1(study, corpus),

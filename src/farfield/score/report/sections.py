@@ -9,8 +9,8 @@ from farfield.score.counting.conventions import DESCRIPTIONS
 from farfield.score.report.document import (
     DASH,
     THIN,
-    Block,
     Cell,
+    Content,
     Figure,
     Rows,
     Section,
@@ -139,7 +139,7 @@ def _set_table(study: Study, scored: ScoredSet) -> Table:
 
 
 def _systems(study: Study, sets: Sequence[ScoredSet]) -> Section:
-    blocks: list[Block] = [
+    blocks: list[Content] = [
         "Each row is a system: front-end, normalisation, model and adaptation. The last column is its gap to the best "
         "of its kind, headset or distant. The detectable gap is the true difference that the paired test would find "
         "four times in five, for the median pair of systems."
@@ -155,7 +155,7 @@ def _verdict_cell(finding: claims.Finding) -> Cell:
 
 def _claims(study: Study, sets: Sequence[ScoredSet]) -> Section:
     judged = claims.judge_claims(sets)
-    blocks: list[Block] = []
+    blocks: list[Content] = []
     if judged:
         rows: Rows = [
             [
@@ -181,7 +181,7 @@ def _claims(study: Study, sets: Sequence[ScoredSet]) -> Section:
 
 
 def _microphones(study: Study, sets: Sequence[ScoredSet]) -> Section:
-    blocks: list[Block] = []
+    blocks: list[Content] = []
     for scored in sets:
         lines = frontend_lines(scored)
         if scored.words.any() and len({count for line in lines for count in line.points}) > 1:
@@ -205,8 +205,8 @@ def _head_movement_table(title: str, scored: ScoredSet, breakdowns: Breakdowns) 
 
 def _kind_tables(
     study: Study, sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns], titles: dict[str, str]
-) -> list[Block]:
-    blocks: list[Block] = []
+) -> list[Content]:
+    blocks: list[Content] = []
     for kind, title in titles.items():
         for scored, breakdown in zip(sets, breakdowns, strict=True):
             if len(groups := breakdown.groups[kind]) > 1:
@@ -218,7 +218,7 @@ def _kind_tables(
 def _confounds(
     study: Study, sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns], corpus: Sequence[Segment]
 ) -> Section:
-    blocks: list[Block] = [_TRAPS] if any(name in scored.classes for scored in sets for name in CLASSES) else []
+    blocks: list[Content] = [_TRAPS] if any(name in scored.classes for scored in sets for name in CLASSES) else []
     if len({segment.movement for segment in corpus}) > 1:
         blocks.append(site_table(study, corpus))
     titles = {"length_matched": f"Length-matched {study.metric}", "site_matched": f"Site-matched {study.metric}"}
