@@ -11,7 +11,7 @@ from separation_scenes import error_db, meeting
 
 from farfield.audio.stft import stft
 from farfield.errors import InputError
-from farfield.frontend.kernels import frames
+from farfield.frontend.kernels import batches
 from farfield.frontend.kernels.cacgmm import fit_mixture
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers, unguided_beamformers
 from farfield.frontend.kernels.wpe import wpe
@@ -71,7 +71,7 @@ def two_sources(channels, bins=3, length=600, seed=0):
 def test_frame_operations_match_their_definitions(device, channels, length, classes, shifts):
     rng, shifts = np.random.default_rng(length), [0, *sorted(shifts)]
     y, weights = gaussian(rng, 2, channels, length), rng.random((2, classes, length), np.float32)
-    batch, past = frames.load([y[..., : length // 2], y[..., length // 2 :]], device), stack(y, shifts)
+    batch, past = batches.load([y[..., : length // 2], y[..., length // 2 :]], device), stack(y, shifts)
     put, get = batch.asarray, batch.to_numpy
 
     assert error_db(get(batch.power()), np.sum(np.abs(y) ** 2, 1)) < -100
@@ -142,7 +142,7 @@ def test_wpe_does_not_cancel_a_short_clip_even_amid_digital_silence(length):
 def test_masks_match_the_plain_version_and_the_truth(device, channels):
     y, activity, heard, _ = two_sources(channels)
     guide = np.vstack([activity, np.ones(600)])
-    z, masks = fit_mixture(frames.load([y], device), guide, 10).masks(0, 600)
+    z, masks = fit_mixture(batches.load([y], device), guide, 10).masks(0, 600)
     masks = z.to_numpy(masks)
     assert np.abs(masks - [plain_masks(row, guide, 10) for row in y]).mean() < 1e-3
     assert np.mean(masks.argmax(1) == heard) > 0.93
@@ -152,7 +152,7 @@ def test_masks_ignore_dead_and_duplicated_channels_level_and_silent_frames(devic
     y, activity, *_ = two_sources(3)
     guide = np.vstack([activity, np.ones(600)])
     spoilt = np.pad(1e-6 * np.concatenate([y, y], 1), [(0, 0), (1, 0), (0, 50)])
-    z, masks = fit_mixture(frames.load([spoilt], device), np.pad(guide, [(0, 0), (0, 50)], "edge"), 5).masks(0, 650)
+    z, masks = fit_mixture(batches.load([spoilt], device), np.pad(guide, [(0, 0), (0, 50)], "edge"), 5).masks(0, 650)
     masks = z.to_numpy(masks)
     assert np.abs(masks[..., :600] - [plain_masks(row, guide, 5) for row in y]).mean() < 1e-3
     assert not masks[..., 600:].any()
@@ -192,8 +192,8 @@ def test_results_do_not_follow_the_batch_of_bins_or_the_device(device, reverbera
         return *outputs, wpe(reverberant[:, :4], 10, 2, 3, device=device)
 
     whole = run(None)
-    monkeypatch.setattr(frames, "CPU_BINS", 3)
-    monkeypatch.setattr(frames, "GPU_VALUES", 5000)
+    monkeypatch.setattr(batches, "CPU_BINS", 3)
+    monkeypatch.setattr(batches, "GPU_VALUES", 5000)
     for found, truth in zip(run(device), whole, strict=True):
         assert error_db(found, truth) < -60
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from farfield.frontend.kernels import frames
+from farfield.frontend.kernels import batches
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers, unguided_beamformers
 from farfield.frontend.kernels.wpe import wpe
 from farfield.jobs import threads
@@ -14,7 +14,7 @@ ACTIVITY = np.array([np.arange(900) < 600, np.arange(900) >= 400]) & (np.arange(
 @pytest.fixture
 def spectrum(monkeypatch):
     """Two talkers with an echo, on four microphones: (bins, channels, frames). It takes several batches."""
-    monkeypatch.setattr(frames, "GPU_VALUES", 10_000)
+    monkeypatch.setattr(batches, "GPU_VALUES", 10_000)
     monkeypatch.setattr(threads, "_threads", 4)
     rng = np.random.default_rng(0)
 

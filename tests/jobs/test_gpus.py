@@ -12,7 +12,7 @@ import torch
 
 from farfield.errors import InputError
 from farfield.experiment.settings import Experiment
-from farfield.frontend.kernels import frames, torch_frames
+from farfield.frontend.kernels import batches, torch_frames
 from farfield.frontend.kernels.wpe import wpe
 from farfield.jobs import gpus, threads
 from farfield.jobs.backends import Local
@@ -130,7 +130,7 @@ def test_no_thread_calls_a_solver_while_torch_loads_them(monkeypatch):
         return eigh(matrices)
 
     monkeypatch.setattr(torch.linalg, "eigh", lazy_eigh)
-    monkeypatch.setattr(frames, "GPU_VALUES", 1)
+    monkeypatch.setattr(batches, "GPU_VALUES", 1)
     monkeypatch.setattr(threads, "_threads", 4)
     torch_frames._load_linear_algebra.cache_clear()
     wpe(np.random.default_rng(0).normal(size=(8, 2, 100)).astype(np.complex64), 2, 1, 1, device="cpu")

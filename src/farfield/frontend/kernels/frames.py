@@ -3,20 +3,15 @@
 WPE and the mixture model are written once on top of these, with small matrices handled by `xp` (numpy or torch).
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from farfield.jobs.threads import ordered_map
-
 Array = Any  # a numpy array or a torch tensor, as the frames' `xp` has it
-Result = TypeVar("Result")
 
 MAX_SHIFT = 64  # frames that a filter may reach back
 TINY = 1e-30
-CPU_BINS = 16  # a batch stays in the cache, yet Python's share of the time is small
-GPU_VALUES = 8_000_000  # complex values in a batch, of which WPE holds two copies a tap
 
 
 class Frames(Protocol):
@@ -53,30 +48,6 @@ class Frames(Protocol):
 
         A frame of zeros belongs to no class.
         """
-
-
-def map_bins(
-    function: Callable[[Frames, slice], Result], spectra: Sequence[np.ndarray], device: str | None
-) -> Iterator[Result]:
-    """Call `function(frames, bins)` on threads for each batch of bins of `spectra`, which follow each other in time."""
-    bins, channels, _ = spectra[0].shape
-    size = CPU_BINS if device is None else max(1, GPU_VALUES // (channels * sum(part.shape[2] for part in spectra)))
-
-    def run(start: int) -> Result:
-        batch = slice(start, start + size)
-        return function(load([part[batch] for part in spectra], device), batch)
-
-    return ordered_map(run, range(0, bins, size))
-
-
-def load(spectra: Sequence[np.ndarray], device: str | None) -> Frames:
-    if device is None:
-        from farfield.frontend.kernels.cpu_frames import CpuFrames
-
-        return CpuFrames.join(spectra)
-    from farfield.frontend.kernels.torch_frames import TorchFrames
-
-    return TorchFrames.join(spectra, device)
 
 
 def trace(matrices: Array) -> Array:

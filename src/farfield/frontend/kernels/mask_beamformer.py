@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from farfield.frontend.kernels.batches import map_bins
 from farfield.frontend.kernels.cacgmm import Mixture, fit_mixture
-from farfield.frontend.kernels.frames import TINY, Array, Frames, loaded, map_bins, trace
+from farfield.frontend.kernels.frames import TINY, Array, Frames, loaded, trace
 
 UNGUIDED_FLOOR = 1e-4  # of white noise, relative to the speech, that an unguided beamformer assumes
 

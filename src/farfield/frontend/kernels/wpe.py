@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farfield.frontend.kernels.frames import Array, Frames, inverse_power, loaded, map_bins, whiten
+from farfield.frontend.kernels.batches import map_bins
+from farfield.frontend.kernels.frames import Array, Frames, inverse_power, loaded, whiten
 
 FRAMES_PER_COEFFICIENT = 5  # with fewer, the filter learns the speech itself and cancels it
 HEAVY = 10_000  # an ordinary frame's weight in the covariance is about the number of channels
