@@ -1,6 +1,32 @@
-"""Speech recognition with distant microphone arrays."""
+"""Speech recognition with distant microphone arrays. See docs/python.md."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING
+
+from farfield.errors import InputError
+
+# A name's module is imported on first use, as it needs numpy and more. Type checkers and editors read the imports.
+_MODULES: dict[str, str] = {
+    "ArrayGeometry": "farfield.audio.geometry",
+}
+__all__ = [
+    "ArrayGeometry",
+    "InputError",
+]
+
+if TYPE_CHECKING:
+    from farfield.audio.geometry import ArrayGeometry
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'farfield' has no attribute '{name}'")
+        return getattr(importlib.import_module(_MODULES[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 if not os.access(__path__[0], os.W_OK):
     from farfield.read_only import find_room_for_kernels

@@ -1,12 +1,16 @@
 """Where an array's microphones are."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from farfield.errors import InputError
-from farfield.settings import Settings, find_conf, load_settings
+from farfield.settings import Settings, find_conf, load_settings, parse_settings
 
 SPEED_OF_SOUND = 343.0  # m/s
 MAX_LAG = 480  # samples between the microphones of an array: 30 ms, or 10 m
@@ -30,9 +34,27 @@ class ArrayGeometry(Settings):
         return np.array(self.positions)[list(channels)]
 
 
-def load_array(name_or_file: str) -> ArrayGeometry:
-    """A YAML file, or a name in `conf/array`."""
-    return load_settings(ArrayGeometry, find_conf("array", name_or_file))
+ArrayInput: TypeAlias = ArrayGeometry | str | os.PathLike[str] | ArrayLike
+
+
+def load_array(array: ArrayInput) -> ArrayGeometry:
+    """A YAML file, a name in `conf/array`, or positions in metres: [microphones, 3], or [microphones, 2] if level."""
+    if isinstance(array, ArrayGeometry):
+        return array
+    if isinstance(array, str | os.PathLike):
+        return load_settings(ArrayGeometry, find_conf("array", str(Path(array).expanduser())))
+    if isinstance(array, dict):
+        return parse_settings(ArrayGeometry, array, "array")
+    try:
+        positions = np.array(array.tolist() if hasattr(array, "tolist") else array, float)
+    except (TypeError, ValueError):
+        positions = np.zeros(0)
+    if positions.ndim == 2 and positions.shape[1] > 3:  # a column for each microphone, as in pyroomacoustics
+        positions = positions.T
+    if positions.ndim != 2 or positions.shape[1] not in (2, 3):
+        raise InputError(f"an array is a name, a YAML file, or [x, y, z] for each microphone, not {array!r:.200}")
+    positions = np.pad(positions, [(0, 0), (0, 3 - positions.shape[1])])
+    return parse_settings(ArrayGeometry, {"positions": positions.tolist()}, "array")
 
 
 def distances(positions: np.ndarray) -> np.ndarray:

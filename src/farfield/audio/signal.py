@@ -69,6 +69,21 @@ class Selection(Signal):
         self._whole._fill(out, start, [self._rows[row] for row in rows])
 
 
+class Excerpt(Signal):
+    """A view of another signal from `start` to `stop`."""
+
+    def __init__(self, whole: Signal, start: int, stop: int) -> None:
+        super().__init__(whole.channels, stop - start)
+        self._whole, self._start = whole, start
+
+    @property
+    def ends(self) -> list[int]:
+        return [min(max(end - self._start, 0), self.num_samples) for end in self._whole.ends]
+
+    def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
+        self._whole._fill(out, self._start + start, rows)
+
+
 class ArraySignal(Signal):
     """Samples [channels, samples] that are already in memory."""
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from farfield.audio import SAMPLE_RATE, to_samples
@@ -42,7 +42,7 @@ def _fields(line: str, where: str) -> tuple[str, str, str, str, str]:
 
 
 def read_rttm(path: Path) -> dict[str, list[Segment]]:
-    """Each recording's turns in order of time. Ids, fit to name files, are `<speaker>-<start ms>-<end ms>`."""
+    """Each recording's turns in order of time."""
     turns, numbers = set(), defaultdict(set)
     for number, line in read_rows(path):
         kind, where = line.split()[0].upper(), f"{path}:{number}"
@@ -64,26 +64,41 @@ def read_rttm(path: Path) -> dict[str, list[Segment]]:
         turns.add((meeting, first, first + to_samples(parse_seconds(duration, "duration", where)), speaker))
     if not turns:
         raise InputError(f"{path}: has no SPEAKER lines")
+    return by_meeting(named_segments(turns))
+
+
+def named_segments(turns: Iterable[tuple[str, int, int, str]]) -> list[Segment]:
+    """(recording, start, end, speaker) -> sorted segments. Ids, fit to name files, are `<speaker>-<ms>-<ms>`."""
     segments, taken = [], set()
-    for meeting, first, end, speaker in sorted(turns):
+    for meeting, first, end, speaker in sorted(set(turns)):
         name = re.sub(r"\W", "_", speaker)[:50] + "".join(f"-{time * 1000 // SAMPLE_RATE:08d}" for time in (first, end))
         while (meeting, name.casefold()) in taken:  # some file systems ignore case
             name += "+"
         taken.add((meeting, name.casefold()))
         segments.append(Segment(name, meeting, speaker, first, end, text=""))
-    return by_meeting(segments)
+    return segments
+
+
+def choose_recording(path: Path, recordings: Sequence[str], audio_paths: Sequence[Path], given: str | None) -> str:
+    """Which of the `recordings` in the RTTM file `path` is meant: `given`, or the one that the audio is named after."""
+    if given or audio_paths:
+        name = given or recording_of(audio_paths, recordings)
+    else:
+        name = recordings[0] if len(recordings) == 1 else None
+    if name is not None and name in recordings:
+        return name
+    listed = ", ".join(map(repr, recordings[:3])) + f" and {len(recordings) - 3} more" * (len(recordings) > 3)
+    if given:
+        raise InputError(f"{path}: describes {listed}, and not '{given}'")
+    if not audio_paths:
+        raise InputError(f"{path}: describes {listed}; say with `recording` which of them the samples are")
+    raise InputError(
+        f"{path}: describes {listed}, but {audio_paths[0].name} is named after none of its recordings; "
+        "if they do belong together, give --recording with the name in the RTTM file"
+    )
 
 
 def read_turns(path: Path, audio_paths: Sequence[Path], recording: str | None = None) -> list[Segment]:
     """The turns of `recording`, or else of the one that the audio files are named after."""
     recordings = read_rttm(path)
-    name = recording or recording_of(audio_paths, list(recordings))
-    if name not in recordings:
-        listed = ", ".join(map(repr, list(recordings)[:3])) + f" and {len(recordings) - 3} more" * (len(recordings) > 3)
-        raise InputError(
-            f"{path}: describes {listed}, and not '{recording}'"
-            if recording
-            else f"{path}: describes {listed}, but {audio_paths[0].name} is named after none of its recordings; "
-            "if they do belong together, give --recording with the name in the RTTM file"
-        )
-    return recordings[name]
+    return recordings[choose_recording(path, list(recordings), audio_paths, recording)]

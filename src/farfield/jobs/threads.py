@@ -4,7 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Integral
 from typing import TypeVar
+
+from farfield.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,6 +22,7 @@ def usable_cores() -> int:
 
 _threads = usable_cores()
 _share: Callable[[], int] | None = None
+_asked: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def set_threads(count: int, share: Callable[[], int] | None = None) -> None:
@@ -25,12 +31,30 @@ def set_threads(count: int, share: Callable[[], int] | None = None) -> None:
     _threads, _share = count, share
 
 
+def checked_threads(nj: int | None) -> int | None:
+    """A Python caller's `nj`, where None leaves the number as it is."""
+    if nj is not None and not (isinstance(nj, Integral) and nj >= 1):
+        raise InputError(f"nj is a number of threads, 1 or more, not {nj!r}")
+    return nj
+
+
+@contextmanager
+def using_threads(nj: int | None) -> Iterator[None]:
+    """Let `ordered_map` use `nj` threads within the block, for the calling thread alone."""
+    token = _asked.set(nj or _asked.get())
+    try:
+        yield
+    finally:
+        _asked.reset(token)
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on threads. Results come in order, so sums do not follow the thread count, and few are held at once."""
-    with ThreadPoolExecutor(_threads) as pool:
+    most = _asked.get() or _threads
+    with ThreadPoolExecutor(most) as pool:
         pending: deque[Future[Result]] = deque()
         for item in items:
-            if (threads := _share() if _share else _threads) > 1:
+            if (threads := _share() if _share else most) > 1:
                 pending.append(pool.submit(function, item))
             while len(pending) > (threads if threads > 1 else 0):
                 yield pending.popleft().result()
