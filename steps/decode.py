@@ -22,7 +22,7 @@ def main(
     device: Annotated[Device | None, Option(help="[default: cpu for a GMM, auto for a hybrid]")] = None,
 ) -> None:
     """Recognise features, with word times. A hybrid's graph is that of the folder `gmm` in its model."""
-    from farfield.decode.recognise import decode
+    from farfield.decode.gmm import decode
     from farfield.decode.settings import DecodeSettings
     from farfield.gmm.settings import load_adaptation
     from farfield.jobs.kernel_cache import skip_blas_probe

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Notices when a step's results change and its version in `experiment/steps.py` does not.
+"""Notices when a step's results change and its version in a `steps.py` does not.
 
 Bytes differ between processors and libraries, so results are reduced to a few numbers that are compared loosely.
 """
@@ -28,14 +28,14 @@ from farfield.frontend.chain import load_frontend
 from farfield.frontend.enhance import enhance_segments
 from farfield.jobs.job import Step
 from farfield.jobs.outputs import STAMP, read_stamp
+from farfield.recognisers import steps as model_steps
 from farfield.settings import RECIPE_DIR
 
 RECORD = Path(__file__).with_suffix(".json")
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
-RAISE = "Raise its version in experiment/steps.py and run tests/step_versions.py; or --force, if only a setting changed"
-LEARNED = {
-    step.function
-    for step in (steps.TRAIN, steps.MAKE_GRAPH, steps.TRAIN_HYBRID, steps.DECODE, steps.DECODE_HYBRID, steps.REPORT)
+RAISE = "Raise its version in its steps.py and run tests/step_versions.py; or --force, if only a setting changed"
+LEARNED = {steps.REPORT.function} | {
+    getattr(model_steps, name).function for name in ("TRAIN", "MAKE_GRAPH", "TRAIN_HYBRID", "DECODE", "DECODE_HYBRID")
 }
 
 
@@ -84,9 +84,9 @@ def other_results(folder):
     for path in sorted(RECIPE_DIR.glob("conf/features/*.yaml")):
         yield steps.EXTRACT.function, path.name, extract(samples[0], load_features(str(path)))
     toy = ToyCtc(folder, "letters")
-    yield from results_of(steps.MAKE_CTC_GRAPH.function, toy.graph, folder)
+    yield from results_of(model_steps.MAKE_CTC_GRAPH.function, toy.graph, folder)
     for decoder in ("greedy", "hlg"):
-        yield from results_of(steps.DECODE_CTC.function, toy.decode(decoder), folder)
+        yield from results_of(model_steps.DECODE_CTC.function, toy.decode(decoder), folder)
 
 
 def measure(work):
@@ -104,7 +104,9 @@ def measure(work):
 
 
 def versions():
-    return {step.function: step.version for step in vars(steps).values() if isinstance(step, Step)}
+    """In the order of the stages."""
+    every = [step for module in (steps, model_steps) for step in vars(module).values() if isinstance(step, Step)]
+    return {step.function: step.version for step in sorted(every, key=lambda step: step.stage == "score")}
 
 
 def is_close(function, kind, old, new):

@@ -3,9 +3,9 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Generic, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -130,6 +130,30 @@ def find_conf(kind: str, name: str, folder: str = "") -> Path:
     if name not in known:
         raise InputError(f"no {kind} named '{name}' in {folder}; {suggest(name, known)}")
     return known[name]
+
+
+class Confs(Generic[Model]):
+    """Conf files of one kind, under the names that they have in tables and folders."""
+
+    def __init__(self, kind: str, load: Callable[[str], Model]) -> None:
+        self._kind, self._load = kind, load
+        self._loaded: dict[str, Model] = {}
+        self._paths: dict[str, Path] = {}
+
+    def add(self, name_or_file: str) -> str:
+        if name_or_file in self._loaded:
+            return name_or_file
+        path = find_conf(self._kind, name_or_file)
+        name, settings = path.stem, self._load(str(path))
+        if not re.fullmatch(r"\w[\w+-]*", name):
+            raise InputError(f"{path}: the name of a {self._kind} may have only letters, digits, _, + and -")
+        if self._loaded.setdefault(name, settings) != settings:
+            raise InputError(f"{path}: differs from {self._paths[name]}, but both would be called '{name}'; rename one")
+        self._paths[name] = path
+        return name
+
+    def __getitem__(self, name: str) -> Model:
+        return self._loaded[self.add(name)]
 
 
 def load_by_method(name_or_file: str, kinds: Iterable[type[BaseModel]]) -> Any:

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from toy_speech import TORCH_DEVICES, ToyCorpus, new_dir
 
+from farfield.decode.gmm import decode
 from farfield.decode.graph import make_graph
 from farfield.decode.hypotheses import read_hypotheses, read_summary
-from farfield.decode.recognise import decode
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
 from farfield.features.mel import FRAME_SHIFT
@@ -92,7 +92,7 @@ def test_a_flat_start_learns_the_words_and_their_times(clean):
 def test_training_and_decoding_through_torch_equal_the_kernels(varied, monkeypatch, device):
     retrained = Model.load(varied.train(f"kernels_{device}", SINGLE_PASS, "tri"), varied.lang).mixtures
     heard = {name: read_hypotheses(varied.decode("tri", name)) for name in ("cmllr", "mllr")}
-    for module in ("gmm.train", "decode.recognise"):
+    for module in ("gmm.train", "decode.gmm"):
         monkeypatch.setattr(f"farfield.{module}.kernel_device", lambda _: device)
     monkeypatch.delattr("farfield.gmm.training_set.posteriors")
     monkeypatch.delattr("farfield.gmm.likelihood._score_frames")

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from toy_speech import new_dir
 
+from farfield.decode.gmm import decode
 from farfield.decode.graph import make_graph
 from farfield.decode.hypotheses import read_hypotheses
-from farfield.decode.recognise import decode
 from farfield.decode.settings import DecodeSettings
 from farfield.gmm.model import read_alignments, read_training_summary
 from farfield.gmm.settings import load_adaptation

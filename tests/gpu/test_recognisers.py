@@ -10,7 +10,7 @@ TRAINING = {"epochs": 3, "optimiser": "muon", "learning_rate": 0.02, "gpus": 1}
 
 
 def test_gmm_training_and_decoding(toy, kernels, run, disagreement, monkeypatch):
-    from farfield.decode.recognise import decode
+    from farfield.decode.gmm import decode
     from farfield.decode.settings import DecodeSettings
     from farfield.gmm.settings import load_adaptation
     from farfield.gmm.train import train_model
@@ -21,7 +21,7 @@ def test_gmm_training_and_decoding(toy, kernels, run, disagreement, monkeypatch)
 
     cmllr = load_adaptation("cmllr")
     on_cpu = decoded(toy.gmm)
-    for module in ("gmm.train", "decode.recognise"):
+    for module in ("gmm.train", "decode.gmm"):
         monkeypatch.setattr(f"farfield.{module}.kernel_device", lambda _: kernels)
     model = run(train_model, toy.parts["train"], toy.lang_dir, toy.settings, "cmvn", None, None)
     assert disagreement(on_cpu, decoded(toy.gmm)) < 0.005

@@ -17,21 +17,23 @@ from scipy.signal import fftconvolve
 from tiny_checkpoints import tiny_parakeet
 from toy_speech import new_dir
 
-from farfield.corpus.manifests import Segment, read_segments, write_segments
+from farfield.corpus.manifests import Segment, write_segments
 from farfield.corpus.stm import read_stm
 from farfield.corpus.tables import Problems
 from farfield.decode.ctc_graph import make_ctc_graph
-from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
+from farfield.decode.hypotheses import Word, write_summary
 from farfield.decode.windows import LONGEST, joined, windows
 from farfield.errors import InputError
 from farfield.features.settings import FeatureSettings
-from farfield.frontend.enhanced import EnhancedAudio, store_recording
+from farfield.frontend.enhanced import store_recording
 from farfield.frontend.features import make_features
 from farfield.gmm.settings import ModelSettings
 from farfield.gmm.train import train_model
 from farfield.lang.prepare import make_lang
 from farfield.lang.settings import LangSettings
 from farfield.neural.pretrained.checkpoint import locate
+from farfield.recognisers.finding import FoundModel
+from farfield.recognisers.recogniser import Recogniser
 from farfield.simulate.records import Utterance, Voice
 from farfield.simulate.voices import Synthesiser
 from farfield.transcribe import pipeline
@@ -60,16 +62,17 @@ def whistle(count, seed=0, rate=SECOND, lead=1.0):
     return samples + 3e-4 * rng.normal(size=len(samples)), words
 
 
-class Listener:
+class Listener(Recogniser):
     """Names each whistle by its pitch. Like a real recogniser, it mishears one that its segment cuts."""
 
-    streams, frontend = 1, None
+    def load(self, folder, device):
+        return self.recognise
 
-    def decode(self, scratch):
-        audio, heard = EnhancedAudio(scratch.audio), {}
-        for segment in read_segments(scratch.manifest):
+    def recognise(self, utterances):
+        heard = {}
+        for segment, streams in utterances:
             assert segment.end - segment.start <= LONGEST
-            samples, heard[segment.id] = audio.read(segment)[0], []
+            samples, heard[segment.id] = streams[0], []
             level = np.abs(samples[: len(samples) // 160 * 160]).reshape(-1, 160).max(1)
             for start, end in 160 * np.flatnonzero(np.diff(level > 0.03, prepend=0, append=0)).reshape(-1, 2):
                 pitch = np.abs(np.fft.rfft(samples[start:end], SECOND)).argmax()
@@ -78,12 +81,12 @@ class Listener:
                 heard[segment.id].append(
                     Word(text if whole else "half", *(segment.start + int(t) for t in (start, end)))
                 )
-        return scratch.run(lambda out_dir: write_hypotheses(out_dir, heard))
+        return heard
 
 
 @pytest.fixture
 def listener(monkeypatch):
-    monkeypatch.setattr(pipeline, "find_model", lambda *_: Listener())
+    monkeypatch.setattr(pipeline, "find_model", lambda *_: FoundModel(Listener()))
 
 
 def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **options):
@@ -332,14 +335,11 @@ def test_names_and_words_stay_text(tmp_path):
     )
 
 
-class Chatterer:
+class Chatterer(Recogniser):
     """Hears a word in anything."""
 
-    streams, frontend = 1, None
-
-    def decode(self, scratch):
-        heard = {one.id: [Word("word", one.start, one.end)] for one in read_segments(scratch.manifest)}
-        return scratch.run(lambda out_dir: write_hypotheses(out_dir, heard))
+    def load(self, folder, device):
+        return lambda utterances: {one.id: [Word("word", one.start, one.end)] for one in utterances.segments}
 
 
 def no_voice(kind):
@@ -358,7 +358,7 @@ def no_voice(kind):
 
 @pytest.mark.parametrize("kind", ["hiss", "hum", "chords", "plucked chords", "knocks"])
 def test_sound_that_is_no_voice_gives_no_words(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(pipeline, "find_model", lambda *_: Chatterer())
+    monkeypatch.setattr(pipeline, "find_model", lambda *_: FoundModel(Chatterer()))
     assert "word" in transcribed(tmp_path, no_voice(kind), "txt", any_sound=True)
     assert transcribed(tmp_path, no_voice(kind), "txt", any_sound=False) == ""
     (turn,) = transcribed(tmp_path, no_voice(kind), rttm=[("5 5", "A")], any_sound=False)

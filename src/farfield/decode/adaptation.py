@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from farfield.decode.hmm import Heard
+from farfield.decode.hmm import Observed
 from farfield.features.store import Batch, FeatureSet
 from farfield.gmm.adapt import Transforms, adapted, estimate_transforms, gather_evidence
 from farfield.gmm.align import align, compile_transcripts
@@ -26,7 +26,7 @@ def _target(model: Model, constrained: bool) -> Mixtures:
     return model.canonical if constrained and model.canonical else model.mixtures
 
 
-def as_heard(model: Model, transforms: Transforms | None, frames: np.ndarray) -> Heard:
+def as_observed(model: Model, transforms: Transforms | None, frames: np.ndarray) -> Observed:
     return adapted(transforms, _target(model, bool(transforms and transforms.constrained)), frames)
 
 
@@ -55,7 +55,7 @@ def adapt_speaker(
     transcripts = [compile_transcripts((words[one.id] for one in batch.segments), lang) for batch in batches]
 
     def aligned(index: int, current: Transforms | None) -> np.ndarray:
-        (mixtures, observations), offsets = as_heard(model, current, frames[index]), batches[index].offsets
+        (mixtures, observations), offsets = as_observed(model, current, frames[index]), batches[index].offsets
         labels = align(transcripts[index], offsets, observations, mixtures, model.hmm)
         return look_up(model.tree, contexts(labels, offsets, len(model.phones)))
 
@@ -72,7 +72,7 @@ def adapt_speaker(
 
     left_over = []
     for own_frames, own_pdfs, own in zip(frames, pdfs, transforms, strict=True):
-        mixtures, observations = as_heard(model, own, own_frames)
+        mixtures, observations = as_observed(model, own, own_frames)
         left_over.append(residuals(mixtures, observations.along(own_pdfs), own_pdfs))
     shifts = held_out_shifts(left_over, model.roots)
     return [replace(own, shifts=shift) for own, shift in zip(transforms, shifts, strict=True)]

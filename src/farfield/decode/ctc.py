@@ -13,7 +13,7 @@ from farfield.corpus.manifests import Segment
 from farfield.decode.ctc_graph import graph_scores, load_ctc_graph
 from farfield.decode.ctc_greedy import greedy_words, timed_word
 from farfield.decode.ctc_times import word_frames
-from farfield.decode.hypotheses import Word, write_hypotheses, write_summary
+from farfield.decode.hypotheses import Hypotheses, Word, write_hypotheses, write_summary
 from farfield.decode.k2_decode import K2Decoder, load_rescorer
 from farfield.decode.k2_search import k2_search
 from farfield.decode.k2_settings import K2Settings
@@ -25,7 +25,7 @@ from farfield.gmm.state_graph import StateGraph
 from farfield.jobs.threads import ordered_map
 from farfield.lang.folder import ARPA, Lang
 from farfield.lang.subwords import Units
-from farfield.neural.emissions import Emissions
+from farfield.neural.emissions import Emissions, as_stored
 
 logger = logging.getLogger(__name__)
 
@@ -62,11 +62,11 @@ def _recognise_hlg(
     def search_batch(batch: list[Segment]) -> list[list[list[int]]]:
         return search_hlg(graph, map(emissions.read, batch), emissions.units, trials, settings)
 
-    heard: list[list[list[str]]] = [[] for _ in trials]
+    sentences: list[list[list[str]]] = [[] for _ in trials]
     for found in ordered_map(search_batch, emissions.batches(_BATCH_FRAMES)):
-        for sentences, more in zip(heard, found, strict=True):
-            sentences += ([lang.words[word] for word in words] for words in more)
-    return heard
+        for own, more in zip(sentences, found, strict=True):
+            own += ([lang.words[word] for word in words] for words in more)
+    return sentences
 
 
 def _tune(recognise: _Recognise, dev: Emissions | None, settings: DecodeSettings) -> Weights:
@@ -74,9 +74,29 @@ def _tune(recognise: _Recognise, dev: Emissions | None, settings: DecodeSettings
         said = [segment.words for segment in emissions.usable]
         if not any(said):
             raise InputError(f"{emissions.directory}: no segment has both output and words, so nothing can be tuned")
-        return [count_word_errors(said, heard) for heard in recognise(emissions, trials)]
+        return [count_word_errors(said, sentences) for sentences in recognise(emissions, trials)]
 
     return tune(partial(count_errors, dev) if dev else None, settings, _USUAL_WEIGHT)
+
+
+def ctc_reader(
+    units: Units, frame_shift: int, lang_and_graph: tuple[Path, Path] | None, settings: DecodeSettings
+) -> Callable[[Iterable[tuple[Segment, np.ndarray]]], Hypotheses]:
+    """What `decode_ctc` does with HLG or greedily, for output that is not stored and weights that are tuned."""
+    if lang_and_graph:
+        lang, weights = Lang.load(lang_and_graph[0]), tune(None, settings, _USUAL_WEIGHT)
+        graph, _ = load_ctc_graph(lang_and_graph[1], units, lang)
+
+    def read(output: tuple[Segment, np.ndarray]) -> tuple[str, list[Word] | None]:
+        if (stored := as_stored(output[1])) is None:
+            return output[0].id, None
+        segment, log_probs, words_in = output[0], stored.astype(np.float32), partial(greedy_words)
+        if lang_and_graph:
+            ((numbers,),) = search_hlg(graph, [log_probs], units, [weights], settings)
+            words_in = partial(timed_words, [lang.words[number] for number in numbers])
+        return segment.id, words_in(log_probs, units, frame_shift, segment.start, segment.end)
+
+    return lambda outputs: dict(map(read, outputs))
 
 
 def decode_ctc(
@@ -107,7 +127,7 @@ def decode_ctc(
         if decoder == "hlg":
             recognise = partial(_recognise_hlg, graph, lang, settings)
             weights = _tune(recognise, dev, settings)
-            (heard,) = recognise(test, [weights])
+            (sentences,) = recognise(test, [weights])
         else:
             if k2.rescoring_order and not rescoring_lang_dir:
                 raise InputError(f"'rescoring_order' needs a lang folder of order {k2.rescoring_order}")
@@ -115,10 +135,10 @@ def decode_ctc(
             with k2_search(graph, settings, k2) as lattices:
                 own = K2Decoder(lattices, lang.words, k2, load_rescorer(arpa, lang.words) if arpa else None)
                 weights = _tune(lambda part, trials: [own.best_words(part, one) for one in trials], dev, settings)
-                heard, error_rates = own.decode(test, weights, out_dir)
+                sentences, error_rates = own.decode(test, weights, out_dir)
             summary |= {"rescored": bool(arpa), **error_rates}
         summary |= {**weights._asdict(), "unspelt_words": len(unspelt)}
-        readers = [partial(timed_words, words) for words in heard]
+        readers = [partial(timed_words, words) for words in sentences]
 
     hypotheses: dict[str, list[Word] | None] = dict.fromkeys(segment.id for segment in test.segments)
     for segment, read in zip(test.usable, readers, strict=True):

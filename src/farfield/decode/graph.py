@@ -17,6 +17,7 @@ from farfield.lang.usage import Usage
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+_ARRAYS, _RECORD = "graph.npz", "graph.json"
 _BYPASS = 6  # past this many exits, a junction saves more arcs than it costs
 
 
@@ -34,17 +35,27 @@ def _phone_graph(lang: Lang, usage: Usage | None) -> PhoneGraph:
     return compose_as_used(*read_arpa(lang.folder / ARPA, str), lang, usage)
 
 
+def _build_graph(model_dir: Path, model: Model, lang: Lang) -> StateGraph:
+    phones = _phone_graph(lang, Usage.load(model_dir))
+    return expand(phones, np.array([phones.start]), model.hmm, _BYPASS)
+
+
 def make_graph(lang_dir: Path, model_dir: Path, out_dir: Path) -> None:
     """HCLG, with the pronunciations and pauses that the model found in training. It serves any with the same tree."""
     lang = Lang.load(lang_dir)
-    model, phones = Model.load(model_dir, lang), _phone_graph(lang, Usage.load(model_dir))
-    graph = expand(phones, np.array([phones.start]), model.hmm, _BYPASS)
-    graph.save(out_dir / "graph.npz")
-    write_record(out_dir / "graph.json", FORMAT_VERSION, {"origin": _origin(model, lang)})
+    graph = _build_graph(model_dir, model := Model.load(model_dir, lang), lang)
+    graph.save(out_dir / _ARRAYS)
+    write_record(out_dir / _RECORD, FORMAT_VERSION, {"origin": _origin(model, lang)})
     logger.info("%d nodes and %d arcs", len(graph.pdf), len(graph.arcs))
 
 
-def load_graph(directory: Path, model: Model, lang: Lang) -> StateGraph:
-    if read_record(directory / "graph.json", FORMAT_VERSION)["origin"] != _origin(model, lang):
-        raise InputError(f"{directory}: was made for another tree or vocabulary; make the graph again")
-    return StateGraph.load(directory / "graph.npz")
+def fits(directory: Path, model: Model, lang: Lang) -> bool:
+    record = directory / _RECORD
+    return record.exists() and read_record(record, FORMAT_VERSION)["origin"] == _origin(model, lang)
+
+
+def load_graph(directory: Path | None, model_dir: Path, model: Model, lang: Lang) -> StateGraph:
+    """The graph in `directory`, or without one a new graph."""
+    if directory and not fits(directory, model, lang):
+        raise InputError(f"{directory}: is no graph, or one for another tree or vocabulary; make the graph again")
+    return StateGraph.load(directory / _ARRAYS) if directory else _build_graph(model_dir, model, lang)

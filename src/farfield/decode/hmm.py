@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from farfield.decode.hypotheses import Hypotheses, Word, equal_spans
 from farfield.decode.search import Weights, search
@@ -18,8 +19,9 @@ from farfield.gmm.state_graph import StateGraph, Topology
 from farfield.jobs.threads import ordered_map
 from farfield.lang.folder import Lang
 
-# A batch as a model hears it. A hybrid's observations hold its scores, and its GMM gives the transitions.
-Heard = tuple[Mixtures, Observations]
+# A batch as a model observes it. A hybrid's observations hold its scores, and its GMM gives the transitions.
+Observed = tuple[Mixtures, Observations]
+Observe = Callable[[FeatureSet, Batch], Observed]
 
 
 @dataclass(frozen=True)
@@ -29,27 +31,27 @@ class HmmDecoder:
     graph: StateGraph
     settings: DecodeSettings
 
-    def _words(self, batch: Batch, heard: Heard, trials: list[Weights]) -> list[list[list[str]]]:
-        mixtures, observations = heard
+    def _words(self, batch: Batch, observed: Observed, trials: list[Weights]) -> list[list[list[str]]]:
+        mixtures, observations = observed
         scores = segment_scores(mixtures.packed, observations, batch.offsets)
         found = search(self.graph, scores, mixtures.transitions, trials, self.settings)
         return [[[self.lang.words[word] for word in words] for words in segments] for segments in found]
 
-    def tune(self, dev: FeatureSet | None, hear: Callable[[FeatureSet, Batch], Heard], usual_weight: float) -> Weights:
+    def tune(self, dev_dir: Path | None, observe: Observe, usual_weight: float) -> Weights:
         def count_errors(features: FeatureSet, trials: list[Weights]) -> list[int]:
             def errors_in(batch: Batch) -> list[int]:
-                said = [segment.words for segment in batch.segments]
-                return [count_word_errors(said, words) for words in self._words(batch, hear(features, batch), trials)]
+                said, observed = [segment.words for segment in batch.segments], observe(features, batch)
+                return [count_word_errors(said, words) for words in self._words(batch, observed, trials)]
 
             sample = spread_sample(features.usable, self.settings.tuning_words)
             return list(map(sum, zip(*ordered_map(errors_in, features.batches(sample)), strict=True)))
 
-        return tune(partial(count_errors, dev) if dev else None, self.settings, usual_weight)
+        return tune(partial(count_errors, FeatureSet(dev_dir)) if dev_dir else None, self.settings, usual_weight)
 
-    def _timed_words(self, batch: Batch, heard: Heard, weights: Weights) -> Iterable[tuple[str, list[Word]]]:
+    def _timed_words(self, batch: Batch, observed: Observed, weights: Weights) -> Iterable[tuple[str, list[Word]]]:
         """The graph emits words early or late, so their times come from aligning them."""
-        (found,) = self._words(batch, heard, [weights])
-        mixtures, observations = heard
+        (found,) = self._words(batch, observed, [weights])
+        mixtures, observations = observed
         labels = align(compile_transcripts(found, self.lang), batch.offsets, observations, mixtures, self.hmm)
         timed = []
         for segment, words, own in zip(batch.segments, found, batch.split(labels), strict=True):
@@ -59,15 +61,13 @@ class HmmDecoder:
             timed.append((segment.id, [Word(word, *span) for word, span in zip(words, times, strict=True)]))
         return timed
 
-    def recognise(
-        self, features: FeatureSet, hear: Callable[[FeatureSet, Batch], Heard], weights: Weights
-    ) -> Hypotheses:
-        return with_failures(features, self.recognise_batches(features, features.batches(), hear, weights))
+    def recognise(self, features: FeatureSet, observe: Observe, weights: Weights) -> Hypotheses:
+        return with_failures(features, self.recognise_batches(features, features.batches(), observe, weights))
 
     def recognise_batches(
-        self, features: FeatureSet, batches: list[Batch], hear: Callable[[FeatureSet, Batch], Heard], weights: Weights
+        self, features: FeatureSet, batches: list[Batch], observe: Observe, weights: Weights
     ) -> Hypotheses:
-        timed = ordered_map(lambda one: self._timed_words(one, hear(features, one), weights), batches)
+        timed = ordered_map(lambda one: self._timed_words(one, observe(features, one), weights), batches)
         return dict(chain.from_iterable(timed))
 
 

@@ -39,8 +39,8 @@ def spread_sample(segments: Sequence[Segment], words: int) -> set[str]:
     return {segments[index].id for index in order[before < words]}
 
 
-def count_word_errors(references: Iterable[list[str]], heard: Iterable[list[str]]) -> int:
-    pairs = zip(references, heard, strict=True)
+def count_word_errors(references: Iterable[list[str]], hypotheses: Iterable[list[str]]) -> int:
+    pairs = zip(references, hypotheses, strict=True)
     return sum(kaldialign.edit_distance(said, words)["total"] for said, words in pairs if said)
 
 

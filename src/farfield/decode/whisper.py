@@ -2,7 +2,7 @@
 
 import heapq
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from farfield.choices import Device
 from farfield.corpus.manifests import Segment, read_segments
 from farfield.corpus.wording import tidy
-from farfield.decode.hypotheses import Word, equal_spans, write_hypotheses, write_summary
+from farfield.decode.hypotheses import Hypotheses, Word, equal_spans, write_hypotheses, write_summary
 from farfield.decode.windows import LONGEST, joined, windows
 from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.audio import SegmentAudio
@@ -34,6 +34,21 @@ def _spoken(language: str, written: Iterable[tuple[str, int, int]], segment: Seg
     return words
 
 
+def recognise_whisper(
+    model: Whisper, segments: Sequence[Segment], read: Callable[[Segment], np.ndarray | None]
+) -> Hypotheses:
+    longest = heapq.nlargest(_SEGMENTS_FOR_LANGUAGE, segments, key=lambda segment: segment.end - segment.start)
+    model.detect_language(samples[:LONGEST] for samples in map(read, longest) if samples is not None)
+
+    def recognise(utterance: tuple[Segment, np.ndarray]) -> tuple[str, list[Word] | None]:
+        segment, samples = utterance
+        pieces = ((one, samples[one.start - segment.start : one.end - segment.start]) for one in windows(segment))
+        return segment.id, joined(segment, {one.id: _spoken(*model.words(own), one) for one, own in pieces})
+
+    usable = ((segment, samples) for segment in segments if (samples := read(segment)) is not None)
+    return dict((ordered_map if model.device.type == "cpu" else map)(recognise, usable))
+
+
 def decode_whisper(
     manifest: Path,
     enhanced: Mapping[str, Path],
@@ -47,15 +62,7 @@ def decode_whisper(
     model = Whisper(
         locate(str(tuned_dir or settings.checkpoint), "whisper"), settings.precision, device, settings.language
     )
-    longest = heapq.nlargest(_SEGMENTS_FOR_LANGUAGE, segments, key=lambda segment: segment.end - segment.start)
-    model.detect_language(samples[:LONGEST] for _, samples in audio.usable(longest))
-
-    def recognise(utterance: tuple[Segment, np.ndarray]) -> tuple[str, list[Word] | None]:
-        segment, samples = utterance
-        pieces = ((one, samples[one.start - segment.start : one.end - segment.start]) for one in windows(segment))
-        return segment.id, joined(segment, {one.id: _spoken(*model.words(own), one) for one, own in pieces})
-
-    heard = dict((ordered_map if model.device.type == "cpu" else map)(recognise, audio.usable(segments)))
-    write_hypotheses(out_dir, {segment.id: heard.get(segment.id) for segment in segments})
+    hypotheses = recognise_whisper(model, segments, audio.read)
+    write_hypotheses(out_dir, {segment.id: hypotheses.get(segment.id) for segment in segments})
     write_summary(out_dir, {"precision": model.precision, "language": model.language})
-    logger.info("Decoded %d of %d segments with %s", len(heard), len(segments), settings.checkpoint)
+    logger.info("Decoded %d of %d segments with %s", len(hypotheses), len(segments), settings.checkpoint)

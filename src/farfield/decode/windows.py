@@ -55,14 +55,14 @@ def _cut(left: Sequence[Word], right: Sequence[Word], start: int, end: int) -> t
     return kept, dropped
 
 
-def joined(segment: Segment, heard: Hypotheses) -> list[Word] | None:
+def joined(segment: Segment, by_window: Hypotheses) -> list[Word] | None:
     """A segment's words, from those of its `windows`. None if all of them failed."""
     pieces = windows(segment)
-    if all(heard.get(piece.id) is None for piece in pieces):
+    if all(by_window.get(piece.id) is None for piece in pieces):
         return None
-    words, last = [], heard.get(pieces[0].id) or []
+    words, last = [], by_window.get(pieces[0].id) or []
     for before, piece in pairwise(pieces):
-        following = heard.get(piece.id) or []
+        following = by_window.get(piece.id) or []
         kept, dropped = _cut(last, following, piece.start, before.end)
         words += last[:kept]
         last = following[dropped:]

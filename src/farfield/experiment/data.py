@@ -55,9 +55,8 @@ class Data:
     @cached_property
     def sets(self) -> Job:
         prepared = self.preparation.prepared.output
-        only = {prepared: (SUMMARY, SUPERVISIONS)}
-        arguments = (prepared, self._settings)
-        return self._scheduler.add(Job(steps.MAKE_SETS, self._work_dir / "data/sets", arguments, only=only))
+        job = steps.MAKE_SETS(prepared, self._settings, out_dir=self._work_dir / "data/sets")
+        return self._scheduler.add(job.needing(only={prepared: (SUMMARY, SUPERVISIONS)}))
 
     @cached_property
     def is_known(self) -> bool:

@@ -2,31 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from farfield.corpus.manifests import PARTS, Recording, Segment
 from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import BYTES_A_SECOND, Data
-from farfield.experiment.systems import SystemKey, Systems
+from farfield.experiment.systems import Systems
 from farfield.frontend.shards import is_shard
-from farfield.jobs.job import Job, Step
+from farfield.jobs.job import Job
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
+from farfield.recognisers.keys import Part, SystemKey
+from farfield.recognisers.plan import Plan, planned_once
 
 _FEATURE_BYTES_A_SECOND = 400  # for each dimension
 _LANG_BYTES = 10**7
 
-planned_once = cache  # however many jobs rest on one; a planner lives as long as its process
 
-
-class Planner:
+class Planner(Plan):
     def __init__(self, systems: Systems, data: Data, work_dir: Path, scheduler: Scheduler) -> None:
-        self.systems, self.data, self.work_dir, self._scheduler = systems, data, work_dir, scheduler
-        self._experiment = systems.experiment
+        super().__init__(systems.experiment, systems, work_dir)
+        self.systems, self.data, self._scheduler, self._experiment = systems, data, scheduler, systems.experiment
         needs = [f"front-end {name}" for name in systems.frontend_names() if systems.frontends[name].needs_geometry]
         needs += ["'classes: estimated'"] * self.estimates_classes
         if needs and not data.source.array:
@@ -37,32 +36,35 @@ class Planner:
         """In a dry run, what a meeting's job waits for while its files are unknown."""
         return () if self.data.is_known else (self.data.preparation.prepared.output,)
 
-    def job(self, step: Step, output: Path, *arguments: Any, **options: Any) -> Job:
-        step = replace(step, gpu=False) if self._experiment.device == "cpu" else step
-        return self._scheduler.add(Job(step, output, arguments, **options))
+    def add(self, job: Job) -> Job:
+        if job.step.gpu and self.settings.device == "cpu":
+            job = replace(job, step=replace(job.step, gpu=False))
+        return self._scheduler.add(job)
 
-    def folder_of(self, frontend: str) -> Path:
-        return self.work_dir / "exp" / frontend
+    def manifest(self, part: Part) -> Path:
+        return self.data.manifest(part.set, part.name)
 
     @planned_once
     def lang(self, training: str, rescoring: LangSettings | None = None) -> Job:
         train, dev = (self.data.manifest(training, part) for part in ("train", "dev"))
         output = self.work_dir / "data/lang" / (f"{training}.rescoring" if rescoring else training)
-        return self.job(steps.MAKE_LANG, output, train, dev, rescoring or self._experiment.lang, size=_LANG_BYTES)
+        job = steps.MAKE_LANG(train, dev, rescoring or self.settings.lang, out_dir=output)
+        return self.add(job.needing(size=_LANG_BYTES))
 
     @planned_once
-    def _heard(self, frontend: str, parts: tuple[str, ...] = PARTS) -> set[str]:
-        chosen = (self.data.part(name, part) for name, part in self.systems.parts_heard(frontend) if part in parts)
-        return {segment.id for segments in chosen for segment in segments}
+    def _wanted_ids(self, frontend: str, names: tuple[str, ...] = PARTS) -> set[str]:
+        parts = (part for part in self.systems.parts_through(frontend) if part.name in names)
+        return {segment.id for part in parts for segment in self.data.part(part.set, part.name)}
 
     @planned_once
-    def _heard_meetings(self, frontend: str) -> set[str]:
-        return {one for name, part in self.systems.parts_heard(frontend) for one in self.data.meetings_in(name, part)}
+    def _wanted_meetings(self, frontend: str) -> set[str]:
+        parts = self.systems.parts_through(frontend)
+        return {meeting for part in parts for meeting in self.data.meetings_in(part.set, part.name)}
 
     @planned_once
     def _members(self, frontend: str, group: str) -> list[str]:
         """A shard leaves out what the front-end need not hear, such as the training part where nothing is trained."""
-        return [meeting for meeting in self.data.groups[group] if meeting in self._heard_meetings(frontend)]
+        return [meeting for meeting in self.data.groups[group] if meeting in self._wanted_meetings(frontend)]
 
     def _seconds(self, frontend: str, group: str) -> float:
         return sum(self.data.meetings[meeting].seconds for meeting in self._members(frontend, group))
@@ -70,7 +72,7 @@ class Planner:
     @planned_once
     def _segments(self, frontend: str, group: str) -> list[Segment]:
         """All of a meeting's, so that another draw of the sets redoes nothing, unless each one costs enhancing."""
-        only = self._heard(frontend) if self.systems.frontends[frontend].per_segment else None
+        only = self._wanted_ids(frontend) if self.systems.frontends[frontend].per_segment else None
         return self.data.segments_of(self._members(frontend, group), only)
 
     @planned_once
@@ -85,11 +87,12 @@ class Planner:
         self._sweep(folder)
         return folder / group
 
-    def _recording(self, frontend: str, meeting: str) -> Recording | None:
+    def _recording(self, frontend: str, meeting: str) -> Recording:
         """Only the files that the front-end reads, so that a change to another one does not redo it."""
         settings, found = self.systems.frontends[frontend], self.data.meetings[meeting]
         recording = found.headset if settings.uses_headsets else found.array
-        if recording and settings.array_channels:
+        recording = recording or Recording(meeting, (), 0, 0)  # in a dry run, before it is known
+        if recording.sources and settings.array_channels:
             wanted = set(settings.channels_to_open(recording.channels))
             sources = tuple(source for source in recording.sources if wanted.intersection(source.channels))
             return replace(recording, sources=sources)
@@ -103,37 +106,37 @@ class Planner:
     def _enhanced(self, frontend: str, group: str) -> Job:
         settings, members = self.systems.frontends[frontend], self._members(frontend, group)
         recordings = [self._recording(frontend, meeting) for meeting in members]
-        step = steps.ENHANCE_SHARD if is_shard(group) else steps.ENHANCE
-        return self.job(
-            replace(step, gpu=any(block.uses_gpu for block in settings.blocks)),
-            self._place(self.folder_of(frontend) / "audio", group),
-            settings,
-            recordings if is_shard(group) else recordings[0],
-            self.data.segments_of(members) if settings.needs_activity else [],
-            self._segments(frontend, group) if settings.per_segment else [],
-            self.data.source.array if settings.copies_audio else None,
-            self._experiment.device,
+        activity = self.data.segments_of(members) if settings.needs_activity else []
+        wanted = self._segments(frontend, group) if settings.per_segment else []
+        array, device = self.data.source.array if settings.copies_audio else None, self.settings.device
+        output = self._place(self.folder_of(frontend) / "audio", group)
+        if is_shard(group):
+            job = steps.ENHANCE_SHARD(settings, recordings, activity, wanted, array, device, out_dir=output)
+        else:
+            job = steps.ENHANCE(settings, recordings[0], activity, wanted, array, device, out_dir=output)
+        job = replace(job, step=replace(job.step, gpu=any(block.uses_gpu for block in settings.blocks))).needing(
             reads=(*self._block_files(frontend), *self._known),
             salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
             size=round(self._seconds(frontend, group) * BYTES_A_SECOND * settings.streams * settings.copies_audio),
         )
+        return self.add(job)
 
-    def _by_meeting(self, name: str, part: str, job_of: Callable[[str], Job]) -> dict[str, Path]:
-        return {meeting: job_of(self.data.group_of[meeting]).output for meeting in self.data.meetings_in(name, part)}
+    def _by_meeting(self, part: Part, job_of: Callable[[str], Job]) -> dict[str, Path]:
+        return {one: job_of(self.data.group_of[one]).output for one in self.data.meetings_in(part.set, part.name)}
 
     @planned_once
-    def audio(self, frontend: str, name: str, part: str) -> tuple[dict[str, Path], tuple[Path, ...]]:
-        """A part's enhanced folders by meeting, and the original files that they point to."""
-        originals = (path for group in self.data.groups_in(name, part) for path in self._originals(frontend, group))
-        return self._by_meeting(name, part, lambda group: self._enhanced(frontend, group)), tuple(originals)
+    def audio(self, part: Part) -> tuple[dict[str, Path], tuple[Path, ...]]:
+        groups = self.data.groups_in(part.set, part.name)
+        originals = (path for group in groups for path in self._originals(part.frontend, group))
+        return self._by_meeting(part, lambda group: self._enhanced(part.frontend, group)), tuple(originals)
 
     def _originals(self, frontend: str, group: str) -> tuple[Path, ...]:
         return () if self.systems.frontends[frontend].copies_audio else tuple(self._enhanced(frontend, group).inputs)
 
-    def seconds(self, name: str, part: str) -> float:
-        """A part's speech; a guess in a dry run before the sets are drawn."""
-        whole = sum(self.data.meetings[meeting].seconds for meeting in self.data.meetings_in(name, part))
-        return sum(one.seconds for one in self.data.part(name, part)) or whole * (1.0 if part == "train" else 0.1)
+    def seconds(self, part: Part) -> float:
+        whole = sum(self.data.meetings[meeting].seconds for meeting in self.data.meetings_in(part.set, part.name))
+        guess = whole * (1.0 if part.name == "train" else 0.1)
+        return sum(segment.seconds for segment in self.data.part(part.set, part.name)) or guess
 
     def _features_folder(self, frontend: str, features: str, speed: float) -> Path:
         return self.folder_of(frontend) / features / ("" if speed == 1 else f"speed{speed:g}")
@@ -144,26 +147,18 @@ class Planner:
 
     @planned_once
     def _extracted(self, frontend: str, features: str, group: str, speed: float) -> Job:
-        return self.job(
-            steps.EXTRACT,
-            self._place(self._features_folder(frontend, features, speed) / "meetings", group),
-            self._enhanced(frontend, group).output,
-            self._segments(frontend, group),
-            self.systems.features[features],
-            keywords={} if speed == 1 else {"speed": speed},
-            reads=self._originals(frontend, group),
-            size=self._feature_bytes(frontend, features, self._seconds(frontend, group)),
-        )
+        output = self._place(self._features_folder(frontend, features, speed) / "meetings", group)
+        enhanced, settings = self._enhanced(frontend, group).output, self.systems.features[features]
+        job = steps.EXTRACT(enhanced, self._segments(frontend, group), settings, speed=speed, out_dir=output)
+        size = self._feature_bytes(frontend, features, self._seconds(frontend, group))
+        return self.add(job.needing(reads=self._originals(frontend, group), size=size))
 
     @planned_once
-    def features(self, frontend: str, features: str, name: str, part: str, speed: float = 1.0) -> Job:
-        return self.job(
-            steps.GATHER,
-            self._features_folder(frontend, features, speed) / f"{name}.{part}",
-            self.data.manifest(name, part),
-            self._by_meeting(name, part, lambda group: self._extracted(frontend, features, group, speed)),
-            size=self._feature_bytes(frontend, features, self.seconds(name, part)),
-        )
+    def features(self, part: Part, features: str, speed: float = 1.0) -> Path:
+        output = self._features_folder(part.frontend, features, speed) / f"{part.set}.{part.name}"
+        meetings = self._by_meeting(part, lambda group: self._extracted(part.frontend, features, group, speed))
+        size = self._feature_bytes(part.frontend, features, self.seconds(part))
+        return self.add(steps.GATHER(self.manifest(part), meetings, out_dir=output).needing(size=size)).output
 
     @cached_property
     def estimates_classes(self) -> bool:
@@ -179,9 +174,11 @@ class Planner:
     @planned_once
     def _movement(self, group: str) -> Job:
         members = [meeting for meeting in self.data.groups[group] if meeting in self._tested_meetings()]
-        arrays, output = [self.data.meetings[one].array for one in members], self.work_dir / "data/movement"
-        arguments = (arrays, self.data.segments_of(members), self.data.source.array)
-        return self.job(steps.ESTIMATE_MOVEMENT, self._place(output, group), *arguments, reads=self._known)
+        arrays = [recording for one in members if (recording := self.data.meetings[one].array)]
+        output = self._place(self.work_dir / "data/movement", group)
+        assert self.data.source.array, "checked before any planning"
+        job = steps.ESTIMATE_MOVEMENT(arrays, self.data.segments_of(members), self.data.source.array, out_dir=output)
+        return self.add(job.needing(reads=self._known))
 
     @planned_once
     def scored_manifest(self, name: str) -> Path:
@@ -191,7 +188,7 @@ class Planner:
             return manifest
         labels = [self._movement(group).output for group in self.data.groups_in(name, "test")]
         output = self.work_dir / "data/movement" / f"{name}.test"
-        return self.job(steps.RELABEL, output, manifest, labels).output / "segments.jsonl.gz"
+        return self.add(steps.RELABEL(manifest, labels, out_dir=output)).output / "segments.jsonl.gz"
 
     def signal_measures(self, key: SystemKey) -> list[Job]:
         """SDR and STOI of a system's test segments, where it has one signal and a simulator left the true one."""
@@ -205,7 +202,7 @@ class Planner:
         corpus, enhanced, tested = (
             self.data.source.corpus_dir,
             self._enhanced(frontend, group),
-            self._heard(frontend, ("test",)),
+            self._wanted_ids(frontend, ("test",)),
         )
         truths = {one: sorted((corpus / one).glob("audio/*.Direct-*.wav")) for one in self._members(frontend, group)}
         if not (segments := self.data.segments_of((one for one, truth in truths.items() if truth), tested)):
@@ -213,4 +210,5 @@ class Planner:
         folder = corpus if is_shard(group) else corpus / group
         reads = (*(path for truth in truths.values() for path in truth), *enhanced.inputs)
         output = self._place(self.folder_of(frontend) / "signal", group)
-        return self.job(steps.MEASURE, output, enhanced.output, folder, segments, reads=reads, only={folder: ()})
+        job = steps.MEASURE(enhanced.output, folder, segments, out_dir=output)
+        return self.add(job.needing(reads=reads, only={folder: ()}))

@@ -13,7 +13,7 @@ from farfield.corpus.own.survey import CorpusSurvey
 from farfield.corpus.prepare import PrepareSettings
 from farfield.errors import InputError
 from farfield.experiment import steps
-from farfield.experiment.source import Source
+from farfield.experiment.source import CorpusSource
 from farfield.experiment.systems import Systems
 from farfield.frontend.chain import Frontend
 from farfield.frontend.run import check_channels
@@ -28,7 +28,7 @@ ALL_MEETINGS = "<meetings>"  # stands for the meetings in a dry run, before they
 
 
 class Preparation:
-    def __init__(self, source: Source, systems: Systems, work_dir: Path, scheduler: Scheduler) -> None:
+    def __init__(self, source: CorpusSource, systems: Systems, work_dir: Path, scheduler: Scheduler) -> None:
         self.source, self._systems, self._work_dir, self._scheduler = source, systems, work_dir, scheduler
         self._corpus_dir, self._simulation = source.corpus_dir, source.simulation
         self._undownloaded = 0  # bytes, in a dry run
@@ -83,13 +83,13 @@ class Preparation:
     def corpus_jobs(self) -> list[Job]:
         if not self._simulation:
             return []
-        add, origin = self._scheduler.add, (self.source.sources.speech, self.source.sources.annotations)
-        measured = {"responses": responses} if (responses := self.source.sources.responses) else {}
-        arguments, reads = (self._simulation, *origin), tuple(plan_inputs(*origin, **measured))
-        plan = add(Job(steps.PLAN_MEETINGS, self._work_dir / "data/plans", arguments, reads, keywords=measured))
+        add, sources = self._scheduler.add, self.source.sources
+        origin, plans_dir = (sources.speech, sources.annotations), self._work_dir / "data/plans"
+        planning = steps.PLAN_MEETINGS(self._simulation, *origin, responses=sources.responses, out_dir=plans_dir)
+        plan = add(planning.needing(reads=tuple(plan_inputs(*origin, responses=sources.responses))))
         if not self._scheduler.makes([plan]):
             output = self._corpus_dir / ALL_MEETINGS
-            return [add(Job(steps.RENDER_MEETING, output, (plan.output,), size=self._simulated_bytes))]
+            return [add(steps.RENDER_MEETING(plan.output, out_dir=output).needing(size=self._simulated_bytes))]
         plans = sorted(plan.output.glob("[!.]*.json"), key=lambda path: (-path.stat().st_size, path))
         missing = sum(not (self._corpus_dir / path.stem).exists() for path in plans)
         size = self._simulated_bytes // len(plans) if missing or self._scheduler.dry_run else 0
@@ -97,15 +97,11 @@ class Preparation:
             raise InputError(
                 f"{self._work_dir}: has {decimal(free)} free, but simulating needs about {decimal(missing * size)}"
             )
-        meetings = [
-            add(
-                Job(steps.RENDER_MEETING, self._corpus_dir / path.stem, (path,), tuple(meeting_inputs(path)), size=size)
-            )
-            for path in plans
-        ]
+        renders = {path: steps.RENDER_MEETING(path, out_dir=self._corpus_dir / path.stem) for path in plans}
+        meetings = [add(job.needing(reads=tuple(meeting_inputs(path)), size=size)) for path, job in renders.items()]
         outputs = sorted(job.output for job in meetings)
-        timelines = dict.fromkeys(outputs, (TIMELINE_FILE,))
-        jobs = [*meetings, add(Job(steps.ANNOTATE, self._corpus_dir / "annotations", (outputs,), only=timelines))]
+        annotating = steps.ANNOTATE(outputs, out_dir=self._corpus_dir / "annotations")
+        jobs = [*meetings, add(annotating.needing(only=dict.fromkeys(outputs, (TIMELINE_FILE,))))]
         if not self._scheduler.dry_run:
             for stale in {stamp.parent for stamp in self._corpus_dir.glob(f"[!.]*/{STAMP}")} - {j.output for j in jobs}:
                 remove_output(stale)
@@ -118,14 +114,11 @@ class Preparation:
             for name, channels in survey.layouts.items() if not survey.pending else ():
                 check_channels(frontend, channels, name)
         chosen = self.source.settings.model_dump(include=set(ImportSettings.model_fields))
-        arguments, data_dir = (
-            (self._corpus_dir, ImportSettings(**chosen, headsets=self._headsets)),
-            self._work_dir / "data",
-        )
+        settings, data_dir = ImportSettings(**chosen, headsets=self._headsets), self._work_dir / "data"
+        job = steps.IMPORT(self._corpus_dir, settings, data_dir=data_dir, out_dir=data_dir / "corpus")
         # The survey stands for all that is read from the corpus, but for the files that are read again.
-        reads, only = tuple(side_files(self._corpus_dir)), dict.fromkeys((self._corpus_dir, data_dir), ())
-        keywords = {"data_dir": data_dir}
-        return Job(steps.IMPORT, data_dir / "corpus", arguments, reads, only, survey.digest, 1 << 20, keywords)
+        only = dict.fromkeys((self._corpus_dir, data_dir), ())
+        return job.needing(reads=tuple(side_files(self._corpus_dir)), only=only, salt=survey.digest, size=1 << 20)
 
     @cached_property
     def prepared(self) -> Job:
@@ -145,9 +138,9 @@ class Preparation:
             array_channels=self._channels,
             headsets=self._headsets,
         )
-        arguments = (self._corpus_dir, annotations, settings)
+        job = steps.PREPARE(self._corpus_dir, annotations, settings, out_dir=self._work_dir / "data/corpus")
         salt = str(self._corpus_dir)  # the manifests hold absolute paths
-        return Job(steps.PREPARE, self._work_dir / "data/corpus", arguments, tuple(reads), salt=salt, size=1 << 20)
+        return job.needing(reads=tuple(reads), salt=salt, size=1 << 20)
 
     @property
     def estimated_bytes(self) -> int:

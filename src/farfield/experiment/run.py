@@ -10,9 +10,8 @@ from farfield.experiment import steps
 from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
 from farfield.experiment.preparation import Preparation
-from farfield.experiment.recognisers import Recognisers
 from farfield.experiment.settings import load_experiment
-from farfield.experiment.source import Source
+from farfield.experiment.source import CorpusSource
 from farfield.experiment.state import FILE_NAME, Sources, State
 from farfield.experiment.study import report_job
 from farfield.experiment.systems import Systems
@@ -40,11 +39,8 @@ def _findings(job: Job) -> str | None:
     return None
 
 
-def _targets(
-    stage: str, recognisers: Recognisers, scheduler: Scheduler, frontends: list[str], command: str
-) -> list[Job]:
+def _targets(stage: str, planner: Planner, scheduler: Scheduler, frontends: list[str], command: str) -> list[Job]:
     """A stage's jobs; with `frontends`, only those behind their rows. Scoring always covers every row."""
-    planner = recognisers.planner
     data, rows = planner.data, [key for key in planner.systems.rows if not frontends or key.frontend in frontends]
     match stage:
         case "corpus":
@@ -54,8 +50,8 @@ def _targets(
         case "lang":
             return [planner.lang(key.model.training) for key in rows if key.uses_lm]
         case "score":
-            return [report_job(recognisers, scheduler, command)]
-    return [job for job in scheduler.lineage(map(recognisers.decode, rows)) if job.step.stage == stage]
+            return [report_job(planner, scheduler, command)]
+    return [job for job in scheduler.lineage(map(planner.decode, rows)) if job.step.stage == stage]
 
 
 def _remembered_frontends(state: State, display: Display) -> Iterator[str]:
@@ -83,12 +79,11 @@ def run_stages(request: Request, added: list[str], sources: Sources) -> None:
         for name in added:
             path = find_conf("frontend", name)
             wider = wider.with_frontend(name if path.stem == name else str(path.resolve()))
-        source = Source(experiment.corpus, state.sources, work_dir, scheduler)
+        source = CorpusSource(experiment.corpus, state.sources, work_dir, scheduler)
         experiment = experiment.beside(state.sources.corpus)
         systems = Systems(experiment, wider.added_frontends, source)
         preparation = Preparation(source, systems, work_dir, scheduler)
         planner = Planner(systems, Data(preparation, experiment.sets, work_dir, scheduler), work_dir, scheduler)
-        recognisers = Recognisers(planner)
         if "decode" in chosen and any(key.decoder == "k2" for key in systems.rows) and request.cmd == "local":
             from farfield.decode.k2_search import check_k2
 
@@ -103,7 +98,7 @@ def run_stages(request: Request, added: list[str], sources: Sources) -> None:
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
         with run.showing_progress():
-            jobs = [job for stage in chosen for job in _targets(stage, recognisers, scheduler, frontends, command)]
+            jobs = [job for stage in chosen for job in _targets(stage, planner, scheduler, frontends, command)]
             if not request.dry_run:
                 state.save(work_dir)
             scheduler.run(jobs)

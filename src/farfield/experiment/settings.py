@@ -5,17 +5,15 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from farfield.choices import Decoder, Device, Norm
+from farfield.choices import Decoder, Norm
 from farfield.corpus import ami
 from farfield.corpus.manifests import Speakers
 from farfield.corpus.own.split import Split
 from farfield.corpus.sets import SetName, SetSettings
 from farfield.corpus.wording import TextForm
-from farfield.decode.k2_settings import K2Settings
-from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
 from farfield.jobs.slurm import SlurmSettings
-from farfield.lang.settings import LangSettings
+from farfield.recognisers.plan import RecognitionSettings
 from farfield.score.study import ScoringSettings
 from farfield.settings import Settings, parse_settings, read_yaml
 from farfield.simulate.settings import SimulationSettings
@@ -67,20 +65,14 @@ class SystemGrid(Settings):
     trained_on: str | None = None  # decode with this front-end's model, and train none
 
 
-class Experiment(Settings):
+class Experiment(RecognitionSettings):
     corpus: CorpusSettings
     sets: SetSettings = Field(default_factory=SetSettings)
-    lang: LangSettings = Field(default_factory=LangSettings)
     systems: tuple[SystemGrid, ...] = Field(min_length=1)
-    start_from: dict[str, str] = Field(default_factory=dict)  # front-ends, and whose models theirs start from
     score_earlier_models: bool = True  # a row for each training stage
     measure_signals: bool = True  # SDR and STOI, where the corpus is simulated
-    decode: DecodeSettings = Field(default_factory=DecodeSettings)
-    k2: K2Settings = Field(default_factory=K2Settings)
     classes: Literal["auto", "given", "estimated"] = "auto"  # auto: estimated, given a geometry and no classes
     scoring: ScoringSettings = Field(default_factory=ScoringSettings)
-    device: Device = "auto"
-    gmm_device: Literal["cpu", "cuda"] = "cpu"  # for GMMs' likelihoods and statistics
     slurm: SlurmSettings = Field(default_factory=SlurmSettings)
 
     @model_validator(mode="after")

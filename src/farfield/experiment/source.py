@@ -16,7 +16,6 @@ from farfield.experiment import steps
 from farfield.experiment.settings import CorpusSettings
 from farfield.experiment.state import Sources
 from farfield.frontend.chain import Frontend
-from farfield.jobs.job import Job
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.simulate.records import MeasuredArray
@@ -28,7 +27,7 @@ def default_experiment(sources: Sources) -> str:
     return "own" if sources.corpus and not has_amis_layout(sources.corpus) else "demo"
 
 
-class Source:
+class CorpusSource:
     def __init__(self, corpus: CorpusSettings, sources: Sources, work_dir: Path, scheduler: Scheduler) -> None:
         self._data_dir, self._scheduler = work_dir / "data", scheduler
         self.settings, self.sources = corpus, sources
@@ -71,7 +70,7 @@ class Source:
         """Bring the converted audio up to date. False if there is none, or this is a dry run."""
         folder, jobs = self._data_dir / CONVERTED, []
         for shard, own in by_shard(survey.conversions).items():
-            jobs.append(self._scheduler.add(Job(steps.CONVERT, folder / shard, (own,))))
+            jobs.append(self._scheduler.add(steps.CONVERT(own, out_dir=folder / shard)))
         self._scheduler.run(jobs)
         if self._scheduler.dry_run:
             return False

@@ -1,34 +1,40 @@
 """Every kind of job in the recipe: its function, the version of its algorithm, and its stage's name in `run.sh`."""
 
-from farfield.jobs.job import Step
+from typing import TYPE_CHECKING
 
-PLAN_MEETINGS = Step("farfield.simulate.planning:plan_corpus", 1, "corpus")
-RENDER_MEETING = Step("farfield.simulate.render:render_meeting", 1, "corpus")
-ANNOTATE = Step("farfield.simulate.annotations:write_annotations", 1, "corpus")
-CONVERT = Step("farfield.corpus.own.conversion:convert_audio", 1, "corpus")
-PREPARE = Step("farfield.corpus.prepare:prepare_corpus", 1, "sets")
-IMPORT = Step("farfield.corpus.own.importer:import_corpus", 2, "sets")
-MAKE_SETS = Step("farfield.corpus.sets:make_sets", 1, "sets")
-MAKE_LANG = Step("farfield.lang.prepare:make_lang", 1, "lang")
-ENHANCE = Step("farfield.frontend.enhance:enhance_meeting", 2, "frontends")
-ENHANCE_SHARD = Step("farfield.frontend.enhance:enhance_shard", ENHANCE.version, ENHANCE.stage)
-EXTRACT = Step("farfield.frontend.features:extract_meeting", 1, "features")
-GATHER = Step("farfield.features.store:gather_features", 1, "features")
-TRAIN = Step("farfield.gmm.train:train_model", 2, "gmm")
-TRAIN_SAT = Step(TRAIN.function, TRAIN.version, "sat")
-TRAIN_HYBRID = Step("farfield.neural.hybrid:train_hybrid", 1, "neural", gpu=True)
-TRAIN_CONFORMER = Step("farfield.neural.conformer:train_conformer", 1, "neural", gpu=True)
-FINE_TUNE = Step("farfield.neural.pretrained.fine_tune:fine_tune", 1, "neural", gpu=True)
-MAKE_GRAPH = Step("farfield.decode.graph:make_graph", 2, "decode")
-DECODE = Step("farfield.decode.recognise:decode", 2, "decode")
-DECODE_HYBRID = Step("farfield.decode.hybrid:decode_hybrid", 1, "decode", gpu=True)
-EMIT_CONFORMER = Step("farfield.neural.conformer:emit", 1, "decode", gpu=True)
-EMIT_PRETRAINED = Step("farfield.neural.pretrained.ctc:emit", 1, "decode", gpu=True)
-MAKE_CTC_GRAPH = Step("farfield.decode.ctc_graph:make_ctc_graph", 1, "decode")
-DECODE_CTC = Step("farfield.decode.ctc:decode_ctc", 1, "decode")
-DECODE_K2 = Step(DECODE_CTC.function, DECODE_CTC.version, "decode", gpu=True)
-DECODE_WHISPER = Step("farfield.decode.whisper:decode_whisper", 2, "decode", gpu=True)
-ESTIMATE_MOVEMENT = Step("farfield.frontend.movement:estimate_movement", 2, "score")
-RELABEL = Step("farfield.frontend.movement:relabel", 1, "score")
-MEASURE = Step("farfield.score.signal:measure_signals", 1, "score")
-REPORT = Step("farfield.experiment.report:write_report", 2, "score")
+from farfield.jobs.job import Step, Unimported
+
+if TYPE_CHECKING:
+    import farfield.corpus.own.conversion
+    import farfield.corpus.own.importer
+    import farfield.corpus.prepare
+    import farfield.corpus.sets
+    import farfield.experiment.report
+    import farfield.features.store
+    import farfield.frontend.enhance
+    import farfield.frontend.features
+    import farfield.frontend.movement
+    import farfield.lang.prepare
+    import farfield.score.signal
+    import farfield.simulate.annotations
+    import farfield.simulate.planning
+    import farfield.simulate.render
+else:
+    farfield = Unimported("farfield")
+
+PLAN_MEETINGS = Step.of(farfield.simulate.planning.plan_corpus, 1, "corpus")
+RENDER_MEETING = Step.of(farfield.simulate.render.render_meeting, 1, "corpus")
+ANNOTATE = Step.of(farfield.simulate.annotations.write_annotations, 1, "corpus")
+CONVERT = Step.of(farfield.corpus.own.conversion.convert_audio, 1, "corpus")
+PREPARE = Step.of(farfield.corpus.prepare.prepare_corpus, 1, "sets")
+IMPORT = Step.of(farfield.corpus.own.importer.import_corpus, 2, "sets")
+MAKE_SETS = Step.of(farfield.corpus.sets.make_sets, 1, "sets")
+MAKE_LANG = Step.of(farfield.lang.prepare.make_lang, 1, "lang")
+ENHANCE = Step.of(farfield.frontend.enhance.enhance_meeting, 2, "frontends")
+ENHANCE_SHARD = Step.of(farfield.frontend.enhance.enhance_shard, ENHANCE.version, ENHANCE.stage)
+EXTRACT = Step.of(farfield.frontend.features.extract_meeting, 1, "features")
+GATHER = Step.of(farfield.features.store.gather_features, 1, "features")
+ESTIMATE_MOVEMENT = Step.of(farfield.frontend.movement.estimate_movement, 2, "score")
+RELABEL = Step.of(farfield.frontend.movement.relabel, 1, "score")
+MEASURE = Step.of(farfield.score.signal.measure_signals, 1, "score")
+REPORT = Step.of(farfield.experiment.report.write_report, 2, "score")

@@ -4,14 +4,13 @@ from farfield.corpus.layout import find_annotations
 from farfield.corpus.summary import SUMMARY
 from farfield.experiment import steps
 from farfield.experiment.data import Data
-from farfield.experiment.models import CtcSettings
-from farfield.experiment.recognisers import Recognisers
+from farfield.experiment.planner import Planner
 from farfield.experiment.report import AmiClaim, Origin
 from farfield.experiment.settings import Experiment
-from farfield.experiment.systems import SystemKey
 from farfield.jobs.job import Job
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
+from farfield.recognisers.keys import SystemKey
 from farfield.score.study import Study, System
 
 AMI = "ami"
@@ -25,11 +24,10 @@ def _lm_label(experiment: Experiment, key: SystemKey) -> str:
     return f"{first.label}, rescored by {larger.label}" if larger and key.decoder == "k2" else first.label
 
 
-def _system(recognisers: Recognisers, key: SystemKey) -> System:
-    planner, model = recognisers.planner, key.model
-    systems, settings = planner.systems, planner.systems.models[model.name]
+def _system(planner: Planner, key: SystemKey) -> System:
+    systems, model, settings = planner.systems, key.model, planner.systems.models[key.model.name]
     # One model with several decoders makes several rows, which need names of their own.
-    renamed = isinstance(settings, CtcSettings) and key.decoder != settings.decoder
+    renamed = key.decoder in settings.needs().decoders[1:]
     frontend, adaptation = systems.frontends[key.frontend], systems.adaptations[key.adaptation]
     oracles = {
         "supervised adaptation": adaptation.supervised,
@@ -51,8 +49,8 @@ def _system(recognisers: Recognisers, key: SystemKey) -> System:
             (other.set, other.frontend, other.model) == (key.set, key.frontend, model) for other in systems.asked_for
         ),
         test=planner.scored_manifest(key.set),
-        decode=recognisers.decode(key).output,
-        enhanced=planner.audio(key.frontend, key.set, "test")[0],
+        decode=planner.decode(key).output,
+        enhanced=planner.audio(key.test)[0],
         signal=[job.output for job in planner.signal_measures(key)],
         settings={
             "frontend": frontend.model_dump(mode="json"),
@@ -73,8 +71,7 @@ def _corpus_name(data: Data) -> str:
     return given.stem if given and corpus.simulate and not corpus.needs_speech else corpus.name
 
 
-def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> Job:
-    planner = recognisers.planner
+def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
     systems, data = planner.systems, planner.data
     name, source = _corpus_name(data), data.source
     study = Study(
@@ -85,20 +82,21 @@ def report_job(recognisers: Recognisers, scheduler: Scheduler, command: str) -> 
         command=command,
         scoring=systems.experiment.scoring,
         supervisions=data.supervisions,
-        systems=[_system(recognisers, key) for key in systems.rows],
+        systems=[_system(planner, key) for key in systems.rows],
     )
     origins = []
     for key in systems.rows:
         made: dict[str, list[str]] = {}
         for job in scheduler.lineage(
-            [recognisers.decode(key)], without=scheduler.lineage([data.sets, *data.preparation.corpus_jobs])
+            [planner.decode(key)], without=scheduler.lineage([data.sets, *data.preparation.corpus_jobs])
         ):
             made.setdefault(job.step.stage, []).append(str(job.output.relative_to(planner.work_dir)))
         lang = planner.lang(key.model.training).output if key.uses_lm else None
-        origins.append(Origin(lang, recognisers.trained(key.model), made))
-    arguments = (study, origins, data.sets.output / SUMMARY, planner.work_dir)
-    keywords = {}
+        origins.append(Origin(lang, planner.trained(key.model), made))
+    claim = None
     if name == AMI and data.is_known and not (source.own or data.rooms):
         annotations = find_annotations(source.corpus_dir, source.sources.annotations)
-        keywords["claim"] = AmiClaim(data.preparation.prepared.output, annotations, source.corpus_dir.name)
-    return scheduler.add(Job(steps.REPORT, planner.work_dir / "results", arguments, keywords=keywords, size=10**7))
+        claim = AmiClaim(data.preparation.prepared.output, annotations, source.corpus_dir.name)
+    sets, work_dir = data.sets.output / SUMMARY, planner.work_dir
+    job = steps.REPORT(study, origins, sets, work_dir, claim=claim, out_dir=work_dir / "results")
+    return scheduler.add(job.needing(size=10**7))

@@ -16,21 +16,26 @@ from farfield.jobs.threads import ordered_map
 from farfield.simulate.speech import resample
 
 
-def extract_meeting(
-    enhanced_dir: Path, segments: Iterable[Segment], settings: FeatureSettings, out_dir: Path, speed: float = 1.0
+def extract_segments(
+    items: Iterable[tuple[Segment, np.ndarray]], settings: FeatureSettings, out_dir: Path, speed: float = 1.0
 ) -> None:
     """Features of the audio played `speed` times as fast, which moves pitch and formants too.
 
     Several streams' features stand side by side in each frame.
     """
-    audio = EnhancedAudio(enhanced_dir)
 
     def of_segment(item: tuple[Segment, np.ndarray]) -> tuple[str, np.ndarray]:
         streams = (one if speed == 1 else resample(one, speed * SAMPLE_RATE) / speed for one in item[1])
         return item[0].id, np.hstack([extract(stream, settings) for stream in streams])
 
-    heard = ((segment, samples) for segment in segments if (samples := audio.read(segment)) is not None)
-    write_features(ordered_map(of_segment, heard), settings.model_dump(exclude={"name"}), settings.dimension, out_dir)
+    write_features(ordered_map(of_segment, items), settings.model_dump(exclude={"name"}), settings.dimension, out_dir)
+
+
+def extract_meeting(
+    enhanced_dir: Path, segments: Iterable[Segment], settings: FeatureSettings, out_dir: Path, speed: float = 1.0
+) -> None:
+    read = EnhancedAudio(enhanced_dir).read
+    extract_segments(((one, audio) for one in segments if (audio := read(one)) is not None), settings, out_dir, speed)
 
 
 def make_features(
@@ -38,11 +43,11 @@ def make_features(
 ) -> None:
     """Features of one manifest in one go, from a folder with a front-end's output for each meeting."""
     enhanced, meetings = meeting_folders(enhanced_dir), by_meeting(read_segments(manifest))
-    heard: dict[Path, list[Segment]] = {}
+    by_folder: dict[Path, list[Segment]] = {}
     for meeting, segments in meetings.items():
-        heard.setdefault(folder_of(meeting, enhanced), []).extend(segments)
+        by_folder.setdefault(folder_of(meeting, enhanced), []).extend(segments)
     with TemporaryDirectory(dir=out_dir) as scratch:
-        for folder, segments in heard.items():
+        for folder, segments in by_folder.items():
             (extracted := Path(scratch, folder.name)).mkdir()
             extract_meeting(folder, segments, settings, extracted, speed)
         gather_features(manifest, {meeting: Path(scratch, enhanced[meeting].name) for meeting in meetings}, out_dir)

@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from farfield.errors import InputError
 from farfield.files import read_record, write_record
 from farfield.hearing_aid.evaluate import Listening
 from farfield.hearing_aid.settings import BETTER, ROOM_SNRS, SRP, Geometry, StudySettings
-from farfield.jobs.job import Job, Step
+from farfield.jobs.job import Job, Step, Unimported
 from farfield.jobs.stages import Request, open_run
 from farfield.localize.designs import CovarianceDesign, GccDesign
 from farfield.scenes.measured import Environment, read_responses, response_files
@@ -16,16 +18,25 @@ from farfield.scenes.responses import BEHIND_THE_EAR
 from farfield.scenes.speech import speech_files
 from farfield.settings import Settings, find_conf, load_settings, parse_settings
 
+if TYPE_CHECKING:
+    import farfield.hearing_aid.evaluate
+    import farfield.hearing_aid.prepare
+    import farfield.hearing_aid.report
+    import farfield.hearing_aid.train
+    import farfield.scenes.speech
+else:
+    farfield = Unimported("farfield")
+
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-SPEECH = Step("farfield.scenes.speech:prepare_speech", 1, "speech")
-RESPONSES = Step("farfield.hearing_aid.prepare:prepare_responses", 1, "responses")
-TRAIN = Step("farfield.hearing_aid.train:train_systems", 1, "paper", gpu=True)
-TRAIN_BETTER = Step(TRAIN.function, TRAIN.version, "better", gpu=True)
-TEST = Step("farfield.hearing_aid.evaluate:evaluate_networks", 1, "test")
-TEST_SRP = Step("farfield.hearing_aid.evaluate:evaluate_srp", 1, "test")
-REPORT = Step("farfield.hearing_aid.report:write_report", 1, "report")
+SPEECH = Step.of(farfield.scenes.speech.prepare_speech, 1, "speech")
+RESPONSES = Step.of(farfield.hearing_aid.prepare.prepare_responses, 1, "responses")
+TRAIN = Step.of(farfield.hearing_aid.train.train_systems, 1, "paper", gpu=True)
+TRAIN_BETTER = replace(TRAIN, stage="better")
+TEST = Step.of(farfield.hearing_aid.evaluate.evaluate_networks, 1, "test")
+TEST_SRP = Step.of(farfield.hearing_aid.evaluate.evaluate_srp, 1, "test")
+REPORT = Step.of(farfield.hearing_aid.report.write_report, 1, "report")
 _BYTES_A_MINUTE, _BYTES_A_NETWORK = 2 * 60 * 16_000, 4_000_000
 
 
@@ -68,15 +79,15 @@ def _usable_geometries(study: StudySettings, sources: StudySources) -> dict[str,
 
 def _responses_job(source: Path | None, environment: Environment, output: Path) -> Job:
     files = tuple(response_files(source, environment)) if source else ()
-    return Job(RESPONSES, output, (source, environment), reads=files, size=5_000_000)
+    return RESPONSES(source, environment, out_dir=output).needing(reads=files, size=5_000_000)
 
 
 def plan_study(study: StudySettings, sources: StudySources, work_dir: Path) -> Iterator[Job]:
     geometries = _usable_geometries(study, sources)
     speech, anechoic, room = (work_dir / "data" / name for name in ("speech", "responses", "room"))
     files = tuple(speech_files(sources.speech)) if sources.speech else ()
-    minutes = study.speech.train + study.speech.dev + study.speech.test
-    yield Job(SPEECH, speech, (sources.speech, study.speech), reads=files, size=round(minutes * _BYTES_A_MINUTE))
+    size = round((study.speech.train + study.speech.dev + study.speech.test) * _BYTES_A_MINUTE)
+    yield SPEECH(sources.speech, study.speech, out_dir=speech).needing(reads=files, size=size)
     yield _responses_job(sources.responses, "anechoic", anechoic)
     places = {"anechoic": (anechoic, study.test)}
     if sources.room:
@@ -92,16 +103,16 @@ def plan_study(study: StudySettings, sources: StudySources, work_dir: Path) -> I
         for one in study.better:
             groups.append((TRAIN_BETTER, f"{BETTER}_{one.network.milliseconds}ms", {BETTER: one.network}, one.lessons))
         for step, group, designs, lessons in groups:
-            arguments = speech, anechoic, geometry.channels, designs, lessons
-            yield Job(step, folder / group, arguments, size=len(designs) * _BYTES_A_NETWORK)
+            training = step(speech, anechoic, geometry.channels, designs, lessons, out_dir=folder / group)
+            yield training.needing(size=len(designs) * _BYTES_A_NETWORK)
         for place, (talker, trial) in places.items():
             listening, tested = Listening(speech, anechoic, talker, geometry.channels, trial), folder / f"test_{place}"
-            jobs = [Job(TEST, tested / group, (listening, folder / group, tuple(nets))) for _, group, nets, _ in groups]
-            jobs.append(Job(TEST_SRP, tested / SRP, (listening,)))
+            jobs = [TEST(listening, folder / one, tuple(nets), out_dir=tested / one) for _, one, nets, _ in groups]
+            jobs.append(TEST_SRP(listening, out_dir=tested / SRP))
             tests += [(place, name, job.output) for job in jobs]
             yield from jobs
     responses = {place: talker for place, (talker, _) in places.items()}
-    yield Job(REPORT, work_dir / "results", (study, speech, responses, tests))
+    yield REPORT(study, speech, responses, tests, out_dir=work_dir / "results")
 
 
 def run_study(request: Request, given: StudySources) -> None:

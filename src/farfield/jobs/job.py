@@ -5,20 +5,41 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, ParamSpec, TypedDict, Unpack, cast
 
 import xxhash
 from pydantic import BaseModel
 
+Parameters = ParamSpec("Parameters")
+
+
+class Unimported:
+    """Stands for a package, so that a planner can name its functions without importing them, and torch with them."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.__module__, _, self.__name__ = path.rpartition(".")
+
+    def __getattr__(self, name: str) -> "Unimported":
+        return Unimported(f"{self._path}.{name}")
+
 
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[Parameters]):
     """A kind of job. Raise `version` whenever the function's results change, so that old outputs are redone."""
 
-    function: str  # "module:name", called with the job's arguments and then the output folder
+    function: str  # "module:name"
     version: int
     stage: str
     gpu: bool = False  # uses a GPU where there is one
+
+    @staticmethod
+    def of(function: Callable[Parameters, Any], version: int, stage: str, gpu: bool = False) -> "Step[Parameters]":
+        return Step(f"{function.__module__}:{function.__name__}", version, stage, gpu)
+
+    def __call__(self, *arguments: Parameters.args, **keywords: Parameters.kwargs) -> "Job":
+        """The job that makes this call, whose output is the keyword `out_dir`."""
+        return Job(self, cast(Path, keywords.pop("out_dir")), arguments, keywords=keywords)
 
 
 class Bulk(list[Any]):
@@ -29,26 +50,37 @@ class Bulk(list[Any]):
         return xxhash.xxh3_128_hexdigest(repr(self).encode())
 
 
+class JobNeeds(TypedDict, total=False):
+    reads: tuple[Path, ...]
+    only: Mapping[Path, tuple[str, ...]]
+    salt: Any
+    size: int
+    gpus: int
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """Every path among the arguments is an input, and the job waits for any other job that makes it."""
 
-    step: Step
+    step: Step[...]
     output: Path
     arguments: tuple[Any, ...]
     reads: tuple[Path, ...] = ()  # inputs that the arguments do not name
     only: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)  # folders of which only these files matter
     salt: Any = None  # anything else that the result depends on
     size: int = 0  # estimated bytes of output
-    keywords: Mapping[str, Any] = field(default_factory=dict)  # for parameters that have a default
+    keywords: Mapping[str, Any] = field(default_factory=dict)
     gpus: int = 1  # that it takes at once, if its step uses any
-    inputs: list[Path] = field(init=False)
 
-    def __post_init__(self) -> None:
+    def needing(self, **needs: Unpack[JobNeeds]) -> "Job":
+        return dataclasses.replace(self, **needs)
+
+    @cached_property
+    def inputs(self) -> list[Path]:
         found: list[Path] = list(self.reads)
         self.described(found.append)
         narrowed = (path.absolute() / name for path in found for name in self.only.get(path, [""]))
-        object.__setattr__(self, "inputs", list(dict.fromkeys(narrowed)))
+        return list(dict.fromkeys(narrowed))
 
     def described(self, describe_path: Callable[[Path], Any]) -> Any:
         """The call as plain JSON values."""

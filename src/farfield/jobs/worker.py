@@ -116,7 +116,7 @@ def execute(assignment: Assignment) -> Outcome:
         meter = _Meter()
         stamp: dict[str, Any] = {"key": key, "stage": job.step.stage, "function": job.step.function}
         with atomic_dir(job.output, stamp) as temporary:
-            pkgutil.resolve_name(job.step.function)(*job.arguments, temporary, **job.keywords)
+            pkgutil.resolve_name(job.step.function)(*job.arguments, **job.keywords, out_dir=temporary)
             stamp |= meter.read()
         logger.info(_DONE, stamp)
         return Outcome(warnings=tuple(warnings.messages), kept_bytes=psutil.Process().memory_info().rss)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,7 @@ from farfield.training.ranks import on_ranks, ranks_to_start
 logger = logging.getLogger(__name__)
 
 STRIDE = 4
+OUTPUT_SHIFT = STRIDE * FRAME_SHIFT  # samples
 _PADDING_STEP = 8 * STRIDE  # few shapes of batch, as kernels are chosen or compiled for each
 
 
@@ -65,8 +66,13 @@ class ConformerNetwork(nn.Module):
 class ConformerModel(TrainedModel):
     settings_type, network_type = ConformerSettings, ConformerNetwork
 
+    def outputs_for(self, features: FeatureSet) -> Iterable[tuple[Segment, np.ndarray]]:
+        """Segments run alone, so that none depends on its neighbours."""
+        self.check_features(features)
+        return ordered_map(lambda one: (one, self.log_posteriors(features.by_stream(one, self.norm))), features.usable)
 
-class Utterance(NamedTuple):
+
+class Example(NamedTuple):
     features: FeatureSet
     segment: Segment
     labels: list[int]
@@ -82,21 +88,21 @@ class Utterance(NamedTuple):
 
 @dataclass(frozen=True)
 class CtcTask:
-    utterances: Sequence[Utterance]
+    utterances: Sequence[Example]
     blank: int
     settings: ConformerSettings
     norm: Norm
     augmented: bool
 
-    def batches(self, rng: np.random.Generator) -> list[list[Utterance]]:
+    def batches(self, rng: np.random.Generator) -> list[list[Example]]:
         lengths = np.array([one.frames for one in self.utterances])
         buckets = length_buckets(lengths, self.settings.batch_seconds * FRAME_RATE, rng)
         return [[self.utterances[index] for index in bucket] for bucket in buckets]
 
-    def size(self, batch: list[Utterance]) -> int:
+    def size(self, batch: list[Example]) -> int:
         return len(batch) * max(one.frames for one in batch) ** 2  # attention's
 
-    def load(self, batch: list[Utterance], rng: np.random.Generator) -> list[np.ndarray]:
+    def load(self, batch: list[Example], rng: np.random.Generator) -> list[np.ndarray]:
         items = [one.features.by_stream(one.segment, self.norm) for one in batch]
         items = augment(items, self.settings, rng) if self.augmented else items
         longest = max(map(len, items))
@@ -113,7 +119,7 @@ class CtcTask:
         return functional.ctc_loss(log_posteriors, labels, outputs, label_counts, self.blank, "sum"), len(labels)
 
 
-def _spell(feature_sets: Sequence[FeatureSet], units: Units) -> tuple[list[Utterance], Counter[str]]:
+def _spell(feature_sets: Sequence[FeatureSet], units: Units) -> tuple[list[Example], Counter[str]]:
     """The utterances that can be learnt, and how many cannot for each reason."""
     utterances, skipped = [], Counter(too_short_segments=0, unspellable_segments=0)
     spellings = {segment.text: units.encode(segment.words) for features in feature_sets for segment in features.usable}
@@ -122,7 +128,7 @@ def _spell(feature_sets: Sequence[FeatureSet], units: Units) -> tuple[list[Utter
             if (labels := spellings[segment.text]) is None:
                 skipped["unspellable_segments"] += 1
                 continue
-            utterance = Utterance(features, segment, labels)
+            utterance = Example(features, segment, labels)
             if utterance.outputs < least_frames(labels):
                 skipped["too_short_segments"] += 1
             else:
@@ -172,10 +178,7 @@ def train_conformer(
 
 
 def emit(features_dir: Path, model_dir: Path, device: Device, out_dir: Path) -> None:
-    """Store the model's output for each segment. Segments run alone, so that none depends on its neighbours."""
+    """Store the model's output for each segment."""
     features, model = FeatureSet(features_dir), ConformerModel.load(model_dir, device)
-    model.check_features(features)
-    items = ordered_map(
-        lambda one: (one.id, model.log_posteriors(features.by_stream(one, model.norm))), features.usable
-    )
-    write_emissions(items, features.manifest, Units.load(model_dir), STRIDE * FRAME_SHIFT, out_dir)
+    items = ((segment.id, frames) for segment, frames in model.outputs_for(features))
+    write_emissions(items, features.manifest, Units.load(model_dir), OUTPUT_SHIFT, out_dir)

@@ -25,6 +25,12 @@ _STORED = np.dtype("<f2")
 _FLOOR = -1000.0  # keeps every path's cost finite
 
 
+def as_stored(frames: np.ndarray) -> np.ndarray | None:
+    """None for output that has no frames or holds a NaN."""
+    usable = len(frames) and np.isfinite(frames.max())
+    return np.ascontiguousarray(np.maximum(frames, _FLOOR), _STORED) if usable else None
+
+
 def write_emissions(
     items: Iterable[tuple[str, np.ndarray]], manifest: Path, units: Units, frame_shift: int, out_dir: Path
 ) -> None:
@@ -35,10 +41,10 @@ def write_emissions(
     spans, row = {}, 0
     with (out_dir / _FRAMES).open("wb") as file:
         for name, frames in items:
-            if len(frames) and np.isfinite(frames.max()):
+            if (stored := as_stored(frames)) is not None:
                 if frames.shape[1:] != (len(units),):
                     raise ValueError(f"{name}: output of shape {frames.shape} for {len(units)} units")
-                file.write(np.ascontiguousarray(np.maximum(frames, _FLOOR), _STORED).data)
+                file.write(stored.data)
                 spans[name], row = (row, row + len(frames)), row + len(frames)
     write_record(out_dir / _INDEX, FORMAT_VERSION, {"frame_shift": frame_shift, "spans": spans})
     units.save(out_dir)

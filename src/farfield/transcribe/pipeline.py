@@ -14,8 +14,8 @@ from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.reader import FileSignal, open_audio
 from farfield.choices import Device
-from farfield.corpus.manifests import Recording, Segment, Source, write_segments
-from farfield.decode.hypotheses import Word, read_hypotheses
+from farfield.corpus.manifests import Recording, Segment, Source
+from farfield.decode.hypotheses import Word
 from farfield.decode.windows import joined, windows
 from farfield.errors import InputError
 from farfield.files import protect
@@ -24,8 +24,9 @@ from farfield.frontend.enhance import check_use, enhance_meeting
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.frontend.rttm import read_turns
 from farfield.frontend.run import check_channels
+from farfield.recognisers.finding import FoundModel, find_model
+from farfield.recognisers.recogniser import Utterances
 from farfield.transcribe.formats import Line, Transcript, check_output, write_transcript
-from farfield.transcribe.models import Recogniser, Scratch, find_model
 from farfield.transcribe.speech import FRAME, find_speech
 from farfield.transcribe.voice import holds_voice, voiced_frames
 
@@ -74,25 +75,24 @@ def _transcribe(
     recording: Recording,
     turns: Sequence[Segment],
     frontend: Frontend,
-    model: Recogniser,
+    model: FoundModel,
     array: ArrayGeometry | None,
-    scratch: Scratch,
+    scratch: Path,
+    device: Device,
     any_sound: bool,
 ) -> list[Line]:
     def pieces(segments: Sequence[Segment]) -> list[Segment]:
         return [piece for segment in segments if segment.start < segment.end for piece in windows(segment)]
 
     segments = [replace(turn, end=min(turn.end, recording.num_samples)) for turn in turns]
-    scratch.audio.mkdir()
-    enhance_meeting(frontend, recording, turns, pieces(segments), array, scratch.device, scratch.audio)
-    audio, heard = EnhancedAudio(scratch.audio), dict[str, list[Word] | None]()
+    enhance_meeting(frontend, recording, turns, pieces(segments), array, device, scratch)
+    audio, heard = EnhancedAudio(scratch), dict[str, list[Word] | None]()
     for piece in [] if any_sound else pieces(segments):
         if (samples := audio.read(piece)) is not None and not holds_voice(samples):
             heard[piece.id] = []
     segments = segments or _stretches_of_speech(audio, recording, any_sound)
     if wanted := [piece for piece in pieces(segments) if piece.id not in heard]:
-        write_segments(scratch.manifest, wanted)
-        heard.update(read_hypotheses(model.decode(scratch)))
+        heard.update(model.load(device)(Utterances(wanted, audio.read, scratch)))
     else:
         logger.warning(
             "%s: no voice is heard in it; --any-sound lets the recogniser hear it all the same", recording.id
@@ -128,25 +128,23 @@ def transcribe_files(
         raise InputError(f"{rttm}: none of its segments lies in the {audio.num_samples / SAMPLE_RATE:.1f} s of audio")
     recording = _recording(audio, turns)
 
-    def checked(name: str) -> Frontend:
-        frontend = load_frontend(name)
+    def checked(frontend: Frontend) -> Frontend:
         check_use(frontend, audio.num_channels, bool(turns), array, recording.id)
         check_channels(frontend, audio.channels, recording.id)
         return frontend
 
     # Every fault that can be is told before a model is downloaded.
-    frontend = checked(frontend_name or ("sdm" if audio.num_channels == 1 else "gss" if turns else "ds8"))
+    usual = "sdm" if audio.num_channels == 1 else "gss" if turns else "ds8"
+    frontend = checked(load_frontend(frontend_name or usual))
     model = find_model(model_name, language)
-    if model.frontend and not frontend_name:
-        frontend = checked(model.frontend)
+    if not frontend_name and (own := model.frontend()):
+        frontend = checked(own)
     if model.streams not in (None, frontend.streams):
         raise InputError(f"{model_name} hears {model.streams} stream(s), but {frontend.name} gives {frontend.streams}")
     for path in outputs:
         path.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=outputs[0].absolute().parent) as folder:
-        lines = _transcribe(
-            recording, turns, frontend, model, array, Scratch(Path(folder), recording.id, device), any_sound
-        )
+        lines = _transcribe(recording, turns, frontend, model, array, Path(folder), device, any_sound)
     if failed := [line for line in lines if line.failed]:
         first = f"the first is at {failed[0].start / SAMPLE_RATE:.2f} s"
         logger.warning("%d of %d segments have no usable audio, and so no words; %s", len(failed), len(lines), first)

@@ -1,0 +1,111 @@
+"""What a recogniser may ask of an experiment while it plans its jobs."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from farfield.choices import Device
+from farfield.decode.k2_settings import K2Settings
+from farfield.decode.settings import DecodeSettings
+from farfield.errors import InputError
+from farfield.features.settings import load_features
+from farfield.frontend.chain import load_frontend
+from farfield.gmm.settings import load_adaptation
+from farfield.jobs.job import Job
+from farfield.lang.settings import LangSettings
+from farfield.recognisers.finding import load_recogniser
+from farfield.recognisers.keys import ModelKey, Part, SystemKey
+from farfield.settings import Confs, Settings
+
+planned_once = cache  # however many jobs rest on one; a plan lives as long as its process
+
+
+class RecognitionSettings(Settings):
+    """The keys of an experiment file that recognisers read."""
+
+    start_from: dict[str, str] = Field(default_factory=dict)  # front-ends, and whose models theirs start from
+    lang: LangSettings = Field(default_factory=LangSettings)
+    decode: DecodeSettings = Field(default_factory=DecodeSettings)
+    k2: K2Settings = Field(default_factory=K2Settings)
+    device: Device = "auto"
+    gmm_device: Literal["cpu", "cuda"] = "cpu"  # for GMMs' likelihoods and statistics
+
+
+class Catalogue(ABC):
+    """An experiment's conf files, and which model starts from which."""
+
+    def __init__(self, settings: RecognitionSettings) -> None:
+        self.frontends = Confs("frontend", load_frontend)
+        self.features = Confs("features", load_features)
+        self.models = Confs("model", load_recogniser)
+        self.adaptations = Confs("adaptation", load_adaptation)
+        self.seeds = {self.frontends.add(one): self.frontends.add(seed) for one, seed in settings.start_from.items()}
+
+    @abstractmethod
+    def has_headsets(self) -> bool: ...
+
+    def ancestry(self, model: ModelKey) -> list[ModelKey]:
+        """The models that lead to this one, from the flat start to itself."""
+        line = [model]
+        while parent := self.models[line[0].name].parent(self, line[0]):
+            if parent in line:
+                raise InputError(f"model '{parent.name}' comes after itself; check 'after' in conf/model")
+            line.insert(0, parent)
+        return line
+
+
+class Plan(ABC):
+    """Each method plans the jobs behind what it returns."""
+
+    def __init__(self, settings: RecognitionSettings, catalogue: Catalogue, work_dir: Path) -> None:
+        self.settings, self.catalogue, self.work_dir = settings, catalogue, work_dir
+
+    @abstractmethod
+    def add(self, job: Job) -> Job: ...
+
+    @abstractmethod
+    def lang(self, training: str, rescoring: LangSettings | None = None) -> Job: ...
+
+    @abstractmethod
+    def manifest(self, part: Part) -> Path: ...
+
+    @abstractmethod
+    def audio(self, part: Part) -> tuple[dict[str, Path], tuple[Path, ...]]:
+        """The enhanced folders by meeting, and the original files that they point to."""
+
+    @abstractmethod
+    def features(self, part: Part, features: str, speed: float = 1.0) -> Path: ...
+
+    @abstractmethod
+    def seconds(self, part: Part) -> float:
+        """The length of its speech; a guess in a dry run before the sets are drawn."""
+
+    def folder_of(self, frontend: str) -> Path:
+        return self.work_dir / "exp" / frontend
+
+    def model_folder(self, key: ModelKey, ending: str = "", frontend: str = "") -> Path:
+        inputs = f"{key.features}/{key.training}.{key.norm}" if key.features else f"pretrained/{key.training}"
+        return self.folder_of(frontend or key.frontend) / inputs / f"{key.name}{ending}"
+
+    def row_folder(self, row: SystemKey, ending: str) -> Path:
+        borrowed = "" if row.model.frontend == row.frontend else f".of_{row.model.frontend}"
+        return self.model_folder(row.model, borrowed + ending, row.frontend)
+
+    def decode_folder(self, row: SystemKey) -> Path:
+        return self.row_folder(row, f".decode.{row.set}.{row.decoder or row.adaptation}")
+
+    @planned_once
+    def model(self, key: ModelKey) -> Path:
+        return self.add(self.catalogue.models[key.name].training_job(self, key)).output
+
+    def trained(self, key: ModelKey) -> Path | None:
+        """A model's folder, unless it is used as it comes."""
+        return self.model(key) if self.catalogue.models[key.name].needs().training else None
+
+    @planned_once
+    def decode(self, row: SystemKey) -> Job:
+        job = self.catalogue.models[row.model.name].decoding_job(self, row)
+        return self.add(job.needing(size=job.size or 10**6))
