@@ -9,14 +9,26 @@ from farfield.errors import InputError
 # A name's module is imported on first use, as it needs numpy and more. Type checkers and editors read the imports.
 _MODULES: dict[str, str] = {
     "ArrayGeometry": "farfield.audio.geometry",
+    "Directions": "farfield.localize.localizer",
+    "EnhancedTurn": "farfield.frontend.enhancer",
+    "Enhancement": "farfield.frontend.enhancer",
+    "Enhancer": "farfield.frontend.enhancer",
+    "Localizer": "farfield.localize.localizer",
 }
 __all__ = [
     "ArrayGeometry",
+    "Directions",
+    "EnhancedTurn",
+    "Enhancement",
+    "Enhancer",
     "InputError",
+    "Localizer",
 ]
 
 if TYPE_CHECKING:
     from farfield.audio.geometry import ArrayGeometry
+    from farfield.frontend.enhancer import EnhancedTurn, Enhancement, Enhancer
+    from farfield.localize.localizer import Directions, Localizer
 else:
 
     def __getattr__(name: str) -> object:

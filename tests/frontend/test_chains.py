@@ -10,13 +10,14 @@ import pytest
 import soundfile
 from array_scenes import DELAYS, RATE, delayed, snr, talker, with_noise, write_channels
 
+from farfield import Enhancer
 from farfield.audio.geometry import load_array
 from farfield.audio.signal import Signal
 from farfield.corpus.manifests import Recording, Segment, Source, write_recordings, write_segments
 from farfield.errors import InputError
 from farfield.frontend.block import Block, SegmentBlock
 from farfield.frontend.chain import Frontend, load_frontend
-from farfield.frontend.enhance import enhance_files, enhance_meeting, enhance_samples, enhance_segments
+from farfield.frontend.enhance import enhance_meeting, enhance_samples, enhance_segments
 from farfield.frontend.enhanced import EnhancedAudio, read_delays
 from farfield.frontend.rttm import read_rttm, read_turns
 from farfield.frontend.run import FrontendRun
@@ -181,7 +182,7 @@ def test_what_a_front_end_lacks_is_said_before_any_work():
         ("ds2", SAMPLES[:4], None, "needs channel 5"),
         ("ds8", SAMPLES[:1], None, "two or more channels"),
         ("ds8", SAMPLES[:4], load_array("ami"), "8 positions"),
-        ("ds8", SAMPLES.T, None, r"\[channels, samples\]"),
+        ("ds8", SAMPLES[None], None, r"\[channels, samples\]"),
         ("ds8", SAMPLES * np.nan, None, "finite"),
         ("gss", SAMPLES, None, "--rttm"),
         ("ihm", SAMPLES, None, "whose headset"),
@@ -209,7 +210,7 @@ def test_no_input_is_overwritten(tmp_path):
         (paths, tmp_path, tmp_path / "rttm"),
     ]:
         with pytest.raises(InputError, match="name another output"):
-            enhance_files(load_frontend("sdm"), inputs, out, rttm)
+            Enhancer("sdm", rttm=rttm).write(inputs, out=out)
     assert [path.read_bytes() for path in paths] == before
 
 
@@ -217,7 +218,7 @@ def test_an_rttm_gives_a_file_a_turn_and_lists_the_failures(tmp_path):
     (tmp_path / "rttm").write_text(
         LINE.format("m", 0, "../Zoë") + LINE.format("m", 1.25, "B") + LINE.format("m", 9, "B")
     )
-    enhance_files(load_frontend("ds2"), write_channels(tmp_path, SAMPLES), tmp_path / "out", tmp_path / "rttm")
+    Enhancer("ds2").write(write_channels(tmp_path, SAMPLES), out=tmp_path / "out", turns=tmp_path / "rttm")
     lengths = {path.name: soundfile.info(path).frames for path in (tmp_path / "out").glob("*.wav")}
     assert lengths == {"___Zoë-00000000-00000500.wav": 8000, "B-00001250-00001750.wav": 4000}
     assert (tmp_path / "out/failed.txt").read_text() == "B-00009000-00009500 it starts after the audio ends\n"

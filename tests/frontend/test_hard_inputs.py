@@ -6,11 +6,12 @@ import soundfile
 from array_scenes import DELAYS, RATE, delayed, talker, with_noise, write_channels
 from scipy.signal import correlate, resample
 
+from farfield import Enhancer
 from farfield.audio.geometry import ArrayGeometry, load_array
 from farfield.corpus.manifests import Recording, Segment, Source
 from farfield.errors import InputError
 from farfield.frontend.chain import BLOCKS, block_name, load_frontend
-from farfield.frontend.enhance import enhance_files, enhance_meeting
+from farfield.frontend.enhance import enhance_meeting
 from farfield.frontend.enhanced import EnhancedAudio
 from farfield.jobs import threads
 from farfield.settings import RECIPE_DIR
@@ -189,6 +190,6 @@ def test_ch1_ch10_ch2_equals_one_file_in_the_right_order(name, tmp_path):
     (tmp_path / "rttm").write_text("SPEAKER m 1 0.125 0.625 <NA> <NA> A <NA> <NA>\n")
     array = geometry(frontend := load_frontend(name), [(0, 0, 0), (0.05, 0, 0)])
     for out, paths in {"one": [tmp_path / "all.wav"], "many": sorted(write_channels(tmp_path, samples))}.items():
-        enhance_files(frontend, paths, tmp_path / out, tmp_path / "rttm", array, "cpu")
+        Enhancer(frontend, array=array, rttm=tmp_path / "rttm", device="cpu").write(paths, out=tmp_path / out)
     one, many = (tmp_path / out / "A-00000125-00000750.wav" for out in ("one", "many"))
     assert one.read_bytes() == many.read_bytes()

@@ -6,9 +6,10 @@ import soundfile
 from array_scenes import DELAYS, RATE, by_own_clock, delayed, snr, talker, with_noise, write_channels
 from scipy.signal import resample_poly
 
+from farfield import Enhancer
 from farfield.corpus.manifests import Recording, Segment, Source
 from farfield.frontend.chain import Frontend, load_frontend
-from farfield.frontend.enhance import enhance_files, enhance_meeting, enhance_samples
+from farfield.frontend.enhance import enhance_meeting, enhance_samples
 from farfield.frontend.enhanced import EnhancedAudio
 
 CLEAN = delayed(talker(6), 0 * DELAYS)
@@ -36,7 +37,7 @@ def test_phones_of_any_rate_and_length_give_the_first_ones_time(tmp_path):
     soundfile.write(tmp_path / "a.wav", SAMPLES[0], RATE)
     soundfile.write(tmp_path / "b.flac", resample_poly(early, 3, 1), 3 * RATE)
     soundfile.write(tmp_path / "c.wav", resample_poly(SAMPLES[2:4, RATE : 5 * RATE], 441, 160, axis=1).T, 44_100)
-    enhance_files(load_frontend("ds8"), sorted(tmp_path.iterdir()), tmp_path / "out.wav")
+    Enhancer("ds8").write(sorted(tmp_path.iterdir()), out=tmp_path / "out.wav")
     found = soundfile.read(tmp_path / "out.wav")[0]
     assert len(found) == len(early)
     images = delayed(CLEAN[0], np.arange(-2, 2, 0.05))

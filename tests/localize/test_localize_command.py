@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from direction_scenes import CIRCLE, SQUARE, apart, heard, locate, voice
 from scipy.signal import fftconvolve, resample
 from typer.testing import CliRunner
 
+from farfield import Localizer
 from farfield.audio.signal import ArraySignal
 from farfield.cli.main import app
 from farfield.errors import InputError
-from farfield.localize.locate import network_scan
+from farfield.localize.localizer import network_scan
 from farfield.localize.tracks import follow
 
 TWO = with_noise(heard(voice(3), SQUARE, 300) + heard(voice(3, 1), SQUARE, 100), 25)
@@ -109,6 +111,14 @@ def test_a_network_runs_only_on_its_own_array(network, tmp_path):
         localize(tmp_path / "a.csv", "--array", tmp_path / "other.yaml", "--model", tmp_path / "model", *paths)
     with pytest.raises(InputError, match="takes 4 channels, but the audio has 3"):
         localize(tmp_path / "a.csv", "--model", tmp_path / "model", *paths[:3])
+
+
+def test_a_localizer_loads_its_network_once(network, tmp_path):
+    network.save(tmp_path / "model")
+    localizer = Localizer(model=str(tmp_path / "model"))
+    shutil.rmtree(tmp_path / "model")
+    for _ in range(2):
+        assert set(localizer(TWO, RATE).azimuths.round()) == {125}
 
 
 @pytest.mark.parametrize(

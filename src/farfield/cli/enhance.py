@@ -34,11 +34,7 @@ def enhance(
     nj: ThreadsOption = None,
 ) -> None:
     """Turn an array recording into a 16 kHz WAV as long as the input or, with --rttm, a WAV for each turn."""
-    from farfield.audio.geometry import load_array
-    from farfield.frontend.chain import load_frontend
-    from farfield.frontend.enhance import enhance_files
+    from farfield import Enhancer
 
     with writing([out], [inputs, rttm, frontend, array], _named(inputs), force):
-        enhance_files(
-            load_frontend(frontend), inputs, out, rttm, load_array(array) if array else None, device, recording
-        )
+        Enhancer(frontend, array=array, rttm=rttm, recording=recording, device=device).write(inputs, out=out)

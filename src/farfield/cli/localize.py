@@ -20,8 +20,7 @@ def localize(
     nj: ThreadsOption = None,
 ) -> None:
     """Find where the talkers are: a row of time,azimuth_deg,probability for each active source, every 0.1 s."""
-    from farfield.audio.geometry import load_array
-    from farfield.localize.locate import localize_files
+    from farfield import Localizer
 
     with writing([out, out.with_name(f"{out.stem}.png")], [inputs, array, model], "localize", force):
-        localize_files(inputs, out, load_array(array) if array else None, model, sources, tracks)
+        Localizer(array, model=model, sources=sources, tracks=tracks).write(inputs, out=out)

@@ -1,4 +1,4 @@
-"""Running a front-end on a meeting of a corpus, on audio files, or on an array in memory."""
+"""Running a front-end on a meeting of a corpus, or on samples at 16 kHz."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from farfield.audio import SAMPLE_RATE
 from farfield.audio.geometry import ArrayGeometry
-from farfield.audio.reader import MAX_AMPLITUDE, MAX_CHANNELS, FileSignal, open_audio, open_columns
-from farfield.audio.signal import ArraySignal
-from farfield.audio.writer import write_wav
+from farfield.audio.inputs import read_audio
+from farfield.audio.reader import FileSignal, open_columns
 from farfield.choices import Device
 from farfield.corpus.manifests import (
     ARRAYS,
@@ -22,14 +22,11 @@ from farfield.corpus.manifests import (
     read_segments,
 )
 from farfield.errors import InputError
-from farfield.files import protect
 from farfield.frontend.chain import Frontend, load_frontend
 from farfield.frontend.enhanced import reference_index, store_recording, store_reference, store_segments
-from farfield.frontend.rttm import read_turns
 from farfield.frontend.run import FrontendRun, check_channels
 from farfield.frontend.shard_writer import ShardWriter
 from farfield.frontend.shards import group_recordings, is_shard
-from farfield.jobs.outputs import atomic_dir
 
 log = logging.getLogger(__name__)
 
@@ -120,62 +117,26 @@ def enhance_corpus(
 def check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: ArrayGeometry | None, name: str) -> None:
     """Refuse what cannot work outside a corpus."""
     if (frontend.needs_activity or frontend.per_segment) and not has_turns:
-        raise InputError(f"front-end {frontend.name} needs to know who speaks when; give an RTTM file (--rttm)")
+        raise InputError(
+            f"front-end {frontend.name} needs to know who speaks when; give an RTTM file (--rttm) or turns"
+        )
     if frontend.uses_headsets and num_channels > 1:
         raise InputError(f"{name}: only a corpus says whose headset is which; give {frontend.name} a single channel")
     if array is not None:
         array.check_channels(num_channels, name)
 
 
-def enhance_files(
-    frontend: Frontend,
-    audio_paths: Sequence[Path],
-    out: Path,
-    rttm: Path | None = None,
-    array: ArrayGeometry | None = None,
-    device: Device = "auto",
-    recording: str | None = None,
-) -> None:
-    """Write a WAV as long as the input or, given `rttm`, a folder with a WAV for each turn of `recording` in it."""
-    audio = open_audio(audio_paths)
-    name = str(audio.paths[0]) + (f" to {audio.paths[-1].name}" if len(audio.paths) > 1 else "")
-    turns = read_turns(rttm, audio_paths, recording) if rttm else []
-    check_use(frontend, audio.num_channels, bool(turns), array, name)
-    protect([*audio_paths, rttm], out)
-    run = FrontendRun(frontend, audio, name, turns, array, device, scratch_dir=out.absolute().parent)
-    if not rttm:
-        if out.suffix.lower() != ".wav" or out.is_dir():
-            raise InputError(f"{out}: without --rttm the output is one file, whose name ends in .wav")
-        if (gain := write_wav(out, run.chunks())) != 1:
-            log.info("%s: scaled by %+.1f dB to suit 16 bits", out, 20 * np.log10(gain))
-        return
-    with atomic_dir(out) as folder:
-        failures = []
-        for segment, samples in run.segments(turns):
-            if isinstance(samples, str):
-                failures.append(f"{segment.id} {samples}\n")
-            else:
-                write_wav(folder / f"{segment.id}.wav", [samples])
-        if len(failures) == len(turns):
-            raise InputError(f"{rttm}: none of its {len(turns)} segments could be enhanced from {name}")
-        if failures:
-            (folder / "failed.txt").write_text("".join(failures), encoding="utf-8")
-            log.warning("%d of %d segments failed; see %s", len(failures), len(turns), out / "failed.txt")
+def default_frontend(num_channels: int, has_turns: bool) -> str:
+    return "sdm" if num_channels == 1 else "gss" if has_turns else "ds8"
 
 
 def _run_in_memory(
     frontend: Frontend | str, samples: np.ndarray, turns: Sequence[Segment], array: ArrayGeometry | None, device: Device
 ) -> FrontendRun:
     frontend = frontend if isinstance(frontend, Frontend) else load_frontend(frontend)
-    if samples.ndim != 2 or not samples.size or len(samples) > MAX_CHANNELS or samples.dtype.kind != "f":
-        raise InputError(
-            f"expected floating-point samples [channels, samples] of at most {MAX_CHANNELS} channels, "
-            f"not {samples.dtype} {samples.shape}"
-        )
-    if not -MAX_AMPLITUDE <= samples.min() <= samples.max() <= MAX_AMPLITUDE:
-        raise InputError(f"the samples must be finite and within {MAX_AMPLITUDE:g} of zero")
-    check_use(frontend, len(samples), bool(turns), array, "samples")
-    return FrontendRun(frontend, ArraySignal(samples), "samples", turns, array, device)
+    audio = read_audio(samples, SAMPLE_RATE)
+    check_use(frontend, audio.signal.num_channels, bool(turns), array, audio.name)
+    return FrontendRun(frontend, audio.signal, audio.name, turns, array, device)
 
 
 def enhance_samples(

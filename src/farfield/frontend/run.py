@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
 from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.signal import Selection, Signal, spool
-from farfield.choices import Device
+from farfield.choices import Device, checked_device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.frontend.block import Block, Context, SegmentBlock
@@ -53,8 +52,7 @@ class FrontendRun:
         scratch_dir: Path | None = None,
         side_dir: Path | None = None,
     ) -> None:
-        if device not in get_args(Device):
-            raise InputError(f"unknown device '{device}'; choose from {', '.join(get_args(Device))}")
+        checked_device(device)
         if frontend.needs_geometry and array is None:
             raise InputError(f"front-end {frontend.name} needs the microphones' positions; name an array file")
         check_channels(frontend, audio.channels, name)

@@ -1,10 +1,12 @@
 """Parallelism inside one job, for kernels that release the GIL."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from typing import TypeVar
@@ -23,6 +25,7 @@ def usable_cores() -> int:
 _threads = usable_cores()
 _share: Callable[[], int] | None = None
 _asked: ContextVar[int | None] = ContextVar("threads", default=None)
+_calls, _calls_lock, _after_calls = 0, threading.Lock(), ExitStack()  # of `using_threads`, in all threads
 
 
 def set_threads(count: int, share: Callable[[], int] | None = None) -> None:
@@ -38,14 +41,38 @@ def checked_threads(nj: int | None) -> int | None:
     return nj
 
 
+def limit_torch() -> None:
+    """One thread, as the order of torch's sums would follow their number. Torch must have been imported."""
+    torch = sys.modules["torch"]
+    if _calls and (before := torch.get_num_threads()) > 1:
+        _after_calls.callback(torch.set_num_threads, before)
+    torch.set_num_threads(1)
+
+
 @contextmanager
 def using_threads(nj: int | None) -> Iterator[None]:
-    """Let `ordered_map` use `nj` threads within the block, for the calling thread alone."""
+    """For a call from a user's program: `ordered_map` gets `nj` threads, and BLAS and torch one, as in a command.
+
+    The libraries get their threads back when the last such call ends.
+    """
+    from threadpoolctl import threadpool_limits
+
+    global _calls
+    with _calls_lock:
+        if not _calls:
+            _after_calls.enter_context(threadpool_limits(1, "blas"))
+        _calls += 1
     token = _asked.set(nj or _asked.get())
     try:
+        if "torch" in sys.modules:
+            limit_torch()
         yield
     finally:
         _asked.reset(token)
+        with _calls_lock:
+            _calls -= 1
+            if not _calls:
+                _after_calls.close()
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.files import atomic_file
-from farfield.localize.tracks import STEP, MapSteps, SourceTrack, blur
+from farfield.localize.tracks import STEP, MapSteps, blur
 
 _MAX_COLUMNS = 1200
 _MAX_POINTS = 50_000
@@ -28,7 +28,7 @@ class MapPicture:
         self._done += len(steps)
         return piece
 
-    def save(self, path: Path, points: SourceTrack, numbers: np.ndarray, title: str) -> None:
+    def save(self, path: Path, times: np.ndarray, azimuths: np.ndarray, numbers: np.ndarray, title: str) -> None:
         """A PNG, with the points coloured by their tracks' `numbers`."""
         from matplotlib.figure import Figure
 
@@ -44,7 +44,7 @@ class MapPicture:
         shown = slice(None, None, len(numbers) // _MAX_POINTS + 1)
         colours = np.array(["C0", "C1", "C2", "C3", "C4", "C6", "C9"])
         size = np.clip(3000 / self._steps, 3, 20)
-        axes.scatter(points.times[shown], points.azimuths[shown] % 360, size, colours[numbers[shown] % 7], linewidths=0)
+        axes.scatter(times[shown], azimuths[shown], size, colours[numbers[shown] % 7], linewidths=0)
         axes.set(xlim=(0, self._seconds), ylim=(-half, 360 + half), yticks=range(0, 361, 45), xlabel="time (s)")
         axes.set_ylabel("azimuth (degrees, counter-clockwise from +x)")
         axes.set_title(title, loc="left", parse_math=False)

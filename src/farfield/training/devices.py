@@ -7,13 +7,14 @@ import torch
 
 from farfield.choices import Device
 from farfield.jobs.gpus import choose_gpu
+from farfield.jobs.threads import limit_torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def choose_device(name: Device) -> torch.device:
-    """Also limits torch to one thread, as the order of its sums would follow their number. Use `ordered_map`."""
-    torch.set_num_threads(1)
+    """Also limits torch to one thread; use `ordered_map`."""
+    limit_torch()
     if (index := choose_gpu(name, int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else None)) is None:
         return torch.device("cpu")
     torch.cuda.set_device(index)
