@@ -16,15 +16,15 @@ def main(
     tuned: Annotated[Path | None, Option(help="what steps/fine_tune.py made, in place of the checkpoint")] = None,
     device: DeviceOption = "auto",
 ) -> None:
-    """Store a pretrained CTC model's output, for steps/decode_ctc.py, or Whisper's hypotheses."""
-    from farfield.decode.whisper import decode_whisper
+    """Store a pretrained CTC model's output, for steps/decode_ctc.py, or another model's hypotheses."""
+    from farfield.decode.written import decode_written
     from farfield.frontend.enhanced import meeting_folders
     from farfield.jobs.outputs import atomic_dir
     from farfield.neural.pretrained.ctc import emit
     from farfield.neural.pretrained.settings import load_pretrained_settings
 
     settings = load_pretrained_settings(model)
-    run = decode_whisper if settings.kind == "whisper" else emit
+    run = emit if settings.kind == "ctc" else decode_written
     with atomic_dir(out_dir) as temporary:
         run(manifest, meeting_folders(enhanced_dir), settings, tuned, device, temporary)
 

@@ -1,4 +1,4 @@
-"""Small CTC checkpoints with random weights, in Hugging Face's layout."""
+"""Small checkpoints with random weights, in Hugging Face's layout."""
 
 import json
 import string
@@ -6,7 +6,8 @@ import string
 LETTERS = [*string.ascii_lowercase, "'"]
 
 
-def tiny_parakeet(folder, **changes):
+def tiny_parakeet(folder, head="CTC", blank_bias=0, **changes):
+    """`head` is CTC, RNNT or TDT. A transducer gives more blanks with a larger `blank_bias`."""
     import tokenizers
     import torch
     import transformers
@@ -18,16 +19,27 @@ def tiny_parakeet(folder, **changes):
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2, "num_hidden_layers": 2}
     encoder = sizes | {"subsampling_conv_channels": 8} | changes
-    config = transformers.ParakeetCTCConfig(
-        vocab_size=len(pieces), pad_token_id=len(pieces) - 1, encoder_config=encoder
+    last = len(pieces) - 1
+    own = {} if head == "CTC" else {"blank_token_id": last, "decoder_hidden_size": 32}
+    config = getattr(transformers, f"Parakeet{head}Config")(
+        vocab_size=len(pieces), pad_token_id=last, encoder_config=encoder, **own
     )
     torch.manual_seed(0)
-    network = transformers.ParakeetForCTC(config)
+    network = getattr(transformers, f"ParakeetFor{head}")(config)
     for tensor in network.state_dict().values():  # biases and statistics start as zeros and ones, which hide faults
         if tensor.ndim == 1:
             tensor += 0.1 * torch.randn_like(tensor)
         elif tensor.ndim:  # large enough for the input to reach the output
             tensor.normal_(std=tensor[0].numel() ** -0.5)
+    if own:
+        network.decoder.embedding.weight.data *= 30  # so that the last token decides the next
+        network.decoder.decoder_projector.weight.data *= 40
+        network.joint.head.weight.data -= network.joint.head.weight.data.mean(1, keepdim=True)
+        network.joint.head.bias.data[last] += blank_bias
+        durations = list(range(len(pieces), network.joint.head.out_features)) or None
+        network.generation_config = transformers.GenerationConfig(
+            decoder_start_token_id=last, pad_token_id=last, suppress_tokens=durations
+        )
     network.save_pretrained(folder)
     transformers.ParakeetTokenizer(tokenizer_object=backend, unk_token="<unk>", pad_token="<pad>").save_pretrained(
         folder

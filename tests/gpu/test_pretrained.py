@@ -42,9 +42,16 @@ def test_fine_tuning(checkpoint, gpu, run, tmp_path):
     assert np.abs(found - wanted).mean() < 0.5 * np.abs(before - wanted).mean()  # dropout draws differently
 
 
-def test_whisper(gpu, tmp_path):
+@pytest.mark.parametrize("kind", ["whisper", "transducer"])
+def test_a_model_that_writes(gpu, tmp_path, kind):
     pytest.importorskip("transformers", minversion="5")
-    whisper, folder = pytest.importorskip("farfield.neural.pretrained.whisper").Whisper, tiny_whisper(tmp_path)
-    found, wanted = (whisper(folder, "float32", device).words(SOUND)[1] for device in (gpu, "cpu"))
-    assert [word[0] for word in found] == [word[0] for word in wanted] != []
-    assert whisper(folder, "auto", gpu).words(SOUND)[1]
+    load_writer = pytest.importorskip("farfield.decode.written").load_writer
+    folder = tiny_whisper(tmp_path) if kind == "whisper" else tiny_parakeet(tmp_path, "TDT", scale_input=False)
+    segment = Segment("s", "m", "a", 0, len(SOUND), "")
+
+    def words(precision, device):
+        written, _ = load_writer(folder, precision, device, None).write([segment], lambda _: SOUND)
+        return [word.text for word in written[segment]]
+
+    assert words("float32", gpu) == words("float32", "cpu") != []
+    assert words("auto", gpu)

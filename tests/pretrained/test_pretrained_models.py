@@ -14,7 +14,7 @@ from tiny_checkpoints import tiny_parakeet, tiny_wav2vec2
 from farfield.corpus.manifests import Segment, write_segments
 from farfield.decode.ctc_greedy import greedy_words
 from farfield.decode.hypotheses import read_hypotheses
-from farfield.decode.whisper import decode_whisper
+from farfield.decode.written import decode_written
 from farfield.errors import InputError
 from farfield.frontend.enhanced import store_recording
 from farfield.jobs import threads
@@ -168,10 +168,12 @@ def test_whisper_gives_the_references_words_with_times(real_data, tmp_path):
     end = len(samples) / SECOND
     job = corpus(tmp_path, samples, [(1, end, ""), (0, 1, ""), (end + 1, end + 2, "")])
     settings = PretrainedSettings(checkpoint="openai/whisper-tiny")
-    heard = read_hypotheses(run(decode_whisper, *job, settings, None, "cpu", tmp_path / "out"))
+    heard = read_hypotheses(run(decode_written, *job, settings, None, "cpu", tmp_path / "out"))
     assert (heard["s1"], heard["s2"]) == ([], None)
     assert sum(word.text in truth for word in heard["s0"]) >= 0.8 * len(truth)
-    times = [time for word in heard["s0"] for time in word[1:]]
+    written = " ".join(word.written for word in heard["s0"])
+    assert written.startswith("Mr. Quilter is") and written.endswith(".") and heard["s0"][0].text == "mister"
+    times = [time for word in heard["s0"] for time in word[1:3]]
     assert times == sorted(times) and times[0] > 2.7 * SECOND and len(samples) - SECOND < times[-1] <= len(samples)
 
 

@@ -377,7 +377,7 @@ def test_quiet_reverberant_and_overlapped_speech_is_a_voice(real_data):
 
 
 def test_whisper_keeps_german_german(tmp_path):
-    from farfield.neural.pretrained.whisper import language_code
+    from farfield.neural.pretrained.languages import language_code
 
     sounds = (
         "ɡˈuːtən mˈɔɾɡən mˈaɪnə dˈɑːmən ʊnt hˈɛrən viːɾ hˈɑːbən hˈɔɪtə ˈaɪnə vˈɪçtɪɡə frˈɑːɡə ʊnt ɪç bɪn nˈɪçt zˈɪçɐ"  # noqa: RUF001

@@ -12,11 +12,16 @@ FILE_NAME = "hypotheses.json"
 
 
 class Word(NamedTuple):
-    """Times are samples from the start of the meeting."""
+    """A word as it is scored. Times are samples from the start of the meeting.
+
+    `written` has its case, digits and punctuation, from a model that gives them. Where one written word stands for
+    several, as `$12` does, the first carries it and the others have an empty one.
+    """
 
     text: str
     start: int
     end: int
+    written: str | None = None
 
 
 # By segment id. None marks a segment that failed; an empty list, one in which nothing was heard.
@@ -34,7 +39,11 @@ def equal_spans(start: int, end: int, count: int) -> list[tuple[int, int]]:
 
 
 def write_hypotheses(decode_dir: Path, hypotheses: Hypotheses) -> None:
-    write_record(decode_dir / FILE_NAME, FORMAT_VERSION, {"segments": hypotheses})
+    stored = {
+        name: None if words is None else [word[:3] if word.written is None else word for word in words]
+        for name, words in hypotheses.items()
+    }
+    write_record(decode_dir / FILE_NAME, FORMAT_VERSION, {"segments": stored})
 
 
 def read_hypotheses(decode_dir: Path) -> Hypotheses:

@@ -6,6 +6,7 @@ from typing import Self
 from farfield.choices import Device
 from farfield.jobs.job import Job
 from farfield.neural.pretrained.checkpoint import kind_of, locate
+from farfield.neural.pretrained.languages import language_code
 from farfield.neural.pretrained.settings import PretrainedSettings
 from farfield.recognisers import steps
 from farfield.recognisers.ctc import CtcRecogniser, load_reader
@@ -21,18 +22,15 @@ class Pretrained(PretrainedSettings, CtcRecogniser):
     def speaking(self, language: str) -> Self:
         if self.kind == "ctc":
             return super().speaking(language)
-        from farfield.neural.pretrained.whisper import language_code
-
         return self.model_copy(update={"language": language_code(locate(self.checkpoint), language)})
 
     def load(self, folder: Path | None, device: Device) -> Recognise:
-        from farfield.decode.whisper import recognise_whisper
+        from farfield.decode.written import load_writer, recognise_written
         from farfield.neural.pretrained.ctc import CtcModel
-        from farfield.neural.pretrained.whisper import Whisper
 
-        if kind_of(checkpoint := locate(str(folder or self.checkpoint))) == "whisper":
-            whisper = Whisper(checkpoint, self.precision, device, self.language)
-            return lambda utterances: recognise_whisper(whisper, utterances.segments, utterances.read_one)
+        if kind_of(checkpoint := locate(str(folder or self.checkpoint))) != "ctc":
+            writer = load_writer(checkpoint, self.precision, device, self.language)
+            return lambda utterances: recognise_written(writer, utterances.segments, utterances.read_one)[0]
         model = CtcModel(checkpoint, self.precision, device)
         read = load_reader(folder, model.units, model.frame_shift)
         return lambda utterances: read(model.log_probs((segment, samples[0]) for segment, samples in utterances))
@@ -45,7 +43,7 @@ class Pretrained(PretrainedSettings, CtcRecogniser):
 
     def emitting_job(self, plan: Plan, row: SystemKey, part: Part, output: Path) -> Job:
         (enhanced, originals), tuned = plan.audio(part), plan.trained(row.model)
-        step = steps.EMIT_PRETRAINED if self.kind == "ctc" else steps.DECODE_WHISPER
+        step = steps.EMIT_PRETRAINED if self.kind == "ctc" else steps.DECODE_WRITTEN
         job = step(plan.manifest(part), enhanced, self.without_decoding(), tuned, plan.settings.device, out_dir=output)
         return job.needing(reads=(*originals, *self.input_files()))
 

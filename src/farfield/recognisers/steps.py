@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import farfield.decode.gmm
     import farfield.decode.graph
     import farfield.decode.hybrid
-    import farfield.decode.whisper
+    import farfield.decode.written
     import farfield.gmm.train
     import farfield.neural.conformer
     import farfield.neural.hybrid
@@ -33,4 +33,4 @@ EMIT_PRETRAINED = Step.of(farfield.neural.pretrained.ctc.emit, 1, "decode", gpu=
 MAKE_CTC_GRAPH = Step.of(farfield.decode.ctc_graph.make_ctc_graph, 1, "decode")
 DECODE_CTC = Step.of(farfield.decode.ctc.decode_ctc, 1, "decode")
 DECODE_K2 = replace(DECODE_CTC, gpu=True)
-DECODE_WHISPER = Step.of(farfield.decode.whisper.decode_whisper, 2, "decode", gpu=True)
+DECODE_WRITTEN = Step.of(farfield.decode.written.decode_written, 1, "decode", gpu=True)

@@ -1,8 +1,8 @@
 """A front-end's output as a pretrained model hears it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,13 @@ from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.frontend.enhanced import CorpusAudio
+from farfield.jobs.threads import ordered_map
+from farfield.neural.pretrained.writer import with_audio
 
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+_BATCH_SAMPLES = {"cpu": 30 * SAMPLE_RATE, "cuda": 600 * SAMPLE_RATE}  # a CPU gains no more from larger ones
 _SHORTEST = SAMPLE_RATE // 10  # a shorter input has no variance to be normalised by, or no frame at all
 _PEAKS = (0.1, 1.0)  # quieter audio sinks under the floor that the models add before their logarithm
 
@@ -33,7 +39,7 @@ class SegmentAudio:
         return streams[0]
 
     def usable(self, segments: Iterable[Segment]) -> Iterator[tuple[Segment, np.ndarray]]:
-        return ((segment, samples) for segment in segments if (samples := self.read(segment)) is not None)
+        return with_audio(segments, self.read)
 
 
 def model_inputs(extractor: Any, samples: np.ndarray, **options: Any) -> Any:
@@ -41,3 +47,33 @@ def model_inputs(extractor: Any, samples: np.ndarray, **options: Any) -> Any:
     peak = float(np.abs(samples).max()) or 1.0
     samples = np.pad(samples * np.float32(np.clip(peak, *_PEAKS) / peak), (0, max(_SHORTEST - len(samples), 0)))
     return extractor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt", **options)
+
+
+def calibration_sound() -> np.ndarray:
+    """Four seconds of noise whose spectrum changes as fast as that of speech. It calibrates as well as speech does."""
+    rng = np.random.default_rng(0)
+    bands = np.linspace(0, 9, 641) ** 0.5 * 3  # the low ones are narrower
+    envelopes = np.exp([np.interp(bands, np.arange(10), 1.5 * rng.normal(size=10)) for _ in range(50)])
+    return np.fft.irfft(envelopes * np.fft.rfft(rng.normal(size=(50, 1280)))).ravel().astype(np.float32)
+
+
+def _batches(utterances: Iterable[tuple[Key, np.ndarray]], samples: int) -> Iterator[list[tuple[Key, np.ndarray]]]:
+    batch, size = [], 0
+    for utterance in utterances:
+        batch.append(utterance)
+        if (size := size + len(utterance[1])) >= samples:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def in_batches(
+    run: Callable[[list[tuple[Key, np.ndarray]]], list[Result]],
+    utterances: Iterable[tuple[Key, np.ndarray]],
+    device_type: str,
+) -> Iterator[Result]:
+    """What `run` gives for each utterance, in order. A batch has one thread, so their number changes nothing."""
+    batches = _batches(utterances, _BATCH_SAMPLES[device_type])
+    for results in (ordered_map if device_type == "cpu" else map)(run, batches):
+        yield from results

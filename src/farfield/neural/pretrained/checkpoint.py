@@ -10,8 +10,9 @@ from farfield.audio import SAMPLE_RATE
 from farfield.errors import InputError
 from farfield.files import read_text
 
-Kind = Literal["ctc", "whisper"]
+Kind = Literal["ctc", "transducer", "whisper"]
 
+_KINDS: dict[str, Kind] = {"whisper": "whisper", "parakeet_tdt": "transducer", "parakeet_rnnt": "transducer"}
 _PATTERNS = ("*.json", "merges.txt", "model.safetensors", "model-*.safetensors")
 _NEEDED = (  # one file of each line
     ("config.json",),
@@ -67,7 +68,7 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def kind_of(folder: Path) -> Kind:
-    return "whisper" if read_config(folder).get("model_type") == "whisper" else "ctc"
+    return _KINDS.get(str(read_config(folder).get("model_type")), "ctc")
 
 
 @contextmanager

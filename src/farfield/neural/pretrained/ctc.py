@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from farfield.audio import SAMPLE_RATE
 from farfield.choices import Device
 from farfield.corpus.manifests import read_segments
-from farfield.jobs.threads import ordered_map
 from farfield.lang.subwords import Units
 from farfield.neural.emissions import write_emissions
 from farfield.neural.pretrained import parakeet
-from farfield.neural.pretrained.audio import SegmentAudio, model_inputs
+from farfield.neural.pretrained.audio import Key, SegmentAudio, calibration_sound, in_batches, model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors, locate, read_config, reading
 from farfield.neural.pretrained.linear import choose_precision, replace_linears, uncalled_linears
 from farfield.neural.pretrained.settings import PretrainedSettings
@@ -23,9 +21,6 @@ from farfield.training.devices import choose_device
 
 logger = logging.getLogger(__name__)
 
-Key = TypeVar("Key")
-
-_BATCH_SAMPLES = {"cpu": 30 * SAMPLE_RATE, "cuda": 600 * SAMPLE_RATE}  # a CPU gains no more from larger ones
 _PROBE = 12_800  # samples: a multiple of every usual frame shift
 
 
@@ -44,14 +39,6 @@ def measure_grid(network: Any, extractor: Any) -> FrameGrid:
     inputs = (model_inputs(extractor, np.zeros(length - 1, np.float32)) for length in (_PROBE, 2 * _PROBE))
     short, long = (network(**one).logits.shape[1] for one in inputs)
     return FrameGrid(round(_PROBE / (long - short)), 2 * short - long)
-
-
-def _calibration_sound() -> np.ndarray:
-    """Four seconds of noise whose spectrum changes as fast as that of speech. It calibrates as well as speech does."""
-    rng = np.random.default_rng(0)
-    bands = np.linspace(0, 9, 641) ** 0.5 * 3  # the low ones are narrower
-    envelopes = np.exp([np.interp(bands, np.arange(10), 1.5 * rng.normal(size=10)) for _ in range(50)])
-    return np.fft.irfft(envelopes * np.fft.rfft(rng.normal(size=(50, 1280)))).ravel().astype(np.float32)
 
 
 def units_of(folder: Path, tokenizer: Any) -> Units:
@@ -78,7 +65,7 @@ class CtcModel:
             replace_linears(self._network.to(self._device), self.precision, spared)
         self.units = units_of(folder, tokenizer)
         if self.precision == "int8":
-            self._run([(None, _calibration_sound())])
+            self._run([(None, calibration_sound())])
 
     @torch.inference_mode()
     def _run(self, batch: Sequence[tuple[Key, np.ndarray]]) -> list[tuple[Key, np.ndarray]]:
@@ -89,20 +76,9 @@ class CtcModel:
             logits = [self._network(**one).logits[0] for one in inputs]
         return [(key, one.log_softmax(-1).cpu().numpy()) for (key, _), one in zip(batch, logits, strict=True)]
 
-    def _batches(self, utterances: Iterable[tuple[Key, np.ndarray]]) -> Iterator[list[tuple[Key, np.ndarray]]]:
-        batch, size = [], 0
-        for utterance in utterances:
-            batch.append(utterance)
-            if (size := size + len(utterance[1])) >= _BATCH_SAMPLES[self._device.type]:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
-
     def log_probs(self, utterances: Iterable[tuple[Key, np.ndarray]]) -> Iterator[tuple[Key, np.ndarray]]:
-        """Each utterance's [frames, units], in order. Each batch has one thread, so their number changes nothing."""
-        for results in (ordered_map if self._device.type == "cpu" else map)(self._run, self._batches(utterances)):
-            yield from results
+        """Each utterance's [frames, units], in order."""
+        return in_batches(self._run, utterances, self._device.type)
 
 
 def emit(

@@ -17,6 +17,7 @@ from farfield.neural.pretrained.linear import fast_linear
 
 SUBSAMPLING = 8
 _EPSILON = 1e-5  # torch's default, in layer and batch normalisation
+_OUTPUT_LAYERS = {"parakeet_ctc": "ctc_head", "parakeet_rnnt": "encoder_projector", "parakeet_tdt": "encoder_projector"}
 _ASSUMED = {
     "hidden_act": "silu",
     "subsampler_hidden_act": "relu",
@@ -30,21 +31,26 @@ def is_supported(folder: Path, config: dict[str, Any]) -> bool:
     """Whether a checkpoint has the layout that is written out here."""
     encoder = config.get("encoder_config") or {}
     usual = all(encoder.get(key, value) == value for key, value in _ASSUMED.items())
-    return config.get("model_type") == "parakeet_ctc" and usual and (folder / "model.safetensors").is_file()
+    return config.get("model_type") in _OUTPUT_LAYERS and usual and (folder / "model.safetensors").is_file()
 
 
-class _Weights:
+class Weights:
     """The tensors whose names start with a prefix, and the layers that they make."""
 
     def __init__(self, path: Path, prefix: str, precision: str, device: torch.device) -> None:
-        self._precision = precision
+        self._precision, self._prefix = precision, prefix
         with safe_open(path, "pt") as file:
             names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
             self._tensors = {name[len(prefix) :]: file.get_tensor(name).to(device, torch.float32) for name in names}
 
     def __getitem__(self, name: str) -> Tensor:
         """A copy, so that the file's pages are released with this object."""
-        return self._tensors[name].clone()
+        return self._stored(name).clone()
+
+    def _stored(self, name: str) -> Tensor:
+        if name not in self._tensors:
+            raise KeyError(self._prefix + name)
+        return self._tensors[name]
 
     def pair(self, name: str) -> tuple[Tensor, Tensor]:
         weight = self[f"{name}.weight"]
@@ -52,7 +58,7 @@ class _Weights:
 
     def linear(self, name: str, precision: str | None = None) -> nn.Module:
         """Also of a convolution of width one."""
-        weight, bias = self._tensors[f"{name}.weight"], self._tensors.get(f"{name}.bias")
+        weight, bias = self._stored(f"{name}.weight"), self._tensors.get(f"{name}.bias")
         return fast_linear(weight.flatten(1), None if bias is None else bias.clone(), precision or self._precision)
 
     def norm(self, name: str) -> Callable[[Tensor], Tensor]:
@@ -61,7 +67,7 @@ class _Weights:
 
 
 class _Subsampling:
-    def __init__(self, weights: _Weights) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._first, *self._rest = (weights.pair(f"layers.{index}") for index in (0, 2, 3, 5, 6))
         self._out = weights.linear("linear", "float32")
 
@@ -76,7 +82,7 @@ class _Subsampling:
 
 
 class _Attention:
-    def __init__(self, weights: _Weights) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._norm = weights.norm("norm_self_att")
         self._query, self._key, self._value, self._out, self._relative = (
             weights.linear(f"self_attn.{name}_proj") for name in ("q", "k", "v", "o", "relative_k")
@@ -115,7 +121,7 @@ def _sinusoids(reach: int, width: int, device: torch.device) -> Tensor:
 
 
 class _Convolution:
-    def __init__(self, weights: _Weights) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._norm = weights.norm("norm_conv")
         self._widen, self._out = weights.linear("conv.pointwise_conv1"), weights.linear("conv.pointwise_conv2")
         (taps, bias), (gain, shift) = weights.pair("conv.depthwise_conv"), weights.pair("conv.norm")
@@ -134,13 +140,13 @@ class _Convolution:
         return self._out(functional.silu(x.index_select(0, rows), inplace=True))
 
 
-def _feed_forward(weights: _Weights, name: str) -> Callable[[Tensor], Tensor]:
+def _feed_forward(weights: Weights, name: str) -> Callable[[Tensor], Tensor]:
     norm, up, down = weights.norm(f"norm_{name}"), weights.linear(f"{name}.linear1"), weights.linear(f"{name}.linear2")
     return lambda x: down(functional.silu(up(norm(x)), inplace=True))
 
 
 class _Block:
-    def __init__(self, weights: _Weights) -> None:
+    def __init__(self, weights: Weights) -> None:
         self._before, self._after = _feed_forward(weights, "feed_forward1"), _feed_forward(weights, "feed_forward2")
         self._attention, self._convolution = _Attention(weights), _Convolution(weights)
         self._norm = weights.norm("norm_out")
@@ -154,17 +160,17 @@ class _Block:
 
 class Parakeet:
     def __init__(self, folder: Path, config: dict[str, Any], precision: str, device: torch.device) -> None:
-        def weights(prefix: str) -> _Weights:
-            return _Weights(folder / "model.safetensors", prefix, precision, device)
+        def weights(prefix: str) -> Weights:
+            return Weights(folder / "model.safetensors", prefix, precision, device)
 
         encoder = config["encoder_config"]
         self._scale = encoder["hidden_size"] ** 0.5 if encoder.get("scale_input", True) else 1.0
         self._subsample = _Subsampling(weights("encoder.subsampling."))
         self._blocks = [_Block(weights(f"encoder.layers.{index}.")) for index in range(encoder["num_hidden_layers"])]
-        self._head = weights("ctc_").linear("head", "float32")
+        self._head = weights(_OUTPUT_LAYERS[config["model_type"]]).linear("", "float32")
 
     def __call__(self, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
-        """Features [frames, mel bins] of each utterance, to its logits [frames / 8, units]."""
+        """Each utterance's [frames, mel bins] to [frames / 8, outputs]: logits, or a joint network's input."""
         pieces = [self._subsample(features) for features in utterances]
         x, lengths = torch.cat(pieces).mul_(self._scale), [len(piece) for piece in pieces]
         for block in self._blocks:

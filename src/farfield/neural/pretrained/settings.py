@@ -1,5 +1,6 @@
 """Which checkpoint recognises, and how. This module imports no torch."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,6 +12,8 @@ from farfield.settings import Settings, find_conf, load_settings
 from farfield.training.settings import TrainingSettings
 
 Precision = Literal["auto", "float32", "bfloat16", "int8"]
+
+_SIGNS = {"whisper": "whisper", r"[-_/](tdt|rnnt)\b": "transducer"}  # in a name on the hub
 
 
 class FineTuneSettings(TrainingSettings):
@@ -27,7 +30,7 @@ class PretrainedSettings(Settings):
     decoder: Decoder = "greedy"
     fine_tune: FineTuneSettings | None = None
     precision: Precision = "auto"  # of inference
-    language: str | None = None  # that Whisper hears, such as de; None: it is detected
+    language: str | None = None  # that Whisper or a transducer hears, such as de; None: it is detected
 
     @field_validator("language", mode="before")
     @classmethod
@@ -41,14 +44,16 @@ class PretrainedSettings(Settings):
             return given
         if (Path(name) / "config.json").is_file():
             return {"kind": kind_of(Path(name))} | given
-        return {"kind": "whisper" if "whisper" in name.lower() else "ctc"} | given
+        return {"kind": next((kind for sign, kind in _SIGNS.items() if re.search(sign, name.lower())), "ctc")} | given
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if self.kind == "whisper" and (self.fine_tune or self.decoder != "greedy" or self.precision == "int8"):
-            raise ValueError("'fine_tune', the decoders hlg and k2, and int8 are for CTC models, not for Whisper")
-        if self.kind != "whisper" and self.language:
-            raise ValueError("'language' is for Whisper; a CTC model knows only the language of its training")
+        if self.kind != "ctc" and (self.fine_tune or self.decoder != "greedy"):
+            raise ValueError(f"'fine_tune' and the decoders hlg and k2 are for CTC models, not for a {self.kind} model")
+        if self.kind == "whisper" and self.precision == "int8":
+            raise ValueError("precision int8 is for CTC models and transducers, not for Whisper")
+        if self.kind == "ctc" and self.language:
+            raise ValueError("'language' is not for a CTC model, which knows only the language of its training")
         return self
 
     def input_files(self) -> list[Path]:

@@ -1,7 +1,7 @@
 """Running a Whisper checkpoint on up to 30 s of speech, for words and their times."""
 
-import json
-from collections.abc import Iterable
+import heapq
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,36 +11,21 @@ import torch
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.choices import Device
-from farfield.errors import InputError
-from farfield.files import read_text
+from farfield.corpus.manifests import Segment
+from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.audio import model_inputs
-from farfield.neural.pretrained.checkpoint import load_network, load_processors, reading
+from farfield.neural.pretrained.checkpoint import load_network, load_processors
+from farfield.neural.pretrained.languages import language_code
 from farfield.neural.pretrained.linear import choose_precision, replace_linears
-from farfield.settings import suggest
+from farfield.neural.pretrained.writer import LEAST_TO_SWITCH, Read, Written, with_audio
 from farfield.training.devices import choose_device
 
 # More than anyone says; a model that loops is stopped here. Some scripts take several tokens a letter.
 _SPARE_TOKENS, _ENGLISH_TOKENS_A_SECOND, _TOKENS_A_SECOND = 6, 10, 30
-# A short remark is often taken for another language, so only a longer and clear one departs from the usual language.
-_LEAST_TO_SWITCH, _SURE, _RULED_OUT = 3 * SAMPLE_RATE, 0.9, 0.02
+_SEGMENTS_FOR_LANGUAGE = 5
+_SURE, _RULED_OUT = 0.9, 0.02  # the probabilities of another language and of the usual one, for a segment to switch
 _USUAL_TOKEN = 0.3  # seconds
 _LONGEST_TOKEN = 0.6  # seconds; Whisper tells only where a token ends, so a pause before it would count as its own
-
-
-def language_code(folder: Path, language: str | None) -> str | None:
-    """The checkpoint's code for `de`, `de-AT` or `German`."""
-    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
-
-    if language is None:
-        return None
-    with reading(folder):
-        generation = json.loads(read_text(folder / "generation_config.json"))
-    known = [token.strip("<|>") for token in generation["lang_to_id"]] if generation.get("is_multilingual") else ["en"]
-    code = TO_LANGUAGE_CODE.get(language.lower(), language.lower().replace("_", "-").partition("-")[0])
-    if code not in known:
-        names = [*known, *(name for name, one in TO_LANGUAGE_CODE.items() if one in known)]
-        raise InputError(f"this Whisper model does not know the language '{language}'; {suggest(language, names)}")
-    return str(code)
 
 
 class Whisper:
@@ -60,7 +45,7 @@ class Whisper:
             generation.alignment_heads = list(product(layers, range(config.decoder_attention_heads)))
         tokens = generation.lang_to_id if getattr(generation, "is_multilingual", False) else {}
         self._language_tokens = {name.strip("<|>"): token for name, token in tokens.items()}
-        self.language = language_code(folder, language) or "en"
+        self._language = language_code(folder, language) or "en"
         self._detects = bool(tokens) and language is None
 
     def _encoded(self, samples: np.ndarray) -> tuple[Any, torch.Tensor]:
@@ -76,26 +61,27 @@ class Whisper:
         return dict(zip(self._language_tokens, shares, strict=True))
 
     @torch.inference_mode()
-    def detect_language(self, utterances: Iterable[np.ndarray]) -> None:
-        """Unless one was given, take for usual the language that most of this speech is in."""
-        totals = dict.fromkeys([self.language, *self._language_tokens], 0.0)
-        for samples in utterances if self._detects else ():
+    def _usual_language(self, segments: Sequence[Segment], read: Read) -> str:
+        """Unless one was given, the language that most of the longest segments' speech is in."""
+        totals = dict.fromkeys([self._language, *self._language_tokens], 0.0)
+        longest = heapq.nlargest(_SEGMENTS_FOR_LANGUAGE, segments, key=lambda segment: segment.end - segment.start)
+        for _, samples in with_audio(longest, read) if self._detects else ():
             for language, share in self._languages(self._encoded(samples)[0]).items():
                 totals[language] += share * len(samples)
-        self.language = max(totals, key=totals.__getitem__)
+        return max(totals, key=totals.__getitem__)
 
-    def _language_of(self, encoded: Any, length: int) -> str:
-        if not self._detects or length < _LEAST_TO_SWITCH:
-            return self.language
+    def _language_of(self, encoded: Any, length: int, usual: str) -> str:
+        if not self._detects or length < LEAST_TO_SWITCH:
+            return usual
         shares = self._languages(encoded)
         best = max(shares, key=shares.__getitem__)
-        return best if shares[best] > _SURE and shares[self.language] < _RULED_OUT else self.language
+        return best if shares[best] > _SURE and shares[usual] < _RULED_OUT else usual
 
     @torch.inference_mode()
-    def _tokens(self, samples: np.ndarray) -> tuple[str, list[int], list[float]]:
+    def _tokens(self, samples: np.ndarray, usual: str) -> tuple[str, list[int], list[float]]:
         """The language, the tokens, and the second at which each ends."""
         encoded, mask = self._encoded(samples)
-        language = self._language_of(encoded, len(samples))
+        language = self._language_of(encoded, len(samples), usual)
         rate = _ENGLISH_TOKENS_A_SECOND if language == "en" else _TOKENS_A_SECOND
         result = self._network.generate(
             encoder_outputs=encoded,
@@ -109,11 +95,10 @@ class Whisper:
         )
         return language, result["sequences"][0].tolist(), result["token_timestamps"][0].tolist()
 
-    def words(self, samples: np.ndarray) -> tuple[str, list[tuple[str, int, int]]]:
-        """The language, and each word as Whisper writes it, with its first and last sample."""
+    def _words(self, samples: np.ndarray, usual: str) -> list[Written]:
         if not samples.any():
-            return self.language, []
-        language, tokens, ends = self._tokens(samples)
+            return []
+        language, tokens, ends = self._tokens(samples, usual)
         groups: list[list[int]] = []
         for index, token in enumerate(tokens):
             if token < self._tokenizer.eos_token_id:  # the rest are Whisper's special tokens
@@ -127,5 +112,13 @@ class Whisper:
             start = max(ends[group[0] - 1], ends[group[0]] - _LONGEST_TOKEN)
             spoken = [index for index in group if any(map(str.isalnum, self._tokenizer.decode([tokens[index]])))]
             text = self._tokenizer.decode([tokens[index] for index in group]).strip()
-            words.append((text, to_samples(start), to_samples(ends[(spoken or group)[-1]])))
-        return language, words
+            words.append(Written(text, to_samples(start), to_samples(ends[(spoken or group)[-1]]), language == "en"))
+        return words
+
+    def write(self, segments: Sequence[Segment], read: Read) -> tuple[dict[Segment, list[Written]], str]:
+        usual = self._usual_language(segments, read)
+
+        def run(utterance: tuple[Segment, np.ndarray]) -> tuple[Segment, list[Written]]:
+            return utterance[0], self._words(utterance[1], usual)
+
+        return dict((ordered_map if self.device.type == "cpu" else map)(run, with_audio(segments, read))), usual
