@@ -1,4 +1,7 @@
-"""Forced alignment of frames with known words."""
+"""Forced alignment of frames with known words.
+
+A Viterbi search with a beam, which scores the mixtures a block of frames at a time.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -7,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from farfield.gmm.likelihood import BLOCK, Block, Observations, load_block, new_block, score_pdfs
+from farfield.gmm.likelihood import BLOCK, BlockMemory, Observations, load_block, new_block, score_pdfs
 from farfield.gmm.mixtures import Mixtures, Packed
 from farfield.gmm.state_graph import END, StateGraph, Topology, expand
 from farfield.gmm.tree import STATES, phone_starts
@@ -90,7 +93,7 @@ def _viterbi(
     observations: Observations,
     begin: int,
     beam: float,
-    block: Block,
+    block: BlockMemory,
     tokens: np.ndarray,
     slot: np.ndarray,
     labels: np.ndarray,

@@ -1,4 +1,7 @@
-"""Log-likelihoods of pdfs for a block of frames at a time, shared by alignment and decoding."""
+"""Log-likelihoods of pdfs for a block of frames at a time, shared by alignment and decoding.
+
+Frames are the last axis of the working memory, so that one vector holds the same term of 16 frames.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise, starmap
@@ -7,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from farfield.gmm.lanes import WIDTH, aligned_zeros, exp, load, log, maximum, splat, store
 from farfield.gmm.mixtures import GAUSSIANS_AT_ONCE, Packed
 from farfield.gmm.tree import SILENCE_PDFS
 from farfield.jobs.processor import HAS_AVX512
+from farfield.vectors import WIDTH, aligned_zeros, exp, load, log, maximum, splat, store
 
 BLOCK = 2 * WIDTH  # frames
 _PIECE = 4 * BLOCK  # frames whose scores stay in the second-level cache until they are searched
@@ -45,8 +48,8 @@ def scored(scores: np.ndarray) -> Observations:
     return Observations(nothing, nothing, 0.0, np.ascontiguousarray(scores, np.float32))
 
 
-class Block(NamedTuple):
-    """Working memory for one block of frames. All arrays are flat, with the frames as the last axis."""
+class BlockMemory(NamedTuple):
+    """Working memory for one block of frames. All arrays are flat."""
 
     speech: np.ndarray  # [2 * dimension, BLOCK]
     silence: np.ndarray
@@ -55,8 +58,8 @@ class Block(NamedTuple):
 
 
 @njit(cache=True)
-def new_block(model: Packed, dimension: int) -> Block:
-    return Block(
+def new_block(model: Packed, dimension: int) -> BlockMemory:
+    return BlockMemory(
         aligned_zeros(2 * dimension * BLOCK),
         aligned_zeros(2 * dimension * BLOCK),
         aligned_zeros(min(len(model.constant), _PDFS_AT_ONCE * _largest_mixture(model) + GAUSSIANS_AT_ONCE) * BLOCK),
@@ -83,7 +86,7 @@ def _transpose_moments(frames: np.ndarray, start: int, end: int, moments: np.nda
 
 
 @njit(cache=True)
-def load_block(observations: Observations, start: int, end: int, block: Block) -> None:
+def load_block(observations: Observations, start: int, end: int, block: BlockMemory) -> None:
     """Take the frames from `start`, as far as the block or `end` allows."""
     _transpose_moments(observations.speech, start, end, block.speech)
     _transpose_moments(observations.silence, start, end, block.silence)
@@ -123,7 +126,7 @@ def _log_sum(scores: np.ndarray, begin: int, end: int) -> Any:
 
 
 @njit(cache=True)
-def score_pdfs(model: Packed, begin: int, end: int, silence_bonus: float, block: Block) -> None:
+def score_pdfs(model: Packed, begin: int, end: int, silence_bonus: float, block: BlockMemory) -> None:
     """Fill `block.scores` for pdfs `begin:end`."""
     while begin < end:
         silent = begin < SILENCE_PDFS
@@ -139,7 +142,7 @@ def score_pdfs(model: Packed, begin: int, end: int, silence_bonus: float, block:
 
 
 @njit(cache=True, nogil=True)
-def _score_frames(model: Packed, observations: Observations, begin: int, end: int, block: Block) -> np.ndarray:
+def _score_frames(model: Packed, observations: Observations, begin: int, end: int, block: BlockMemory) -> np.ndarray:
     pdfs = len(model.log_stay)
     scores = np.empty((end - begin, pdfs), np.float32)
     for start in range(begin, end, BLOCK):

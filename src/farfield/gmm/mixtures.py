@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farfield.gmm.lanes import WIDTH
+from farfield.vectors import WIDTH
 
 GAUSSIANS_AT_ONCE = 4  # what the likelihood kernel reads in one step
 _VARIANCE_FLOOR = 0.01  # of the variance of all frames

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from farfield.gmm.lanes import WIDTH, aligned_zeros, load, splat, store, total
 from farfield.gmm.mixtures import Mixtures, Packed, Statistics, moment_width
+from farfield.vectors import WIDTH, aligned_zeros, load, splat, store, total
 
 PRUNE = 7.0  # a Gaussian this many nats behind the best of its state gets no share of the frame
 
