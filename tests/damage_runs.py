@@ -20,7 +20,7 @@ from farfield.cli.script import run_script
 from farfield.files import read_record
 from farfield.jobs.backends import Local
 from farfield.jobs.contents import content_of
-from farfield.jobs.outputs import STAMP, read_stamp
+from farfield.jobs.outputs import RUNTIME, STAMP, read_stamp
 from farfield.jobs.progress import Display
 from farfield.jobs.scheduler import Scheduler
 from farfield.settings import RECIPE_DIR
@@ -119,6 +119,15 @@ def run_planned(work, backend, jobs):
     scheduler.run(list(map(scheduler.add, jobs)))
 
 
+def same_files(work, name, names):
+    """The file, and its hard links."""
+    return [work / other for other in names if (work / other).samefile(work / name)]
+
+
+def stamped_above(path):
+    return (folder for folder in path.parents if (folder / STAMP).exists())
+
+
 def main(out_dir: Path, conf: str = "smoke", slow_seconds: float = 0.1) -> None:
     """Run an experiment in OUT_DIR/work. Then truncate, zero and remove each of its files in turn, and run it again.
 
@@ -131,18 +140,20 @@ def main(out_dir: Path, conf: str = "smoke", slow_seconds: float = 0.1) -> None:
     backend.counts.clear()
     logging.disable()
     for name in before:
-        maker = [folder for folder in (work / name).parents if (folder / STAMP).exists()]
         for damage in WAYS if (work / name).stat().st_size else [remove]:
+            links = [work / name] if damage is remove else same_files(work, name, before)
+            makers = {folder for link in links for folder in [*stamped_above(link)][:1]}
+            makers |= {folder / RUNTIME for folder in makers if (folder / RUNTIME).exists()}
             damage(work / name)
             backend.started.clear()
             if "/" in name:
                 run_planned(work, backend, jobs)
             else:
                 run_sh(backend, *options)
-            assert [one.job.output for one in backend.started] == maker, f"{damage.__name__} {name}"
+            assert {one.job.output for one in backend.started} == makers, f"{damage.__name__} {name}"
             outcomes[check_mended(work, name, before)] += 1
             backend.keep_slow_results()
-            for kept in maker[0].parent.glob("*.kept-*") if maker else ():
+            for kept in [kept for folder in makers for kept in folder.parent.glob("*.kept-*")]:
                 shutil.rmtree(kept)
     Local.close(backend)
     print(f"{len(before)} files, {outcomes.total()} damages; each redid only its own job, and gave the same wer.csv")

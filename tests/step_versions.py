@@ -27,7 +27,7 @@ from farfield.features.settings import load_features
 from farfield.frontend.chain import load_frontend
 from farfield.frontend.enhance import enhance_segments
 from farfield.jobs.job import Step
-from farfield.jobs.outputs import STAMP, read_stamp
+from farfield.jobs.outputs import RUNTIME, STAMP, read_stamp
 from farfield.recognisers import steps as model_steps
 from farfield.settings import RECIPE_DIR
 
@@ -62,7 +62,8 @@ def arrays_in(path, work):
 def results_of(function, output, work):
     """The function, a name for a kind of array in its output, and one such array."""
     for path in sorted(output.rglob("[!.]*.*")):
-        if (function, path.name) != (steps.REPORT.function, "summary.json"):  # it holds times
+        holds_times = (function, path.name) == (steps.REPORT.function, "summary.json")
+        if not holds_times and path.parent.name != RUNTIME:  # whose files are those of other steps
             kind = re.sub(r"^[A-Z]{2}\d{4}[a-z]\.([A-D]\.)?|-\d+", "", path.name)  # of any meeting or channel
             for part, array in arrays_in(path, work).items():
                 for field in array.dtype.names or [""]:

@@ -119,6 +119,10 @@ def recipe_roots() -> tuple[Path, ...]:
     return RECIPE_DIR, Path(os.environ.get("FARFIELD_ROOT", RECIPE_DIR)), Path()
 
 
+def conf_names(kind: str, folder: str = "") -> dict[str, Path]:
+    return {path.stem: path for root in recipe_roots() for path in (root / (folder or f"conf/{kind}")).glob("*.yaml")}
+
+
 def find_conf(kind: str, name: str, folder: str = "") -> Path:
     """The file that `name` means: a YAML path, else one in `folder` (`conf/<kind>`) under one of `recipe_roots`."""
     folder = folder or f"conf/{kind}"
@@ -126,8 +130,7 @@ def find_conf(kind: str, name: str, folder: str = "") -> Path:
         if not Path(name).is_file():
             raise InputError(f"{name}: no such {kind} file")
         return Path(name)
-    known = {path.stem: path for root in recipe_roots() for path in (root / folder).glob("*.yaml")}
-    if name not in known:
+    if name not in (known := conf_names(kind, folder)):
         raise InputError(f"no {kind} named '{name}' in {folder}; {suggest(name, known)}")
     return known[name]
 
@@ -138,18 +141,24 @@ class Confs(Generic[Model]):
     def __init__(self, kind: str, load: Callable[[str], Model]) -> None:
         self._kind, self._load = kind, load
         self._loaded: dict[str, Model] = {}
-        self._paths: dict[str, Path] = {}
+        self._given: dict[str, str] = {}
 
-    def add(self, name_or_file: str) -> str:
-        if name_or_file in self._loaded:
-            return name_or_file
-        path = find_conf(self._kind, name_or_file)
-        name, settings = path.stem, self._load(str(path))
+    def _find(self, given: str) -> tuple[str, Model]:
+        path = find_conf(self._kind, given)
+        return path.stem, self._load(str(path))
+
+    def add(self, given: str) -> str:
+        """The name under which a name or a file is known from now on."""
+        if given in self._loaded:
+            return given
+        name, settings = self._find(given)
         if not re.fullmatch(r"\w[\w+-]*", name):
-            raise InputError(f"{path}: the name of a {self._kind} may have only letters, digits, _, + and -")
+            raise InputError(f"{given}: the name of a {self._kind} may have only letters, digits, _, + and -")
         if self._loaded.setdefault(name, settings) != settings:
-            raise InputError(f"{path}: differs from {self._paths[name]}, but both would be called '{name}'; rename one")
-        self._paths[name] = path
+            raise InputError(
+                f"{given}: differs from {self._given[name]}, but both would be called '{name}'; rename one"
+            )
+        self._given[name] = given
         return name
 
     def __getitem__(self, name: str) -> Model:

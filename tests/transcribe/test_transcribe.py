@@ -21,6 +21,7 @@ from farfield.corpus.manifests import Segment, write_segments
 from farfield.corpus.stm import read_stm
 from farfield.corpus.tables import Problems
 from farfield.decode.ctc_graph import make_ctc_graph
+from farfield.decode.graph import make_graph
 from farfield.decode.hypotheses import Word, write_summary
 from farfield.decode.windows import LONGEST, joined, windows
 from farfield.errors import InputError
@@ -33,6 +34,7 @@ from farfield.lang.prepare import make_lang
 from farfield.lang.settings import LangSettings
 from farfield.neural.pretrained.checkpoint import locate
 from farfield.recognisers.finding import FoundModel
+from farfield.recognisers.in_place import complete
 from farfield.recognisers.recogniser import Recogniser
 from farfield.simulate.records import Utterance, Voice
 from farfield.simulate.voices import Synthesiser
@@ -299,6 +301,21 @@ def test_a_model_that_the_recipe_trained(models, tmp_path, name):
     assert_same_words(
         transcribed(tmp_path, samples, model_name=str(models / name)), truth, 0.45 if name == "conformer" else 0.12
     )
+
+
+@pytest.mark.parametrize("name", ["sat", "tdnn", "conformer"])
+def test_a_whole_folder_gives_the_same_words_alone(models, tmp_path, name):
+    work = shutil.copytree(models.parents[3], tmp_path / "work")
+    model, lang = work / "exp/sdm/fbank/NE.cmn" / name, work / "data/lang/NE"
+    make, source = (make_ctc_graph if name == "conformer" else make_graph), model / ("gmm" if name == "tdnn" else "")
+    made(make, lang, source, model.with_suffix(".graph"))
+    write_summary(model.with_suffix(".decode.NE.any"), {"lm_weight": 2.0, "insertion_penalty": 0.0})
+    samples, _ = whistle(4, lead=0.3)
+    in_place = transcribed(tmp_path, samples, model_name=str(model))
+    complete(model)
+    shutil.copytree(model, tmp_path / "alone")
+    shutil.rmtree(work)
+    assert in_place[0]["words"] and transcribed(tmp_path, samples, model_name=str(tmp_path / "alone")) == in_place
 
 
 def test_a_ctc_model_takes_the_graph_and_weights_of_its_decodes(models, tmp_path):

@@ -18,6 +18,13 @@ def recipe(
         list[str] | None,
         Option(metavar="NAME|FILE", help="run the experiment's models on this front-end, and add its rows; repeatable"),
     ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME|FILE|DIR|module:Class",
+            help="run this model on the experiment's front-ends, and add its rows; repeatable",
+        ),
+    ] = None,
     corpus: Annotated[
         Path | None, Option(metavar="DIR", help="a Kaldi data folder, Lhotse manifests, audio with STM files, or AMI")
     ] = None,
@@ -41,7 +48,7 @@ def recipe(
 
     given = {"corpus": corpus, "annotations": annotations, "speech": speech, "responses": responses}
     sources = Sources(**{name: path.resolve() for name, path in given.items() if path})
-    run_stages(replace(request, conf=request.conf or default_experiment(sources)), frontend or [], sources)
+    run_stages(replace(request, conf=request.conf or default_experiment(sources)), frontend or [], model or [], sources)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What depends on what, from the sets to the features: the jobs that all recognisers rest on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -37,9 +37,7 @@ class Planner(Plan):
         return () if self.data.is_known else (self.data.preparation.prepared.output,)
 
     def add(self, job: Job) -> Job:
-        if job.step.gpu and self.settings.device == "cpu":
-            job = replace(job, step=replace(job.step, gpu=False))
-        return self._scheduler.add(job)
+        return self._scheduler.add(job.on_gpu(False) if self.settings.device == "cpu" else job)
 
     def manifest(self, part: Part) -> Path:
         return self.data.manifest(part.set, part.name)
@@ -114,7 +112,7 @@ class Planner(Plan):
             job = steps.ENHANCE_SHARD(settings, recordings, activity, wanted, array, device, out_dir=output)
         else:
             job = steps.ENHANCE(settings, recordings[0], activity, wanted, array, device, out_dir=output)
-        job = replace(job, step=replace(job.step, gpu=any(block.uses_gpu for block in settings.blocks))).needing(
+        job = job.on_gpu(any(block.uses_gpu for block in settings.blocks)).needing(
             reads=(*self._block_files(frontend), *self._known),
             salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
             size=round(self._seconds(frontend, group) * BYTES_A_SECOND * settings.streams * settings.copies_audio),
@@ -189,6 +187,11 @@ class Planner(Plan):
         labels = [self._movement(group).output for group in self.data.groups_in(name, "test")]
         output = self.work_dir / "data/movement" / f"{name}.test"
         return self.add(steps.RELABEL(manifest, labels, out_dir=output)).output / "segments.jsonl.gz"
+
+    def runtimes(self, rows: Iterable[SystemKey]) -> list[Job]:
+        """The jobs that make whole the folders of these rows' trained models."""
+        models = dict.fromkeys(row.model for row in rows if self.trained(row.model))
+        return [self.runtime(row for row in self.systems.rows if row.model == model) for model in models]
 
     def signal_measures(self, key: SystemKey) -> list[Job]:
         """SDR and STOI of a system's test segments, where it has one signal and a simulator left the true one."""

@@ -1,5 +1,6 @@
 """Completing a study with what training and decoding found, and writing its results."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from farfield.corpus.manifests import read_segments
 from farfield.corpus.summary import SUMMARY_VERSION
 from farfield.decode.hypotheses import read_summary
+from farfield.errors import InputError
 from farfield.files import read_record
 from farfield.jobs.outputs import read_stamp
 from farfield.lang import folder as lang_folder
@@ -58,7 +60,9 @@ def write_report(
         return float(read_stamp(work_dir / output).get("cpu_seconds", 0.0))
 
     def completed(system: System, origin: Origin) -> System:
-        training = read_training_summary(origin.model) if origin.model else {}
+        training = {}
+        with suppress(InputError, KeyError):  # a user's recogniser leaves no summary
+            training = read_training_summary(origin.model) if origin.model else {}
         update: dict[str, Any] = {
             "settings": {"training": training, "decoding": read_summary(system.decode)} | system.settings,
             "seconds": {stage: sum(map(cpu_seconds, outputs)) for stage, outputs in origin.outputs.items()},

@@ -1,7 +1,7 @@
 """Running the stages that `run.sh` asks for."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, corpus_tables, set_tables
@@ -12,7 +12,7 @@ from farfield.experiment.planner import Planner
 from farfield.experiment.preparation import Preparation
 from farfield.experiment.settings import load_experiment
 from farfield.experiment.source import CorpusSource
-from farfield.experiment.state import FILE_NAME, Sources, State
+from farfield.experiment.state import FILE_NAME, Sources, State, row_name
 from farfield.experiment.study import report_job
 from farfield.experiment.systems import Systems
 from farfield.files import read_record
@@ -22,8 +22,9 @@ from farfield.jobs.progress import Display
 from farfield.jobs.scheduler import Scheduler
 from farfield.jobs.stages import Request, open_run
 from farfield.lang import folder as lang_folder
+from farfield.recognisers.keys import SystemKey
 from farfield.score.report.terminal import print_summary
-from farfield.settings import find_conf
+from farfield.settings import conf_names, find_conf
 
 
 def _findings(job: Job) -> str | None:
@@ -39,9 +40,9 @@ def _findings(job: Job) -> str | None:
     return None
 
 
-def _targets(stage: str, planner: Planner, scheduler: Scheduler, frontends: list[str], command: str) -> list[Job]:
-    """A stage's jobs; with `frontends`, only those behind their rows. Scoring always covers every row."""
-    data, rows = planner.data, [key for key in planner.systems.rows if not frontends or key.frontend in frontends]
+def _targets(stage: str, planner: Planner, scheduler: Scheduler, rows: list[SystemKey], command: str) -> list[Job]:
+    """A stage's jobs behind these rows. Scoring always covers every row."""
+    data = planner.data
     match stage:
         case "corpus":
             return data.preparation.corpus_jobs
@@ -50,38 +51,61 @@ def _targets(stage: str, planner: Planner, scheduler: Scheduler, frontends: list
         case "lang":
             return [planner.lang(key.model.training) for key in rows if key.uses_lm]
         case "score":
-            return [report_job(planner, scheduler, command)]
-    return [job for job in scheduler.lineage(map(planner.decode, rows)) if job.step.stage == stage]
+            return [report_job(planner, scheduler, command), *planner.runtimes(planner.systems.rows)]
+    ends = [*map(planner.decode, rows), *planner.runtimes(rows)]
+    return [job for job in scheduler.lineage(ends) if job.step.stage == stage]
 
 
-def _remembered_frontends(state: State, display: Display) -> Iterator[str]:
-    for name in state.added_frontends:
-        try:
-            find_conf("frontend", name)
+def _remembered(kind: str, earlier: Iterable[str], display: Display) -> Iterator[str]:
+    for name in earlier:
+        is_named_conf = "/" not in name and ":" not in name
+        if (is_named_conf and name not in conf_names(kind)) or (Path(name).is_absolute() and not Path(name).exists()):
+            display.say(f"The file of {kind} {name} is gone, so its rows are left out")
+        else:
             yield name
-        except InputError:
-            display.say(f"The file of front-end {name} is gone, so its rows are left out")
 
 
-def run_stages(request: Request, added: list[str], sources: Sources) -> None:
-    """`added` has the names or files that `--frontend` gave."""
+def _lasting(kind: str, given: list[str]) -> list[str]:
+    """What `--frontend` or `--model` gave, in a form that means the same from another folder."""
+    names = [row_name(one) for one in dict.fromkeys(given)]
+    if len(set(names)) < len(names):
+        raise InputError(f"--{kind}: two would be called '{max(names, key=names.count)}'; rename one")
+    return [str(Path(one).resolve()) if one not in conf_names(kind) and Path(one).exists() else one for one in given]
+
+
+def _force_only(scheduler: Scheduler, folders: list[Path], models: list[str]) -> None:
+    """Keep `--force` to the jobs of the front-ends and the models that the command line names."""
+    forced = scheduler.forced
+
+    def is_chosen(job: Job) -> bool:
+        of_frontend = not folders or any(map(job.output.is_relative_to, folders))
+        return of_frontend and (not models or job.output.name.partition(".")[0] in models)
+
+    scheduler.forced = lambda job: forced(job) and is_chosen(job)
+
+
+def run_stages(request: Request, added_frontends: list[str], added_models: list[str], sources: Sources) -> None:
+    """The added ones are what `--frontend` and `--model` gave."""
     chosen, conf = request.chosen, find_conf("experiment", request.conf)
     experiment = load_experiment(conf)
     with open_run(request, experiment.slurm, read_only=[path for _, path in sources if path]) as run:
         work_dir, scheduler, display = run.work_dir, run.scheduler, run.display
         display.findings = _findings
         state = State.load(work_dir).with_sources(sources)
-        state = state.model_copy(update={"added_frontends": tuple(_remembered_frontends(state, display))})
-        wider = state
-        frontends = [Path(name).stem for name in dict.fromkeys(added)]
-        if len(set(frontends)) < len(frontends):
-            raise InputError(f"--frontend: two would be called '{max(frontends, key=frontends.count)}'; rename one")
-        for name in added:
-            path = find_conf("frontend", name)
-            wider = wider.with_frontend(name if path.stem == name else str(path.resolve()))
+        state = State(
+            sources=state.sources,
+            added_frontends=tuple(_remembered("frontend", state.added_frontends, display)),
+            added_models=tuple(_remembered("model", state.added_models, display)),
+        )
+        added_frontends, added_models = _lasting("frontend", added_frontends), _lasting("model", added_models)
+        wider = state.with_added(added_frontends, added_models)
         source = CorpusSource(experiment.corpus, state.sources, work_dir, scheduler)
         experiment = experiment.beside(state.sources.corpus)
-        systems = Systems(experiment, wider.added_frontends, source)
+        systems = Systems(experiment, wider.added_frontends, wider.added_models, source)
+        frontends = [systems.frontends.add(name) for name in added_frontends]
+        models = [systems.models.add(name) for name in added_models]
+        rows = [key for key in systems.rows if not frontends or key.frontend in frontends]
+        rows = [key for key in rows if not models or key.model.name in models]
         preparation = Preparation(source, systems, work_dir, scheduler)
         planner = Planner(systems, Data(preparation, experiment.sets, work_dir, scheduler), work_dir, scheduler)
         if "decode" in chosen and any(key.decoder == "k2" for key in systems.rows) and request.cmd == "local":
@@ -90,15 +114,13 @@ def run_stages(request: Request, added: list[str], sources: Sources) -> None:
             check_k2(experiment.k2)  # now, and not after hours of training
         if request.cmd == "local" and not request.dry_run:
             kernel_device(experiment.gmm_device)  # refuses now, before any model is removed to be made anew
-        if frontends:
-            forced, folders = scheduler.forced, list(map(planner.folder_of, frontends))
-            scheduler.forced = lambda job: forced(job) and any(map(job.output.is_relative_to, folders))
+        _force_only(scheduler, list(map(planner.folder_of, frontends)), models)
         if size := preparation.download(request.dry_run, allowed="corpus" in chosen):
             display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
         with run.showing_progress():
-            jobs = [job for stage in chosen for job in _targets(stage, planner, scheduler, frontends, command)]
+            jobs = [job for stage in chosen for job in _targets(stage, planner, scheduler, rows, command)]
             if not request.dry_run:
                 state.save(work_dir)
             scheduler.run(jobs)
@@ -106,9 +128,9 @@ def run_stages(request: Request, added: list[str], sources: Sources) -> None:
             # Only now, so that a front-end that fails does not fail every later run too.
             wider.save(work_dir)
             print_summary(work_dir / "results")
-            if wider.added_frontends:
-                names = ", ".join(Path(name).stem for name in wider.added_frontends)
-                display.say(f"Added by --frontend and kept in {work_dir / FILE_NAME}: {names}")
+            for option, added in (("--frontend", wider.added_frontends), ("--model", wider.added_models)):
+                if names := ", ".join(map(row_name, added)):
+                    display.say(f"Added by {option} and kept in {work_dir / FILE_NAME}: {names}")
 
 
 def _as_typed(conf: Path) -> str:

@@ -1,6 +1,7 @@
 """What a work folder remembers of earlier command lines."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from farfield.jobs.spare_records import read_with_spare, write_with_spare
@@ -10,6 +11,11 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 FILE_NAME = "state.json"
+
+
+def row_name(given: str) -> str:
+    """What tells apart the front-ends or models that the command line adds."""
+    return Path(given).stem if given.lower().endswith((".yaml", ".yml")) else Path(given).name
 
 
 class Sources(Settings):
@@ -27,6 +33,7 @@ class Sources(Settings):
 class State(Settings):
     sources: Sources = Sources()
     added_frontends: tuple[str, ...] = ()  # names, or absolute paths of files
+    added_models: tuple[str, ...] = ()  # likewise, or as `--model` gave them
 
     @classmethod
     def load(cls, work_dir: Path) -> "State":
@@ -44,7 +51,15 @@ class State(Settings):
             logger.info("Using %s, as this work folder did before", " ".join(self.sources.options()))
         return self
 
-    def with_frontend(self, name_or_file: str) -> "State":
-        others = [one for one in self.added_frontends if Path(one).stem != Path(name_or_file).stem]
-        ordered = sorted([*others, name_or_file], key=lambda one: Path(one).stem)
-        return self.model_copy(update={"added_frontends": tuple(ordered)})
+    def with_added(self, frontends: Iterable[str], models: Iterable[str]) -> "State":
+        """One that has the name of an earlier one takes its place."""
+
+        def merged(earlier: Iterable[str], added: Iterable[str]) -> tuple[str, ...]:
+            by_name = {row_name(one): one for one in (*earlier, *added)}
+            return tuple(by_name[name] for name in sorted(by_name))
+
+        return State(
+            sources=self.sources,
+            added_frontends=merged(self.added_frontends, frontends),
+            added_models=merged(self.added_models, models),
+        )

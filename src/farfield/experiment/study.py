@@ -17,8 +17,6 @@ AMI = "ami"
 
 
 def _lm_label(experiment: Experiment, key: SystemKey) -> str:
-    if not key.uses_lm:
-        return "none"
     arpa, first = experiment.k2.rescoring_arpa, experiment.lang
     larger = LangSettings(arpa=arpa) if arpa else experiment.k2.rescoring_lang(first)
     return f"{first.label}, rescored by {larger.label}" if larger and key.decoder == "k2" else first.label
@@ -41,7 +39,7 @@ def _system(planner: Planner, key: SystemKey) -> System:
         norm=model.norm if model.features else "",
         model=f"{model.name}+{key.decoder}" if renamed else model.name,
         adaptation=key.adaptation,
-        lm=_lm_label(systems.experiment, key),
+        lm=_lm_label(systems.experiment, key) if key.uses_lm else settings.needs().own_lm,
         oracle="; ".join(name for name, used in oracles.items() if used),
         trained_on="" if model.frontend == key.frontend else model.frontend,
         microphones=frontend.microphones or planner.data.source.array_size,
@@ -55,7 +53,7 @@ def _system(planner: Planner, key: SystemKey) -> System:
         settings={
             "frontend": frontend.model_dump(mode="json"),
             "features": systems.features[model.features].model_dump(mode="json") if model.features else {},
-            "model": settings.model_dump(mode="json"),
+            "model": settings.describe(),
             "adaptation": adaptation.model_dump(mode="json"),
             "search": systems.experiment.decode.model_dump(mode="json"),
         },

@@ -17,10 +17,13 @@ logger = logging.getLogger(__name__)
 
 
 class Systems(Catalogue):
-    def __init__(self, experiment: Experiment, added_frontends: Iterable[str], source: CorpusSource) -> None:
+    def __init__(
+        self, experiment: Experiment, added_frontends: Iterable[str], added_models: Iterable[str], source: CorpusSource
+    ) -> None:
         super().__init__(experiment)
         self.experiment, self._source = experiment, source
         own = [key for grid in experiment.systems for key in self._from_grid(grid)]
+        own += [key for name in added_models for key in self._with_model(own, self.models.add(name))]
         added = [key for name in added_frontends for key in self._carried_over(own, self.frontends.add(name))]
         self.asked_for = list(dict.fromkeys(own + added))
         for key in self.asked_for:
@@ -82,20 +85,42 @@ class Systems(Catalogue):
         needs, streams = self._needs(name), self.frontends[key.frontend].streams
         if self.frontends[trained_on].streams != streams and needs.streams != "any":
             raise InputError(f"{key.frontend} cannot use the model of {trained_on}: their streams differ in number")
-        if needs.streams == "one" and streams > 1:
-            raise InputError(f"model {name} hears one signal, but front-end {key.frontend} gives {streams}")
+        if not needs.takes(streams):
+            wanted = "one signal" if needs.streams == 1 else f"{needs.streams} signals"
+            raise InputError(f"model {name} hears {wanted}, but front-end {key.frontend} gives {streams}")
         if self.adaptations[key.adaptation].method != "none" and not needs.adaptation:
             raise InputError(f"adaptation {key.adaptation} is for GMMs; give model {name} an entry of its own")
         if key.decoder and key.decoder not in needs.decoders:
             raise InputError(f"decoder {key.decoder} is for CTC models; give model {name} an entry of its own")
 
+    def _suits(self, key: SystemKey) -> bool:
+        needs_seed = any(self._needs(model.name).seed for model in self.ancestry(key.model))
+        streams = self.frontends[key.frontend].streams
+        return self._needs(key.model.name).takes(streams) and (key.model.frontend in self.seeds or not needs_seed)
+
     def _carried_over(self, own: list[SystemKey], frontend: str) -> Iterable[SystemKey]:
         """The experiment's models and adaptations on another front-end, as far as it suits them."""
+        keys = (replace(key, frontend=frontend, model=replace(key.model, frontend=frontend)) for key in own)
+        return filter(self._suits, keys)
+
+    def _with_model(self, own: list[SystemKey], name: str) -> list[SystemKey]:
+        """Another model on those of the experiment's sets and front-ends that suit it."""
+        needs, keys = self._needs(name), list[SystemKey]()
         for key in own:
-            lacks_seed = frontend not in self.seeds and any(self._needs(m.name).seed for m in self.ancestry(key.model))
-            too_wide = self._needs(key.model.name).streams == "one" and self.frontends[frontend].streams > 1
-            if not (lacks_seed or too_wide):
-                yield replace(key, frontend=frontend, model=replace(key.model, frontend=frontend))
+            streams = self.frontends[key.frontend].streams
+            borrows = needs.streams == "any" or self.frontends[key.model.frontend].streams == streams
+            grid = SystemGrid(
+                frontend=(key.frontend,),
+                model=(name,),
+                adaptation=(key.adaptation if needs.adaptation == "none" else needs.adaptation or "none",),
+                trained_on=key.model.frontend if borrows else None,
+            )
+            keys += (one for one in self._from_grid(grid) if one.set == key.set and self._suits(one))
+        if not keys:
+            raise InputError(
+                f"--model {name}: suits none of the experiment's front-ends; give it an entry in 'systems'"
+            )
+        return keys
 
     def _earlier_rows(self, key: SystemKey) -> list[SystemKey]:
         earlier = self.models[key.model.name].earlier_rows(self, key) if self.experiment.score_earlier_models else []

@@ -1,7 +1,5 @@
 """A front-end file: which microphones are read, and the blocks that they pass through."""
 
-import importlib
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,8 +9,8 @@ from pydantic import field_serializer, field_validator, model_validator
 from farfield.errors import InputError
 from farfield.frontend.block import Block
 from farfield.frontend.pick import ChannelList
-from farfield.jobs.own_files import files_under, source_files
-from farfield.settings import Settings, find_conf, parse_settings, read_yaml, suggest
+from farfield.jobs.own_files import files_behind, find_class
+from farfield.settings import Settings, find_conf, parse_settings, read_yaml
 
 BLOCKS = {
     "pick": "farfield.frontend.pick:Pick",
@@ -25,22 +23,6 @@ BLOCKS = {
     "select_channels": "farfield.frontend.channel_selection:ChannelSelection",
 }
 _NAMES = {path: name for name, path in BLOCKS.items()}
-
-
-def _block_class(name: str) -> type[Block]:
-    module, _, attribute = BLOCKS.get(name, name).replace(":", ".").rpartition(".")
-    if not module:
-        raise ValueError(f"no block named '{name}'; {suggest(name, BLOCKS)} (name your own as module:Class)")
-    # Installed commands do not search the working folder, which is where a recipe's own modules are.
-    if name not in BLOCKS and (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    try:
-        found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"cannot load block '{name}': {error}") from None
-    if not (isinstance(found, type) and issubclass(found, Block)):
-        raise ValueError(f"'{name}' is not a subclass of farfield.frontend.block.Block")
-    return found
 
 
 def block_name(block: Block) -> str:
@@ -58,7 +40,7 @@ def _parse_block(entry: Any) -> Block:
         raise ValueError("write each block as '- name' or '- name:' with its settings indented under the name")
     [(name, settings)] = entry.items()
     try:
-        return parse_settings(_block_class(str(name)), {} if settings is None else settings, name)
+        return parse_settings(find_class(str(name), BLOCKS, Block, "block"), {} if settings is None else settings, name)
     except InputError as error:
         raise ValueError(str(error)) from None
 
@@ -151,9 +133,7 @@ class Frontend(Settings):
     def input_files(self) -> list[Path]:
         """The source files of users' own blocks with all that they import, and the files that those blocks read."""
         own = [block for block in self.blocks if block_name(block) not in BLOCKS]
-        bases = {base.__module__ for block in own for base in type(block).__mro__ if issubclass(base, Block)}
-        read = files_under(Path(path) for block in own for path in block.input_files())
-        return sorted({*read, *(path for module in bases for path in source_files(module))})
+        return sorted({path for block in own for path in files_behind(block, Block, block.input_files())})
 
 
 def load_frontend(name_or_file: str | Path) -> Frontend:

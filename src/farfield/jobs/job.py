@@ -75,6 +75,9 @@ class Job:
     def needing(self, **needs: Unpack[JobNeeds]) -> "Job":
         return dataclasses.replace(self, **needs)
 
+    def on_gpu(self, wanted: bool) -> "Job":
+        return dataclasses.replace(self, step=dataclasses.replace(self.step, gpu=wanted))
+
     @cached_property
     def inputs(self) -> list[Path]:
         found: list[Path] = list(self.reads)

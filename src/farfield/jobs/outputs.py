@@ -23,6 +23,7 @@ from farfield.jobs.contents import Content, changed_files, content_of, is_conten
 logger = logging.getLogger(__name__)
 
 STAMP = ".stamp.json"
+RUNTIME = "runtime"  # the one output that may lie inside another: a later job adds it, and it goes with that one
 FORMAT_VERSION = 1
 _LOCK_PATIENCE = 5.0  # seconds for a process that was just killed to let go
 made_by: dict[str, Any] = {}  # what the running command says of itself in every stamp
@@ -60,6 +61,8 @@ def remove_output(path: Path, contents: Mapping[str, Content] | None = None) -> 
 
     `contents` is what the folder was made with, where more than its stamp is known.
     """
+    if (path / RUNTIME / STAMP).exists():
+        remove_output(path / RUNTIME)
     stamp, files = read_stamp(path), _files_in(path)
     contents = stamp.get("contents", contents or {})
     made = {*contents, *stamp.get("files", ())}
@@ -170,7 +173,9 @@ def tidy_after_kill(path: Path) -> None:
 def killed_outputs(work_dir: Path) -> Iterator[Path]:
     """The outputs whose making was begun and not ended."""
     for parent, folders, files in os.walk(work_dir):
-        folders[:] = [name for name in folders if name[0] != "." and not Path(parent, name, STAMP).exists()]
+        stamped = {name for name in folders if Path(parent, name, STAMP).exists()}
+        folders[:] = [name for name in folders if name[0] != "." and name not in stamped]
+        yield from (inner for name in stamped if _beside(inner := Path(parent, name, RUNTIME), "lock").exists())
         yield from (Path(parent, name.removeprefix(".lock-")) for name in files if name.startswith(".lock-"))
 
 

@@ -1,4 +1,4 @@
-"""The files that a user's own class rests on, so that an edit to one of them redoes its jobs."""
+"""Finding a user's own class, and the files that it rests on, so that an edit to one of them redoes its jobs."""
 
 import ast
 import importlib.util
@@ -11,9 +11,36 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
+
+from farfield.settings import suggest
+
+Plugin = TypeVar("Plugin")
+
+
+def find_class(name: str, known: Mapping[str, str], base: type[Plugin], kind: str) -> type[Plugin]:
+    """One of farfield's `known` classes by its name, or a user's by `module:Class`."""
+    module, _, attribute = known.get(name, name).replace(":", ".").rpartition(".")
+    if not module:
+        raise ValueError(f"no {kind} named '{name}'; {suggest(name, known)} (name your own as module:Class)")
+    # Installed commands do not search the working folder, which is where a recipe's own modules are.
+    if name not in known and (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise ValueError(f"cannot load {kind} '{name}': {error}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise ValueError(f"'{name}' is not a subclass of {base.__module__}.{base.__name__}")
+    return found
+
+
+def files_behind(plugin: object, base: type, reads: Iterable[Path]) -> list[Path]:
+    """The source files of a user's subclass of `base` with all that they import, and the files that it `reads`."""
+    modules = {one.__module__ for one in type(plugin).__mro__ if issubclass(one, base)}
+    return sorted({*files_under(map(Path, reads)), *(path for module in modules for path in source_files(module))})
 
 
 def _specs(name: str) -> Iterator[ModuleSpec]:

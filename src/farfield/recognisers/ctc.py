@@ -56,7 +56,9 @@ class CtcRecogniser(Recogniser):
         job = self.emitting_job(plan, row, part, plan.row_folder(row, f".emissions.{part.set}.{part.name}"))
         return plan.add(job.needing(size=round(plan.seconds(part) * _EMISSION_BYTES_A_SECOND))).output
 
-    def graph(self, plan: Plan, row: SystemKey) -> Path:
+    def graph(self, plan: Plan, row: SystemKey) -> Path | None:
+        if not row.uses_lm:
+            return None
         lang, units = plan.lang(row.model.training).output, self.units_folder(plan, row)
         job = steps.MAKE_CTC_GRAPH(lang, units, out_dir=plan.model_folder(row.model, ".graph"))
         return plan.add(job.needing(only={units: (UNITS_FILE,)}, size=5 * 10**7)).output
@@ -68,7 +70,7 @@ class CtcRecogniser(Recogniser):
             test_dir=self._emissions(plan, row, row.test),
             dev_dir=self._emissions(plan, row, row.dev) if row.uses_lm else None,
             lang_dir=plan.lang(row.model.training).output if row.uses_lm else None,
-            graph_dir=self.graph(plan, row) if row.uses_lm else None,
+            graph_dir=self.graph(plan, row),
             decoder=row.decoder or self.decoder,
             settings=plan.settings.decode,
             k2=k2,

@@ -1,7 +1,8 @@
-"""What a model's name means: a file in `conf/model`, a folder, or a Hugging Face name."""
+"""What a model's name means: a file in `conf/model`, `module:Class`, a folder, or a Hugging Face name."""
 
-import pkgutil
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,11 @@ from farfield.choices import Device
 from farfield.errors import InputError
 from farfield.frontend.chain import Frontend, load_frontend
 from farfield.jobs.outputs import refuse_damaged
+from farfield.jobs.own_files import files_under, find_class
 from farfield.neural.pretrained.checkpoint import locate
-from farfield.recognisers.folder import open_folder
-from farfield.recognisers.in_place import LAYOUT, ModelFolder
-from farfield.recognisers.recogniser import Recognise, Recogniser
-from farfield.settings import find_conf, parse_settings, read_yaml, suggest
+from farfield.recognisers.folder import ModelFolder, is_model_folder, open_folder
+from farfield.recognisers.recogniser import Needs, Recognise, Recogniser
+from farfield.settings import Confs, find_conf, parse_settings, read_yaml
 
 METHODS = {
     **dict.fromkeys(("monophones", "triphones", "single_pass"), "farfield.recognisers.gmm:Gmm"),
@@ -24,13 +25,29 @@ METHODS = {
 
 
 def parse_recogniser(content: dict[str, Any], origin: Path | str) -> Recogniser:
-    if (method := str(content.get("method", "pretrained" if "checkpoint" in content else None))) not in METHODS:
-        raise InputError(f"{origin}: method: '{method}' is not a kind of model; {suggest(method, METHODS)}")
-    return parse_settings(pkgutil.resolve_name(METHODS[method]), content, origin)
+    method = str(content.get("method", "pretrained" if "checkpoint" in content else ""))
+    try:
+        kind = find_class(method, METHODS, Recogniser, "kind of model")
+    except ValueError as error:
+        raise InputError(f"{origin}: method: {error}") from None
+    settings = {name: value for name, value in content.items() if name != "method" or method in METHODS}
+    return parse_settings(kind, settings, origin)
 
 
-def load_recogniser(name_or_file: str) -> Recogniser:
-    return parse_recogniser(read_yaml(path := find_conf("model", name_or_file)), path)
+def _is_class(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w.]+:\w+", name))
+
+
+def _is_checkpoint(name: str) -> bool:
+    """A folder, or a Hugging Face name."""
+    return Path(name).is_dir() or ("/" in name and not name.lower().endswith((".yaml", ".yml")))
+
+
+def load_recogniser(name: str) -> Recogniser:
+    """A file or name in `conf/model`, or `module:Class`."""
+    if _is_class(name):
+        return parse_recogniser({"method": name}, name)
+    return parse_recogniser(read_yaml(path := find_conf("model", name)), path)
 
 
 @dataclass(frozen=True)
@@ -43,11 +60,15 @@ class FoundModel:
     @property
     def streams(self) -> int | None:
         """How many it hears; None is any number."""
-        return None if self.recogniser.needs().streams == "any" else self.folder.streams if self.folder else 1
+        if (streams := self.recogniser.needs().streams) == "any":
+            return None
+        return self.folder.streams if self.folder else int(streams)
 
     def frontend(self) -> Frontend | None:
         """That of its training, if that gave several streams."""
         own = self.folder.frontend if self.folder and self.folder.streams > 1 else None
+        if isinstance(own, dict):
+            return parse_settings(Frontend, own, "the model's front-end")
         return load_frontend(own) if own else None
 
     def load(self, device: Device = "auto") -> Recognise:
@@ -57,10 +78,46 @@ class FoundModel:
 def find_model(name: str, language: str | None = None) -> FoundModel:
     """What `--model` names. No weights are loaded yet."""
     refuse_damaged(path := Path(name))
-    if folder := open_folder(path) if (path / "model.json").is_file() else None:
+    if folder := open_folder(path) if is_model_folder(path) else None:
         recogniser = parse_recogniser(folder.recogniser, path)
-    elif path.is_dir() or ("/" in name and path.suffix.lower() not in (".yaml", ".yml")):
+    elif _is_checkpoint(name):
         recogniser = parse_recogniser({"checkpoint": str(locate(name))}, name)
     elif (recogniser := load_recogniser(name)).needs().training:
-        raise InputError(f"model {name} has to be trained; give the folder that the recipe made for it, {LAYOUT}")
+        raise InputError(f"model {name} has to be trained; give the folder that the recipe made for it, under WORK/exp")
     return FoundModel(recogniser.speaking(language) if language else recogniser, folder)
+
+
+class Stored(Recogniser):
+    """A model that was trained elsewhere, in an experiment. It decodes as it does in `farfield transcribe`."""
+
+    folder: Path
+
+    @cached_property
+    def _found(self) -> FoundModel:
+        return find_model(str(self.folder))
+
+    def needs(self) -> Needs:
+        return Needs(streams=self._found.streams or "any", gpu=True, own_lm="its own")
+
+    def load(self, folder: Path | None, device: Device) -> Recognise:
+        return self._found.load(device)
+
+    def own_files(self) -> list[Path]:
+        return [*files_under([self.folder]), *self._found.recogniser.own_files()]
+
+
+class Models(Confs[Recogniser]):
+    """An experiment's models. Beside conf files, it takes all else that `--model` does."""
+
+    def __init__(self) -> None:
+        super().__init__("model", load_recogniser)
+
+    def _find(self, given: str) -> tuple[str, Recogniser]:
+        if _is_class(given):
+            return given.partition(":")[2], load_recogniser(given)
+        if "/" not in given or not _is_checkpoint(given):  # a plain name is a conf file's, whatever folders there are
+            return super()._find(given)
+        name, path = re.sub(r"[^\w+-]", "_", Path(given).name), Path(given)
+        if is_model_folder(path):  # it would else share its name with the model of conf/model that it was made from
+            return f"{name}+stored", Stored(folder=path.resolve())
+        return name, parse_recogniser({"checkpoint": given}, given)

@@ -23,14 +23,10 @@ def gmm_named(catalogue: Catalogue, name: str, follower: str) -> "Gmm":
     return found
 
 
-def _on_its_device(plan: Plan, job: Job) -> Job:
-    return replace(job, step=replace(job.step, gpu=plan.settings.gmm_device == "cuda"))
-
-
 class Gmm(ModelSettings, Recogniser):
     def needs(self) -> Needs:
-        seed = self.method == "single_pass"
-        return Needs(USUAL_FEATURES, "as trained", training=True, adaptation=True, decoders=(), seed=seed)
+        seed, adaptation = self.method == "single_pass", "cmllr" if self.speaker_adaptive else "none"
+        return Needs(USUAL_FEATURES, "as trained", training=True, adaptation=adaptation, decoders=(), seed=seed)
 
     def load(self, folder: Path | None, device: Device) -> Recognise:
         from farfield.decode.gmm import GmmDecoder
@@ -75,12 +71,15 @@ class Gmm(ModelSettings, Recogniser):
             device=plan.settings.gmm_device,
             out_dir=plan.model_folder(key),
         )
-        return _on_its_device(plan, job).needing(only={lang: (LEXICON, SYMBOLS)}, size=10**7)
+        return job.on_gpu(plan.settings.gmm_device == "cuda").needing(only={lang: (LEXICON, SYMBOLS)}, size=10**7)
 
-    def graph(self, plan: Plan, key: ModelKey) -> Path:
-        """HCLG. A model that keeps its parent's tree shares its graph."""
+    def graph(self, plan: Plan, row: SystemKey) -> Path:
+        return self.hclg(plan, row.model)
+
+    def hclg(self, plan: Plan, key: ModelKey) -> Path:
+        """A model that keeps its parent's tree shares its graph."""
         if self.method == "single_pass" and (parent := self.parent(plan.catalogue, key)):
-            return gmm_named(plan.catalogue, parent.name, key.name).graph(plan, parent)
+            return gmm_named(plan.catalogue, parent.name, key.name).hclg(plan, parent)
         lang, output = plan.lang(key.training).output, plan.model_folder(key, ".graph")
         return plan.add(steps.MAKE_GRAPH(lang, plan.model(key), out_dir=output).needing(size=5 * 10**7)).output
 
@@ -94,11 +93,11 @@ class Gmm(ModelSettings, Recogniser):
             dev_dir=None if adapts else plan.features(row.dev, key.features),
             lang_dir=plan.lang(key.training).output,
             model_dir=plan.model(key),
-            graph_dir=self.graph(plan, key),
+            graph_dir=self.graph(plan, row),
             settings=plan.settings.decode,
             adaptation=adaptation,
             first_pass_dir=plan.decode(first_pass).output if adapts else None,
             device=plan.settings.gmm_device,
             out_dir=plan.decode_folder(row),
         )
-        return _on_its_device(plan, job)
+        return job.on_gpu(plan.settings.gmm_device == "cuda")

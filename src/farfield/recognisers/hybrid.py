@@ -43,9 +43,9 @@ class Hybrid(HybridSettings, Recogniser):
         job = steps.TRAIN_HYBRID(features, lang, gmm, self, key.norm, plan.settings.device, out_dir=output)
         return job.needing(only={lang: (LEXICON, SYMBOLS)}, size=10**8, gpus=self.training.gpus or 1)
 
-    def graph(self, plan: Plan, key: ModelKey) -> Path:
-        parent = self.parent(plan.catalogue, key)
-        return gmm_named(plan.catalogue, parent.name, key.name).graph(plan, parent)
+    def graph(self, plan: Plan, row: SystemKey) -> Path:
+        parent = self.parent(plan.catalogue, row.model)
+        return gmm_named(plan.catalogue, parent.name, row.model.name).hclg(plan, parent)
 
     def decoding_job(self, plan: Plan, row: SystemKey) -> Job:
         return steps.DECODE_HYBRID(
@@ -53,7 +53,7 @@ class Hybrid(HybridSettings, Recogniser):
             dev_dir=plan.features(row.dev, row.model.features),
             lang_dir=plan.lang(row.model.training).output,
             model_dir=plan.model(row.model),
-            graph_dir=self.graph(plan, row.model),
+            graph_dir=self.graph(plan, row),
             settings=plan.settings.decode,
             device=plan.settings.device,
             out_dir=plan.decode_folder(row),

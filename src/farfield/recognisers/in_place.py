@@ -1,41 +1,20 @@
-"""Finding what a model needs around it in its work folder."""
+"""Models without `runtime/`: those of 0.3.0, and those never decoded. What they need lies around them."""
 
 import glob
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from farfield.decode.hypotheses import read_summary
+from farfield.decode.graph import fits
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
 from farfield.files import read_record
+from farfield.frontend.chain import load_frontend
+from farfield.gmm.model import FORMAT_VERSION, Model
+from farfield.jobs.outputs import RUNTIME, atomic_dir
 from farfield.lang.folder import Lang
-
-LAYOUT = "WORK/exp/FRONTEND/FEATURES/SET.NORM/MODEL"
-
-
-class ModelFolder(NamedTuple):
-    path: Path
-    recogniser: dict[str, Any]  # as in its file in conf/model
-    streams: int  # on which it was trained
-    frontend: str | None
-    lang: Path
-    graph: Path | None  # without one, a CTC model decodes greedily and an HMM makes its own
-    search: DecodeSettings
-    dev: Path | None = None  # the features to tune on, if `search` has no weights
-
-
-def _tuned(decodes: Iterable[Path]) -> DecodeSettings | None:
-    for decode in decodes:
-        if "lm_weight" in (summary := read_summary(decode.parent)):
-            return DecodeSettings(lm_weight=summary["lm_weight"], insertion_penalty=summary["insertion_penalty"])
-    return None
+from farfield.recognisers.folder import ModelFolder, with_tuned_weights, write_runtime
 
 
 def found_around(path: Path) -> ModelFolder:
-    from farfield.decode.graph import fits  # these import numba, which planning does without
-    from farfield.gmm.model import FORMAT_VERSION, Model
-
     path, record = path.resolve(), read_record(path / "model.json", FORMAT_VERSION, oldest=1)
     method = "monophones" if "pipeline" in record else record.get("method")  # any GMM decodes alike
     if method not in ("monophones", "hybrid", "conformer", "pretrained"):
@@ -48,11 +27,16 @@ def found_around(path: Path) -> ModelFolder:
     if not (len(above) > 4 and above[3].name == "exp" and (lang := above[4] / "data/lang" / training).is_dir()):
         if is_ctc:
             return found
-        raise InputError(f"{path}: needs WORK/data/lang; name the model where it lies, as {LAYOUT}")
+        raise InputError(
+            f"{path}: has no {RUNTIME}/ with its lexicon and graph, and lies in no work folder. Before it is copied, "
+            "let the recipe decode it, or for a model of 0.3.0 run steps/complete_model.py on it"
+        )
 
     name, inputs, frontend = glob.escape(path.name), glob.escape("/".join(path.parts[-3:-1])), above[2].name
     borrowed = above[3].glob(f"*/{inputs}/{name}.of_{frontend}.decode.*/decode.json")
-    search = _tuned([*sorted(path.parent.glob(f"{name}.decode.*/decode.json")), *sorted(borrowed)])
+    decodes = [*sorted(path.parent.glob(f"{name}.decode.*/decode.json")), *sorted(borrowed)]
+    searches = (with_tuned_weights(found.search, summary.parent) for summary in decodes)
+    search = next((one for one in searches if one.lm_weight), None)
     found, own = found._replace(frontend=frontend, lang=lang), path.with_name(f"{path.name}.graph")
     if is_ctc:
         return found._replace(graph=own, search=search) if search and own.is_dir() else found
@@ -64,3 +48,13 @@ def found_around(path: Path) -> ModelFolder:
     graphs = [own, *sorted(above[3].glob(f"*/*/{glob.escape(training)}.*/*.graph"))]
     graph = next((one for one in graphs if fits(one, gmm, words)), None)
     return found._replace(graph=graph, search=search or found.search, dev=None if search else dev)
+
+
+def complete(path: Path) -> None:
+    """Make a folder whole where it lies."""
+    found = found_around(path)
+    if found.dev or (found.search.lm_weight and not found.graph) or not isinstance(found.frontend, str):
+        raise InputError(f"{path}: only a model that has been decoded, and lies in its work folder, can be completed")
+    lang_and_graph, frontend = (found.lang, found.graph) if found.graph else (), load_frontend(found.frontend)
+    with atomic_dir(path / RUNTIME) as temporary:
+        write_runtime(found.recogniser, frontend, lang_and_graph, found.search, None, temporary)

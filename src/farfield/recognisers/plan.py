@@ -1,6 +1,7 @@
 """What a recogniser may ask of an experiment while it plans its jobs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -15,9 +16,12 @@ from farfield.features.settings import load_features
 from farfield.frontend.chain import load_frontend
 from farfield.gmm.settings import load_adaptation
 from farfield.jobs.job import Job
+from farfield.jobs.outputs import RUNTIME
 from farfield.lang.settings import LangSettings
-from farfield.recognisers.finding import load_recogniser
+from farfield.recognisers import steps
+from farfield.recognisers.finding import Models
 from farfield.recognisers.keys import ModelKey, Part, SystemKey
+from farfield.recognisers.recogniser import Recogniser
 from farfield.settings import Confs, Settings
 
 planned_once = cache  # however many jobs rest on one; a plan lives as long as its process
@@ -40,7 +44,7 @@ class Catalogue(ABC):
     def __init__(self, settings: RecognitionSettings) -> None:
         self.frontends = Confs("frontend", load_frontend)
         self.features = Confs("features", load_features)
-        self.models = Confs("model", load_recogniser)
+        self.models = Models()
         self.adaptations = Confs("adaptation", load_adaptation)
         self.seeds = {self.frontends.add(one): self.frontends.add(seed) for one, seed in settings.start_from.items()}
 
@@ -97,9 +101,16 @@ class Plan(ABC):
     def decode_folder(self, row: SystemKey) -> Path:
         return self.row_folder(row, f".decode.{row.set}.{row.decoder or row.adaptation}")
 
+    def _add_for(self, recogniser: Recogniser, job: Job) -> Job:
+        """An edit to a user's class, or the choice of another one, redoes its jobs."""
+        if files := recogniser.own_files():
+            job = job.needing(reads=(*job.reads, *files), salt=(job.salt, recogniser.describe()))
+        return self.add(job)
+
     @planned_once
     def model(self, key: ModelKey) -> Path:
-        return self.add(self.catalogue.models[key.name].training_job(self, key)).output
+        recogniser = self.catalogue.models[key.name]
+        return self._add_for(recogniser, recogniser.training_job(self, key)).output
 
     def trained(self, key: ModelKey) -> Path | None:
         """A model's folder, unless it is used as it comes."""
@@ -107,5 +118,21 @@ class Plan(ABC):
 
     @planned_once
     def decode(self, row: SystemKey) -> Job:
-        job = self.catalogue.models[row.model.name].decoding_job(self, row)
-        return self.add(job.needing(size=job.size or 10**6))
+        recogniser = self.catalogue.models[row.model.name]
+        job = recogniser.decoding_job(self, row)
+        return self._add_for(recogniser, job.needing(size=job.size or 10**6))
+
+    def runtime(self, rows: Iterable[SystemKey]) -> Job:
+        """The job that makes a model's folder whole, given its rows. The weights are those of its own front-end."""
+        row = min(rows, key=lambda one: (not one.uses_lm, one.frontend != one.model.frontend, self.decode_folder(one)))
+        recogniser, model = self.catalogue.models[row.model.name], self.model(row.model)
+        graph = recogniser.graph(self, row)
+        job = steps.WRITE_RUNTIME(
+            recogniser.describe(),
+            self.catalogue.frontends[row.model.frontend],
+            lang_and_graph=(self.lang(row.model.training).output, graph) if graph else (),
+            search=self.settings.decode,
+            decode_dir=self.decode(row).output if graph else None,
+            out_dir=model / RUNTIME,
+        )
+        return self.add(job.needing(reads=(model,)))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import farfield.neural.hybrid
     import farfield.neural.pretrained.ctc
     import farfield.neural.pretrained.fine_tune
+    import farfield.recognisers.folder
+    import farfield.recognisers.jobs
 else:
     farfield = Unimported("farfield")
 
@@ -25,6 +27,7 @@ TRAIN_SAT = replace(TRAIN, stage="sat")
 TRAIN_HYBRID = Step.of(farfield.neural.hybrid.train_hybrid, 1, "neural", gpu=True)
 TRAIN_CONFORMER = Step.of(farfield.neural.conformer.train_conformer, 1, "neural", gpu=True)
 FINE_TUNE = Step.of(farfield.neural.pretrained.fine_tune.fine_tune, 1, "neural", gpu=True)
+TRAIN_ANY = Step.of(farfield.recognisers.jobs.train, 1, "neural")
 MAKE_GRAPH = Step.of(farfield.decode.graph.make_graph, 2, "decode")
 DECODE = Step.of(farfield.decode.gmm.decode, 2, "decode")
 DECODE_HYBRID = Step.of(farfield.decode.hybrid.decode_hybrid, 1, "decode", gpu=True)
@@ -34,3 +37,5 @@ MAKE_CTC_GRAPH = Step.of(farfield.decode.ctc_graph.make_ctc_graph, 1, "decode")
 DECODE_CTC = Step.of(farfield.decode.ctc.decode_ctc, 1, "decode")
 DECODE_K2 = replace(DECODE_CTC, gpu=True)
 DECODE_WRITTEN = Step.of(farfield.decode.written.decode_written, 1, "decode", gpu=True)
+DECODE_ANY = Step.of(farfield.recognisers.jobs.decode, 1, "decode")
+WRITE_RUNTIME = Step.of(farfield.recognisers.folder.write_runtime, 1, "decode")
