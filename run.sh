@@ -1,9 +1,10 @@
-#!/usr/bin/env bash
+#!/usr/bin/env -S bash # this comment, and the one on the check below, hide the CR of a file saved with CRLF
 # From array recordings to a table of word error rates. See ./run.sh --help and docs/recipe.md.
 #
 #   ./run.sh                                        the demo, on simulated meetings
 #   ./run.sh --stage 3 --frontend mvdr8             add a front-end's rows
 #   ./run.sh --conf conf/experiment/paper.yaml      the whole study of Marino and Hain
+[[ $(<"$0") != *$'\r'* ]] || { echo "error: $0 has Windows line ends (CRLF); save it with LF" >&2; exit 1; } # first
 set -euo pipefail
 root=$(dirname "$0")
 # shellcheck source=path.sh
@@ -11,6 +12,7 @@ source "$root/path.sh"
 # shellcheck source=utils/stages.sh
 source "$root/utils/stages.sh"
 
+# Add your own anywhere in the list:  stage 3.5 sizes "disk use" du -sh "$FARFIELD_WORK_DIR/exp"
 #                                                               the same work, as a script of its own
 stage 0 corpus    "get or simulate the corpus"                # local/download_ami.py, local/simulate.py
 stage 1 sets      "manifests, movement classes and sets"      # local/prepare_ami.py, local/make_ami_sets.py

@@ -78,11 +78,10 @@ def main(request, corpus: Path | None = None):
             for name, action in conf["jobs"].items()
             for arguments in [(name, action, str(Path.cwd()))]
         ]
-        with run.showing_progress():
-            run.scheduler.run(map(run.scheduler.add, jobs))
+        run.run_stages(lambda _: map(run.scheduler.add, jobs))
 
 
 if __name__ == "__main__":
     os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # for Slurm's jobs
     slurm._QUEUE_SECONDS = 1.0
-    run_recipe(main, "toy.yaml")
+    run_recipe(main, "toy.yaml", ["only"])

@@ -1,15 +1,150 @@
 # shellcheck shell=bash
-# The two words that run.sh is written in.
+# The two words that run.sh is written in; see docs/recipe.md.
+#
+# `stage` only notes its line, and `run_stages` hands the list to one Python process, so that a later stage's jobs fill
+# the cores that an earlier one leaves idle. Any other command among the stages would run before them all, so a DEBUG
+# trap refuses it.
 
-defined_stages=()
+farfield_options=()
+farfield_commands=()  # of the user's stages: name, command line and script of each
+farfield_listing=''   # 1 from the first stage line to run_stages
+farfield_unnoted=''   # a stage line that the trap has seen and `stage` has not
+farfield_exports=''   # the environment at the recipe's first stage
 
-# stage NUMBER NAME TITLE
+# Only the Python process knows the work folder. Until a stage runs, this stands for it; nothing can be made under it.
+farfield_placeholder=/dev/null/FARFIELD_WORK_DIR-is-known-only-in-a-stage
+FARFIELD_WORK_DIR=$farfield_placeholder
+
+farfield_refuse() {
+  echo "error: $farfield_place: $*" >&2
+  ((BASH_SUBSHELL == 0)) || kill -USR1 $$
+  exit 1
+}
+
+# Sets farfield_bare to the shell text $1 without its quoted parts and its comment.
+farfield_strip() {
+  local quoted="^([^\"'\\#]*)(\\\\.|'[^']*'|\"([^\"\\]|\\\\.)*\")(.*)\$"
+  farfield_bare=$1
+  while [[ $farfield_bare =~ $quoted ]]; do farfield_bare=${BASH_REMATCH[1]}_${BASH_REMATCH[4]}; done
+  farfield_bare=${farfield_bare%%[[:space:]]#*}
+}
+
+# Sees each command of run.sh before it runs.
+farfield_check() {
+  [[ ${BASH_SOURCE[1]:-} != "${BASH_SOURCE[0]}" ]] || return 0
+  local words first assignment='^[[:alpha:]_][[:alnum:]_]*(\[[^]]*\])?\+?=(\([^)]*\)|\$\(\([^)]*\)\)|[^ ])* *'
+  farfield_strip "$BASH_COMMAND"
+  words=$farfield_bare
+  while [[ $words =~ $assignment ]]; do words=${words#"${BASH_REMATCH[0]}"}; done
+  first=${words%% *}
+  [[ $farfield_listing || $first == stage ]] || return 0
+  if [[ $farfield_unnoted && ($BASH_SUBSHELL == 0 || $BASH_COMMAND == "$farfield_unnoted") ]]; then
+    [[ $BASH_COMMAND != "$farfield_unnoted" ]] || return 0 # seen again as the function begins
+    farfield_refuse "a stage line cannot have a pipe or '&'; put the command in a function, and name that"
+  fi
+  farfield_listing=1 farfield_place=${BASH_SOURCE[1]:-$0}:${BASH_LINENO[0]}
+  [[ $BASH_SUBSHELL == 0 ]] || farfield_refuse_command
+  case $first in
+  stage)
+    [[ $words != *[\<\>]* ]] || farfield_refuse "a stage line cannot redirect; put the command in a function, and name that"
+    farfield_unnoted=$BASH_COMMAND
+    ;;
+  run_stages) trap - DEBUG && farfield_listing=finished ;;
+  '[' | '[[' | test) [[ $BASH_COMMAND != *FARFIELD_WORK_DIR* ]] || farfield_refuse_command ;;
+  '' | '(('* | for | case | true | false | : | break | continue | return | local | declare | readonly) ;;
+  *) farfield_is_switch "$BASH_COMMAND" || declare -F "$first" >/dev/null || farfield_refuse_command ;;
+  esac
+}
+
+# As in `if $train; then`.
+farfield_is_switch() {
+  local pattern='^"?\$\{?([[:alpha:]_][[:alnum:]_]*)\}?"?$'
+  [[ $1 =~ $pattern ]] && [[ ${!BASH_REMATCH[1]:-} == true || ${!BASH_REMATCH[1]:-} == false ]]
+}
+
+farfield_refuse_command() {
+  farfield_refuse "'$BASH_COMMAND' stands among the stages, but would run before them all.
+  To run it in its place, make it a stage:  stage 3.5 NAME \"title\" COMMAND...  (COMMAND may be a function)
+  To run it first, move it above the first stage line. To end early, give --stop-stage."
+}
+
+# Prints a script that restores this shell's variables and functions, and makes the arguments its own.
+farfield_snapshot() {
+  local farfield_word farfield_text farfield_quote="'\"'\"'" farfield_value="\${FARFIELD_WORK_DIR}"
+  for farfield_word in $(compgen -v); do
+    case $farfield_word in
+    farfield_* | FARFIELD_WORK_DIR | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO) ;;
+    OPTIND | PIPESTATUS | PPID | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID | _) ;;
+    *) declare -p "$farfield_word" ;;
+    esac
+  done | sed "s|$farfield_placeholder|$farfield_value|g"
+  declare -f
+  farfield_value="'\"$farfield_value\"'"
+  printf 'set -euo pipefail; set --'
+  for farfield_word in "$@"; do
+    farfield_text=${farfield_word//\'/$farfield_quote}
+    farfield_text=${farfield_text//$farfield_placeholder/$farfield_value}
+    printf " '%s'" "$farfield_text"
+  done
+}
+
+# stage NUMBER NAME TITLE [COMMAND...]: one of the recipe's stages or, with COMMAND, the user's own.
 stage() {
-  defined_stages+=(--define-stage "$*")
+  local farfield_line
+  [[ $BASH_SUBSHELL == 0 ]] || exit 1 # the trap tells why
+  farfield_unnoted=''
+  [[ $# -ge 3 && $1 =~ ^-?[0-9]+(\.[0-9]+)?$ && $2 =~ ^[[:alnum:]_][[:alnum:]_.-]*$ ]] ||
+    farfield_refuse "expected: stage NUMBER NAME \"title\" [COMMAND...], with a NUMBER such as 3.5 and a NAME of one word"
+  farfield_options+=(--define-stage "$1 $2 $3")
+  if (($# == 3)); then
+    farfield_line=$(export -p)
+    [[ ${farfield_exports:=$farfield_line} == "$farfield_line" ]] ||
+      farfield_refuse "the recipe's stages share one environment; set variables for it above the first stage line"
+    return 0
+  fi
+  [[ $4 == "$farfield_placeholder"* || $(type -t -- "$4") == function || -x $(type -P -- "$4") ]] ||
+    farfield_refuse "'$4' is no program that can be run from $PWD, nor a function defined above. Is the title in quotes?"
+  farfield_strip "$(sed -n "${BASH_LINENO[0]}p" "${BASH_SOURCE[1]}")"
+  [[ ! $farfield_bare =~ \|\|\ *(true|:) ]] ||
+    farfield_refuse "a stage that fails stops the run; to go on, put the command and its '||' in a function"
+  farfield_line=${*:4}
+  farfield_commands+=("$2" "${farfield_line//$farfield_placeholder/\$FARFIELD_WORK_DIR}")
+  farfield_commands+=("$(farfield_snapshot "${@:4}")"$'\n"$@"')
 }
 
-# run_stages MODULE OPTION...: the Python module plans the stages' jobs.
-# One process runs all the chosen stages, so that a later stage's jobs fill the cores that an earlier one leaves idle.
-run_stages() {
-  exec python -m "$1" "${defined_stages[@]}" "${@:2}"
+# Makes the lines of the file $1 that follow line $2 a last stage, as this shell will not be there to run them.
+farfield_note_ending() {
+  local farfield_lines farfield_ending
+  farfield_lines=$(tail -n "+$2" "$1" | sed -e :a -e '/\\$/{N;s/\\\n/ /;ba' -e '}')
+  farfield_strip "${farfield_lines%%$'\n'*}"
+  [[ ! ${farfield_bare#*run_stages} =~ (\;|\&\&)\ *[^\ \}] ]] || farfield_refuse "give what follows run_stages a line of its own"
+  farfield_ending=$(tail -n +2 <<<"$farfield_lines")
+  grep -q -v -E '^[[:space:]]*(#.*|exit( 0)?;? *)?$' <<<"$farfield_ending" || return 0
+  ! grep -q -E '^[[:space:]]*(stage|run_stages) ' <<<"$farfield_ending" ||
+    farfield_refuse "every stage line must stand above run_stages, which is called once"
+  bash -n <<<"$farfield_ending" || farfield_refuse "what follows run_stages must be whole commands"
+  farfield_commands+=('' "$(grep -v -E '^[[:space:]]*(#|$)' <<<"$farfield_ending")")
+  farfield_commands+=("$(farfield_snapshot "${@:3}")"$'\n'"$farfield_ending")
 }
+
+# run_stages MODULE OPTION...: the Python module plans the recipe's stages, and runs them and the user's.
+run_stages() {
+  farfield_place=${BASH_SOURCE[1]:-$0}:${BASH_LINENO[0]}
+  [[ $farfield_listing ]] || farfield_refuse "there is no stage line above run_stages"
+  [[ $FARFIELD_WORK_DIR == "$farfield_placeholder" ]] || farfield_refuse "FARFIELD_WORK_DIR is set by --work-dir alone"
+  # In a pipeline, run.sh itself goes on to the following lines.
+  ((BASH_SUBSHELL > 0)) || farfield_note_ending "${BASH_SOURCE[1]}" "${BASH_LINENO[0]}" "${@:2}"
+  if ((${#farfield_commands[@]})); then
+    exec python -m "$1" "${farfield_options[@]}" --stage-commands <(printf '%s\0' "${farfield_commands[@]}") "${@:2}"
+  fi
+  exec python -m "$1" "${farfield_options[@]}" "${@:2}"
+}
+
+farfield_at_exit() {
+  [[ $1 != 0 || $farfield_listing != 1 ]] || farfield_refuse "nothing was run, as no run_stages line follows the stages"
+}
+
+trap 'exit 1' USR1
+[[ $(trap -p EXIT) ]] || trap 'farfield_at_exit $?' EXIT
+set -o functrace
+trap farfield_check DEBUG

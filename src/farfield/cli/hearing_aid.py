@@ -10,6 +10,8 @@ from farfield.cli.stages import run_recipe
 if TYPE_CHECKING:
     from farfield.jobs.stages import Request
 
+STAGES = ("speech", "responses", "paper", "better", "test", "report")
+
 
 def study(
     request: "Request",
@@ -31,4 +33,4 @@ def study(
 
 
 if __name__ == "__main__":
-    run_recipe(study, default_conf="sphere")
+    run_recipe(study, default_conf="sphere", planned=STAGES)

@@ -11,6 +11,8 @@ from farfield.cli.stages import run_recipe
 if TYPE_CHECKING:
     from farfield.jobs.stages import Request
 
+STAGES = ("corpus", "sets", "lang", "frontends", "features", "gmm", "sat", "neural", "decode", "score")
+
 
 def recipe(
     request: "Request",
@@ -52,4 +54,4 @@ def recipe(
 
 
 if __name__ == "__main__":
-    run_recipe(recipe, default_conf="")
+    run_recipe(recipe, default_conf="", planned=STAGES)

@@ -17,6 +17,7 @@ from typer.core import TyperCommand
 
 from farfield.cli.outputs import guard_output
 from farfield.errors import InputError
+from farfield.jobs.threads import LIBRARY_THREADS
 
 
 class _Stopped(BaseException):
@@ -55,7 +56,7 @@ def _stop(number: int, _: object) -> None:
 
 def run_app(app: typer.Typer, name: str | None = None) -> None:
     # Work is spread over jobs and threads of our own; a threaded BLAS would fight them and vary the order of sums.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    for variable in LIBRARY_THREADS:
         os.environ[variable] = "1"
     # Importing numba makes many objects and no garbage; collecting among them costs 0.4 s, most of it at exit.
     gc.set_threshold(100_000)

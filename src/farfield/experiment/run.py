@@ -119,11 +119,7 @@ def run_stages(request: Request, added_frontends: list[str], added_models: list[
             display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
-        with run.showing_progress():
-            jobs = [job for stage in chosen for job in _targets(stage, planner, scheduler, rows, command)]
-            if not request.dry_run:
-                state.save(work_dir)
-            scheduler.run(jobs)
+        run.run_stages(lambda stage: _targets(stage, planner, scheduler, rows, command), lambda: state.save(work_dir))
         if "score" in chosen and not request.dry_run:
             # Only now, so that a front-end that fails does not fail every later run too.
             wider.save(work_dir)

@@ -125,7 +125,6 @@ def run_study(request: Request, given: StudySources) -> None:
         jobs = [run.scheduler.add(job) for job in plan_study(study, sources, run.work_dir)]
         if not request.dry_run:
             write_record(record, FORMAT_VERSION, sources.model_dump(mode="json"))
-        with run.showing_progress():
-            run.scheduler.run(job for job in jobs if job.step.stage in request.chosen)
+        run.run_stages(lambda stage: (job for job in jobs if job.step.stage == stage))
         if REPORT.stage in request.chosen and not request.dry_run:
             print((run.work_dir / "results" / "RESULTS.md").read_text(encoding="utf-8"))

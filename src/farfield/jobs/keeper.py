@@ -7,6 +7,7 @@ the run or the worker ends it kills every process below itself. When the keeper 
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -52,7 +53,7 @@ def _keep(worker: int) -> NoReturn:
     os._exit(code if code >= 0 else 128 - code)
 
 
-def _work(run: Connection, run_group: int, keeper: int) -> NoReturn:
+def _follow(keeper: int) -> None:
     def follow_keeper() -> None:
         os.read(keeper, 1)
         _kill_descendants()
@@ -60,6 +61,9 @@ def _work(run: Connection, run_group: int, keeper: int) -> NoReturn:
 
     threading.Thread(target=follow_keeper, daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+
+
+def _work(run: Connection, run_group: int) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run to answer
     with suppress(EOFError, OSError):  # the run has ended
         os.setpgid(0, run_group)  # so that Ctrl-Z stops the job too
@@ -71,17 +75,29 @@ def _work(run: Connection, run_group: int, keeper: int) -> NoReturn:
     os._exit(0)
 
 
-def main(connection: int, run_group: int) -> None:
+def _run_command(command: list[str], run_group: int) -> NoReturn:
+    """The command joins the run's group, so Ctrl-C and Ctrl-Z reach it. This process waits until it has tidied up."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    code = subprocess.Popen(command, process_group=run_group, close_fds=False).wait()
+    os._exit(code if code >= 0 else 128 - code)
+
+
+def main(connection: str, run_group: str, *command: str) -> None:
+    """The worker takes jobs from the descriptor `connection` or, if there is a `command`, runs only that."""
     _adopt_orphans()
     keeper, held_by_keeper = os.pipe()
     if worker := os.fork():
-        os.close(connection)
+        if not command:
+            os.close(int(connection))
         _keep(worker)
     os.close(held_by_keeper)
-    os.set_inheritable(connection, False)
     _adopt_orphans()
-    _work(Connection(connection), run_group, keeper)
+    _follow(keeper)
+    if command:
+        _run_command(list(command), int(run_group))
+    os.set_inheritable(int(connection), False)
+    _work(Connection(int(connection)), int(run_group))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

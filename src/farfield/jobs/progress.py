@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -12,22 +11,14 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from farfield.jobs.job import Job
 from farfield.jobs.outputs import read_stamp
+from farfield.jobs.stage_list import Stage
 from farfield.jobs.worker import Outcome
-
-
-class Stage(NamedTuple):
-    number: int
-    name: str
-    title: str
-
-    def __str__(self) -> str:
-        return f"Stage {self.number}, {self.title}"
 
 
 class Display:
     """A bar for each stage that has work, or in a dry run a line for each job."""
 
-    def __init__(self, stages: list[Stage], first_stage: int, work_dir: Path, dry_run: bool) -> None:
+    def __init__(self, stages: list[Stage], first_stage: float, work_dir: Path, dry_run: bool) -> None:
         self._stages, self._first_stage = {stage.name: stage for stage in stages}, first_stage
         self._work_dir, self._dry_run = work_dir, dry_run
         self._console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -48,8 +39,11 @@ class Display:
         self._console.print(line)
 
     def would_make(self, stage: str, what: str, size: int) -> None:
-        self.say(f"stage {self._stages[stage].number}  {decimal(size):>9}  {what}")
+        self.say(f"stage {self._stages[stage].number:g}  {decimal(size):>9}  {what}")
         self._bytes += size
+
+    def would_run(self, stage: Stage) -> None:
+        self.say(f"stage {stage.number:g}  runs: {stage.command}")
 
     def planned(self, jobs: list[Job]) -> None:
         self._planned.update(job.step.stage for job in jobs)
@@ -71,7 +65,8 @@ class Display:
         name, output = job.step.stage, job.output.relative_to(self._work_dir)
         self._settled[name] += 1
         self._ran[name] += outcome is not None
-        self._update(name)
+        if name in self._tasks:  # or else its line was deleted from run.sh
+            self._update(name)
         if outcome is not None and self._dry_run:
             self.would_make(name, str(output), job.size)
         elif outcome is not None:
@@ -81,14 +76,16 @@ class Display:
             if findings := self.findings(job):
                 self.say(findings)
 
-    def conclude(self, free_bytes: int) -> None:
+    def conclude(self, free_bytes: int, has_commands: bool) -> None:
         ran = sum(self._ran.values())
         if self._dry_run and (ran or self._bytes):
             self.say(
                 f"Would run up to {ran} jobs and write about {decimal(self._bytes)}; {decimal(free_bytes)} is free."
             )
         elif not ran:
-            self.say("Nothing to do: everything is up to date.")
+            self.say(
+                "The recipe's stages are up to date." if has_commands else "Nothing to do: everything is up to date."
+            )
         else:
             used = (f"{name} {seconds:.0f}" for name, seconds in self._cpu_seconds.items() if self._ran[name])
             self.say(

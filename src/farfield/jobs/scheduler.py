@@ -39,6 +39,7 @@ class Scheduler:
         self._settled: set[Job] = set()
         self._attempts: Counter[Job] = Counter()
         self.forced: Callable[[Job], bool] = lambda job: False
+        self.before_making: Callable[[Job], None] = lambda job: None  # may refuse a job that is not up to date
         self.would_run: set[Job] = set()
 
     def add(self, job: Job) -> Job:
@@ -77,6 +78,10 @@ class Scheduler:
             mend_log(self.log_of(job), job.output)
         return None
 
+    def changed_files(self) -> list[Path]:
+        """One of each output that was up to date earlier in this run, and is no longer as it was made."""
+        return sorted(job.output / file for job in self._settled if (file := self._hasher.damaged_file(job.output)))
+
     def _settle(self, job: Job, outcome: Outcome | None) -> None:
         self._settled.add(job)
         self._observer.finished(job, outcome)
@@ -89,7 +94,9 @@ class Scheduler:
                 del waiting[job]
                 if (key := self._stale_key(job, needed)) is None:
                     self._settle(job, None)
-                elif self._backend:
+                    continue
+                self.before_making(job)
+                if self._backend:
                     ready[job] = key
                 else:
                     self.would_run.add(job)

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from farfield.errors import InputError
 
+LIBRARY_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")  # set to 1 in every command
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
