@@ -94,17 +94,19 @@ def main() -> None:
             print(f"\n{timing.cpu_s:.1f} CPU s, {timing.peak_mb:.0f} MB")
             return json.loads(out.read_text())["segments"]
 
-        heard = {(line["speaker"], line["start"]): line["text"] for line in transcribe("--rttm", rttm)}
+        heard = {(line["speaker"], line["start"]): line["plain"] for line in transcribe("--rttm", rttm)}
         show(f"With the RTTM file: {len(said)} segments", [(one.text, heard[one[:2]]) for one in said])
         spans = [(one.speaker, first, last) for one in said for first, last, _ in one.words]
         alone = [
             one for one in said if not any(who != one.speaker and a < one.end and b > one.start for who, a, b in spans)
         ]
         show(f"Those without overlap: {len(alone)} segments", [(one.text, heard[one[:2]]) for one in alone])
-        found = [(word["start"], word["end"], word["word"]) for line in transcribe() for word in line["words"]]
+        found = [(word["start"], word["end"], word["plain"]) for line in transcribe() for word in line["words"]]
 
     def of_clip(words: list[tuple[float, float, str]], index: int) -> str:
-        return " ".join(text for start, _, text in sorted(words) if (start + 0.5) // STRIDE == index)
+        return " ".join(
+            text for start, _, text in sorted(words, key=lambda word: word[:2]) if (start + 0.5) // STRIDE == index
+        )
 
     truth = [word for one in said for word in one.words]
     show(f"Without it: {len(clips)} clips", [(of_clip(truth, at), of_clip(found, at)) for at in range(len(clips))])

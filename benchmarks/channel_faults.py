@@ -9,7 +9,6 @@ becomes a device of its own, which starts up to 10 s early or late and runs 100 
 
 import harness  # noqa: F401  # isort: skip
 import argparse
-import json
 import logging
 import tempfile
 import time
@@ -26,11 +25,12 @@ from farfield.audio.array_check import check_array
 from farfield.audio.reader import open_audio, open_columns
 from farfield.corpus.manifests import ARRAYS, SUPERVISIONS, by_meeting, read_recordings, read_segments
 from farfield.frontend.block import Context
+from farfield.frontend.chain import load_frontend
 from farfield.frontend.delay_and_sum import DelayAndSum
 from farfield.jobs.threads import set_threads
 from farfield.score.counting.alignment import count_errors
 from farfield.score.counting.conventions import normalise
-from farfield.transcribe.pipeline import transcribe_files
+from farfield.transcribe.transcriber import Transcriber
 
 FRONTENDS = ("ds8", "mvdr8", "gss")
 MARGIN = 10 * SAMPLE_RATE
@@ -75,6 +75,7 @@ def main() -> None:
     recordings, turns = read_recordings(options.data / ARRAYS), by_meeting(read_segments(options.data / SUPERVISIONS))
     errors: dict[tuple[str, str], int] = defaultdict(int)
     words, seconds, rng = 0, np.zeros(2), np.random.default_rng(0)
+    transcriber = Transcriber(options.model, device="cpu")
     for meeting in options.meetings or recordings:
         clean = with_margins(open_columns(recordings[meeting].locations).read(), rng)
         spans = {
@@ -83,7 +84,7 @@ def main() -> None:
         said = {(turn.speaker, round(spans[turn.id][0], 2)): normalise(turn.text, "whisper") for turn in turns[meeting]}
         words += sum(map(len, said.values()))
         with tempfile.TemporaryDirectory() as name:
-            rttm, out = Path(name, "turns.rttm"), Path(name, "heard.json")
+            rttm = Path(name, "turns.rttm")
             line = "SPEAKER m 1 {:.2f} {:.2f} <NA> <NA> {} <NA> <NA>\n"
             rttm.write_text("".join(line.format(*spans[turn.id].round(2), turn.speaker) for turn in turns[meeting]))
             for kind, channels in {"clean": clean, "spoiled": spoiled(clean, rng)}.items():
@@ -93,10 +94,10 @@ def main() -> None:
                 if kind == "clean":
                     seconds += cpu_seconds(paths)
                 for frontend in FRONTENDS:
-                    transcribe_files(paths, out, options.model, frontend, rttm, device="cpu")
-                    for one in json.loads(out.read_text())["segments"]:
-                        reference = said[one["speaker"], round(one["start"], 2)]
-                        errors[frontend, kind] += sum(count_errors(reference, normalise(one["text"], "whisper")))
+                    transcriber.frontend = load_frontend(frontend)
+                    for one in transcriber(paths, turns=rttm).segments:
+                        reference = said[one.speaker, round(one.start, 2)]
+                        errors[frontend, kind] += sum(count_errors(reference, normalise(one.plain, "whisper")))
         print(f"Up to {meeting}: {words} words; on clean channels the check takes {seconds[0] / seconds[1]:.1%} of ds8")
         for frontend in FRONTENDS:
             rates = (f"{kind} {100 * errors[frontend, kind] / words:5.1f}" for kind in ("clean", "spoiled"))

@@ -14,6 +14,10 @@ _MODULES: dict[str, str] = {
     "Enhancement": "farfield.frontend.enhancer",
     "Enhancer": "farfield.frontend.enhancer",
     "Localizer": "farfield.localize.localizer",
+    "TimedWord": "farfield.transcribe.transcript",
+    "Transcriber": "farfield.transcribe.transcriber",
+    "Transcript": "farfield.transcribe.transcript",
+    "TranscriptSegment": "farfield.transcribe.transcript",
 }
 __all__ = [
     "ArrayGeometry",
@@ -23,12 +27,18 @@ __all__ = [
     "Enhancer",
     "InputError",
     "Localizer",
+    "TimedWord",
+    "Transcriber",
+    "Transcript",
+    "TranscriptSegment",
 ]
 
 if TYPE_CHECKING:
     from farfield.audio.geometry import ArrayGeometry
     from farfield.frontend.enhancer import EnhancedTurn, Enhancement, Enhancer
     from farfield.localize.localizer import Directions, Localizer
+    from farfield.transcribe.transcriber import Transcriber
+    from farfield.transcribe.transcript import TimedWord, Transcript, TranscriptSegment
 else:
 
     def __getattr__(name: str) -> object:

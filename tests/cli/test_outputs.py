@@ -9,12 +9,12 @@ import pytest
 import soundfile
 from typer.testing import CliRunner
 
+from farfield import Transcriber, Transcript, TranscriptSegment
 from farfield.cli.main import app
 from farfield.cli.outputs import guard_output
 from farfield.errors import InputError
 from farfield.jobs.outputs import atomic_dir
 from farfield.settings import RECIPE_DIR
-from farfield.transcribe import pipeline
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +51,8 @@ def test_a_recording_is_replaced_only_by_force_and_an_input_never():
 
 
 def test_a_transcript_is_the_users_once_it_is_corrected(monkeypatch):
-    monkeypatch.setattr(pipeline, "find_model", lambda *_: type("Model", (), {"frontend": None, "streams": 1}))
-    monkeypatch.setattr(pipeline, "_transcribe", lambda *_: [pipeline.Line("a", 0, 1, [])])
+    transcript = Transcript("m", (TranscriptSegment("a", 0, 1, ()),))
+    monkeypatch.setattr(Transcriber, "__call__", lambda *_: transcript)
     command = "transcribe -o m.srt -o m.stm monday/ch1.wav"
     assert run(command).exit_code == run(command).exit_code == 0 and Path("m.srt").is_file()
     Path("m.stm").write_text(Path("m.stm").read_text().replace(" a ", " b "))

@@ -82,7 +82,7 @@ def test_a_flat_start_learns_the_words_and_their_times(clean):
     heard, misses = read_hypotheses(clean.decode("tri")), []
     for segment in FeatureSet(clean.parts["test"]).segments:
         if [word.text for word in heard[segment.id]] == segment.words:
-            spans = (np.array([word[1:] for word in heard[segment.id]]) - segment.start) / FRAME_SHIFT
+            spans = (np.array([word[1:3] for word in heard[segment.id]]) - segment.start) / FRAME_SHIFT
             misses += np.abs(spans - clean.word_frames[segment.id]).ravel().tolist()
     assert len(misses) > 500
     assert np.mean(misses) < 2

@@ -46,6 +46,8 @@ def test_fine_tuning(checkpoint, gpu, run, tmp_path):
 def test_a_model_that_writes(gpu, tmp_path, kind):
     pytest.importorskip("transformers", minversion="5")
     load_writer = pytest.importorskip("farfield.decode.written").load_writer
+    from farfield.corpus.manifests import Segment
+
     folder = tiny_whisper(tmp_path) if kind == "whisper" else tiny_parakeet(tmp_path, "TDT", scale_input=False)
     segment = Segment("s", "m", "a", 0, len(SOUND), "")
 

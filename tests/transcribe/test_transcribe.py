@@ -1,6 +1,5 @@
 """`farfield transcribe` on a language of whistles, whose words and times are known."""
 
-import html
 import json
 import shutil
 import subprocess
@@ -16,14 +15,15 @@ from hypothesis import strategies as st
 from scipy.signal import fftconvolve
 from tiny_checkpoints import tiny_parakeet
 from toy_speech import new_dir
+from whistles import PITCHES, SECOND, Listener, whistle
 
+from farfield import Transcriber
+from farfield.cli.transcribe import transcribe
 from farfield.corpus.manifests import Segment, write_segments
-from farfield.corpus.stm import read_stm
-from farfield.corpus.tables import Problems
 from farfield.decode.ctc_graph import make_ctc_graph
 from farfield.decode.graph import make_graph
 from farfield.decode.hypotheses import Word, write_summary
-from farfield.decode.windows import LONGEST, joined, windows
+from farfield.decode.windows import joined, windows
 from farfield.errors import InputError
 from farfield.features.settings import FeatureSettings
 from farfield.frontend.enhanced import store_recording
@@ -38,57 +38,14 @@ from farfield.recognisers.in_place import complete
 from farfield.recognisers.recogniser import Recogniser
 from farfield.simulate.records import Utterance, Voice
 from farfield.simulate.voices import Synthesiser
-from farfield.transcribe import pipeline
-from farfield.transcribe.formats import Line, Transcript, write_transcript
-from farfield.transcribe.pipeline import transcribe_files
+from farfield.transcribe import transcriber
 from farfield.transcribe.speech import FRAME, find_speech
 from farfield.transcribe.voice import holds_voice, voiced_frames
-
-SECOND = 16_000
-PITCHES = {"do": 600, "re": 1100, "mi": 1700, "fa": 2400}
-
-
-def whistle(count, seed=0, rate=SECOND, lead=1.0):
-    """Faint noise with words 50 ms apart, none twice running, and those words with their times in seconds."""
-    rng, pieces, words, at = np.random.default_rng(seed), [np.zeros(round(lead * rate))], [], lead
-    for text in np.take(list(PITCHES), rng.integers(1, 4, count).cumsum(), mode="wrap").tolist():
-        seconds = rng.integers(20, 45) / 100
-        time = np.arange(round(seconds * rate)) / rate
-        pieces += [
-            0.3 * np.sin(2 * np.pi * PITCHES[text] * time) * np.sin(np.pi * time / seconds) ** 0.3,
-            np.zeros(rate // 20),
-        ]
-        words.append((text, at, at + seconds))
-        at += seconds + 0.05
-    samples = np.concatenate([*pieces, pieces[0]])
-    return samples + 3e-4 * rng.normal(size=len(samples)), words
-
-
-class Listener(Recogniser):
-    """Names each whistle by its pitch. Like a real recogniser, it mishears one that its segment cuts."""
-
-    def load(self, folder, device):
-        return self.recognise
-
-    def recognise(self, utterances):
-        heard = {}
-        for segment, streams in utterances:
-            assert segment.end - segment.start <= LONGEST
-            samples, heard[segment.id] = streams[0], []
-            level = np.abs(samples[: len(samples) // 160 * 160]).reshape(-1, 160).max(1)
-            for start, end in 160 * np.flatnonzero(np.diff(level > 0.03, prepend=0, append=0)).reshape(-1, 2):
-                pitch = np.abs(np.fft.rfft(samples[start:end], SECOND)).argmax()
-                text = min(PITCHES, key=lambda name: abs(PITCHES[name] - pitch))
-                whole = start > 0 and end < 160 * len(level)
-                heard[segment.id].append(
-                    Word(text if whole else "half", *(segment.start + int(t) for t in (start, end)))
-                )
-        return heard
 
 
 @pytest.fixture
 def listener(monkeypatch):
-    monkeypatch.setattr(pipeline, "find_model", lambda *_: FoundModel(Listener()))
+    monkeypatch.setattr(transcriber, "find_model", lambda *_: FoundModel(Listener()))
 
 
 def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **options):
@@ -98,13 +55,8 @@ def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **option
             "".join(f"SPEAKER talk 1 {line} <NA> <NA> {who} <NA> <NA>\n" for line, who in rttm)
         )
     out = folder / f"out.{ending}"
-    transcribe_files(
-        [folder / "my talk.wav"],
-        out,
-        rttm=rttm and folder / "turns.rttm",
-        rttm_recording="talk",
-        **{"any_sound": True} | options,
-    )
+    turns = {"rttm": folder / "turns.rttm", "recording": "talk"} if rttm else {}
+    transcribe([folder / "my talk.wav"], [out], **{"any_sound": True} | turns | options)
     assert not list(folder.glob(".tmp*"))
     return json.loads(out.read_text())["segments"] if ending == "json" else out.read_text()
 
@@ -141,7 +93,7 @@ def test_windows_join_even_where_words_repeat_and_times_differ(seed, seconds, vo
                 a + by,
                 b + by,
             )
-            for (text, a, b), by in zip(inside, shifts, strict=True)
+            for (text, a, b, _), by in zip(inside, shifts, strict=True)
         ]
     assert [word.text.rstrip("0123456789") for word in joined(segment, heard)] == [word.text for word in truth]
 
@@ -198,7 +150,7 @@ def test_the_formats(listener, tmp_path):
     assert transcribed(tmp_path, samples, "stm").startswith("my_talk 1 unknown ")
     assert transcribed(tmp_path, samples, "ctm", rttm=turns) == "talk 1 1.000 0.500 re\n"
     assert transcribed(tmp_path, samples, "txt", rttm=turns) == "0.500 1.750 A: re\n2.000 2.500 B:\n"
-    cues = "1\n00:00:00,500 --> 00:00:01,750\nA: re\n\n2\n00:00:02,000 --> 00:00:02,500\nB:\n\n"
+    cues = "1\n00:00:00,500 --> 00:00:01,750\nA: re\n\n"
     assert transcribed(tmp_path, samples, "srt", rttm=turns) == cues
 
 
@@ -219,7 +171,6 @@ def test_an_array_with_turns_goes_through_gss(listener, tmp_path, caplog):
         ({"audio": "absent.wav"}, "absent.wav: no such file"),
         ({"rttm": "late.txt", "out": "late.txt"}, "would destroy the input"),
         ({"rttm": "late.txt"}, "none of its segments lies in the 1.0 s"),
-        ({"frontend": "gss"}, "needs to know who speaks when"),
         ({"frontend": "ds9"}, "no frontend named"),
     ],
 )
@@ -230,16 +181,16 @@ def test_faults_are_told_before_a_model_is_looked_for(tmp_path, monkeypatch, cha
     given = {"audio": "a.wav", "out": "out.txt", "frontend": None, "rttm": None} | change
     with pytest.raises(InputError, match=message):
         rttm = given["rttm"] and Path(given["rttm"])
-        transcribe_files([Path(given["audio"])], Path(given["out"]), "/absent/model", given["frontend"], rttm)
+        transcribe([Path(given["audio"])], [Path(given["out"])], None, given["frontend"], "/absent/model", rttm=rttm)
 
 
 def test_unusable_models_are_refused(tmp_path):
     samples = np.zeros((SECOND, 8))
     for name in ("tri", "parakeet_tuned"):
         with pytest.raises(InputError, match="has to be trained; give the folder"):
-            transcribed(tmp_path, samples, model_name=name)
+            transcribed(tmp_path, samples, model=name)
     with pytest.raises(InputError, match=r"hears 1 stream.*concat2 gives 2"):
-        transcribed(tmp_path, samples, model_name=str(tiny_parakeet(tmp_path / "tiny")), frontend_name="concat2")
+        transcribed(tmp_path, samples, model=str(tiny_parakeet(tmp_path / "tiny")), frontend="concat2")
 
 
 def made(job, *arguments):
@@ -299,7 +250,7 @@ def models(tmp_path_factory):
 def test_a_model_that_the_recipe_trained(models, tmp_path, name):
     samples, truth = whistle(4, lead=0.3)
     assert_same_words(
-        transcribed(tmp_path, samples, model_name=str(models / name)), truth, 0.45 if name == "conformer" else 0.12
+        transcribed(tmp_path, samples, model=str(models / name)), truth, 0.45 if name == "conformer" else 0.12
     )
 
 
@@ -311,11 +262,11 @@ def test_a_whole_folder_gives_the_same_words_alone(models, tmp_path, name):
     made(make, lang, source, model.with_suffix(".graph"))
     write_summary(model.with_suffix(".decode.NE.any"), {"lm_weight": 2.0, "insertion_penalty": 0.0})
     samples, _ = whistle(4, lead=0.3)
-    in_place = transcribed(tmp_path, samples, model_name=str(model))
+    in_place = transcribed(tmp_path, samples, model=str(model))
     complete(model)
     shutil.copytree(model, tmp_path / "alone")
     shutil.rmtree(work)
-    assert in_place[0]["words"] and transcribed(tmp_path, samples, model_name=str(tmp_path / "alone")) == in_place
+    assert in_place[0]["words"] and transcribed(tmp_path, samples, model=str(tmp_path / "alone")) == in_place
 
 
 def test_a_ctc_model_takes_the_graph_and_weights_of_its_decodes(models, tmp_path):
@@ -324,7 +275,21 @@ def test_a_ctc_model_takes_the_graph_and_weights_of_its_decodes(models, tmp_path
     samples, truth = whistle(4, lead=0.3)
     for penalty, expected in ((0.0, len(truth)), (1000.0, 0)):
         write_summary(models / "copy.decode.NE.hlg", {"lm_weight": 0.5, "insertion_penalty": penalty})
-        assert len(transcribed(tmp_path, samples, "txt", model_name=str(copy)).split()) == expected
+        assert len(transcribed(tmp_path, samples, "txt", model=str(copy)).split()) == expected
+
+
+def test_an_array_at_48_khz_is_transcribed_twice_with_one_loading(tmp_path, monkeypatch):
+    loaded = []
+    monkeypatch.setattr(transcriber, "find_model", lambda *_: FoundModel(Listener()))
+    monkeypatch.setattr(Listener, "load", lambda self, *_: loaded.append(self) or self.recognise)
+    transcribe_array = Transcriber(any_sound=True, scratch=tmp_path)
+    for seed in (0, 1):
+        samples, truth = whistle(5, seed, rate=48_000)
+        array = samples + 3e-4 * np.random.default_rng(seed).normal(size=(8, len(samples)))
+        transcript = transcribe_array(array, 48_000)
+        assert transcript.text == " ".join(text for text, *_ in truth)
+        np.testing.assert_allclose([word.start for word in transcript.words], [one[1] for one in truth], atol=0.03)
+    assert len(loaded) == 1 and not any(tmp_path.iterdir())
 
 
 def test_the_command_with_its_default_model(real_data, tmp_path):
@@ -333,23 +298,6 @@ def test_the_command_with_its_default_model(real_data, tmp_path):
     program = Path(sys.executable).with_name("farfield")
     subprocess.run([program, "transcribe", "-o", tmp_path / "out.txt", audio], check=True)
     assert (tmp_path / "out.txt").read_text().replace("mr", "mister").split() == said
-
-
-def test_names_and_words_stay_text(tmp_path):
-    words = [Word(text, 0, 1) for text in ("<unk>", "a;b", "{", "-->")]
-    transcript = Transcript("my talk", [Line("<i>Ann</i> {\\an8}", 0, SECOND, words)])
-    for ending in ("srt", "stm"):
-        write_transcript(tmp_path / f"out.{ending}", transcript)
-    cue = (tmp_path / "out.srt").read_text().splitlines()[2]
-    assert not any(markup in cue for markup in ("<", "-->", "{\\"))
-    assert html.unescape(cue).replace("\N{WORD JOINER}", "") == transcript.lines[0].attributed
-    (line,) = read_stm(tmp_path / "out.stm", Problems())
-    assert (line.recording, line.speaker, line.end, line.text) == (
-        "my_talk",
-        "<i>Ann</i>_{\\an8}",
-        1,
-        "<unk> a;b [ -->",
-    )
 
 
 class Chatterer(Recogniser):
@@ -375,7 +323,7 @@ def no_voice(kind):
 
 @pytest.mark.parametrize("kind", ["hiss", "hum", "chords", "plucked chords", "knocks"])
 def test_sound_that_is_no_voice_gives_no_words(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(pipeline, "find_model", lambda *_: FoundModel(Chatterer()))
+    monkeypatch.setattr(transcriber, "find_model", lambda *_: FoundModel(Chatterer()))
     assert "word" in transcribed(tmp_path, no_voice(kind), "txt", any_sound=True)
     assert transcribed(tmp_path, no_voice(kind), "txt", any_sound=False) == ""
     (turn,) = transcribed(tmp_path, no_voice(kind), rttm=[("5 5", "A")], any_sound=False)
@@ -402,10 +350,10 @@ def test_whisper_keeps_german_german(tmp_path):
     utterance = Utterance(tokens=sounds.split(), seconds=5, ipa=tuple(sounds.split()))
     voice = Voice(name="en_US-john-medium", warp=1, tempo=1)
     samples = 0.05 * Synthesiser(voice.name, 0).say(utterance, voice).samples
-    heard = transcribed(tmp_path, samples, "txt", model_name="openai/whisper-tiny").split()
-    assert heard[:2] == ["guten", "morgen"] and {"damen", "und", "herren"} <= set(heard)
+    heard = transcribed(tmp_path, samples, "txt", model="openai/whisper-tiny")
+    assert heard.startswith("Guten Morgen") and "Damen und Herren" in heard
     assert language_code(locate("openai/whisper-tiny"), "German") == "de"
     with pytest.raises(InputError, match="did you mean 'german'"):
-        transcribed(tmp_path, samples, model_name="openai/whisper-tiny", language="germn")
+        transcribed(tmp_path, samples, model="openai/whisper-tiny", language="germn")
     with pytest.raises(InputError, match="for 'de', give --model whisper"):
-        transcribed(tmp_path, samples, model_name=str(tiny_parakeet(tmp_path / "tiny")), language="de")
+        transcribed(tmp_path, samples, model=str(tiny_parakeet(tmp_path / "tiny")), language="de")

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +18,9 @@ _ADVICE = "name another output, or give --force to replace it"
 
 
 def _stamp_of(file: Path) -> Path:
-    return file.with_name(f".{file.name[-60:]}.stamp.json")
+    """A long name is cut to leave room for the ending, and a checksum keeps it apart from those that end alike."""
+    name = file.name if len(file.name) <= 60 else f"{zlib.crc32(os.fsencode(file.name)):08x}-{file.name[-50:]}"
+    return file.with_name(f".{name}.stamp.json")
 
 
 def _digest(file: Path) -> str:
@@ -56,10 +60,13 @@ def _paths_in(values: Iterable[Any]) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(outputs: Sequence[Path], inputs: Iterable[Any], command: str, force: bool) -> Iterator[None]:
+def writing(
+    outputs: Sequence[Path], inputs: Iterable[Any], command: str, force: bool, origin: str | None = None
+) -> Iterator[None]:
     """Refuse the outputs before the work, and note afterwards that they are ours.
 
     A file is ours while it has the hash that is noted beside it, and a folder if the same `command` stamped it.
+    `origin` is noted with the hash, for `origin_of`.
     """
     from farfield.files import protect, write_record
     from farfield.jobs.outputs import STAMP, made_by
@@ -82,7 +89,26 @@ def writing(outputs: Sequence[Path], inputs: Iterable[Any], command: str, force:
         made_by.clear()
         for out, identity in zip(outputs, before, strict=True):
             if out.is_file() and _identity(out) != identity:
-                write_record(_stamp_of(out), FORMAT_VERSION, {"hash": _digest(out)})
+                write_record(_stamp_of(out), FORMAT_VERSION, {"hash": _digest(out), "origin": origin})
+
+
+def fingerprint(inputs: Sequence[Any]) -> str:
+    """A short text that changes with any of the values, and with the size or time of a file that one names."""
+    import xxhash
+
+    named = [file for path in _paths_in(inputs) for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    states = [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, filter(Path.is_file, named))]
+    values = [value.name if isinstance(value, Path) else value for value in inputs]
+    return xxhash.xxh3_128_hexdigest(ascii([values, states]).encode())
+
+
+def origin_of(file: Path) -> str | None:
+    """What `writing` was told when it made a file, which the user may have corrected since."""
+    from farfield.files import read_record
+
+    with suppress(InputError):
+        return read_record(_stamp_of(file), FORMAT_VERSION).get("origin") if file.is_file() else None
+    return None
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

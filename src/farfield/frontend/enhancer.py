@@ -83,6 +83,12 @@ def _write_turns(run: FrontendRun, turns: Sequence[Segment], out: Path, name: st
             log.warning("%d of %d segments failed; see %s", len(failures), len(turns), out / "failed.txt")
 
 
+def optional_frontend(frontend: Frontend | PathInput | None) -> Frontend | None:
+    if not isinstance(frontend, Frontend | str | os.PathLike | None):
+        raise InputError(f"the front-end is a name or a YAML file, not a {type(frontend).__name__}")
+    return frontend if isinstance(frontend, Frontend | None) else load_frontend(as_path(frontend))
+
+
 class Enhancer:
     """Turns an array's channels into enhanced audio at 16 kHz. It takes the options of `farfield enhance`.
 
@@ -99,9 +105,7 @@ class Enhancer:
         device: Device = "auto",
         nj: int | None = None,
     ) -> None:
-        if not isinstance(frontend, Frontend | str | os.PathLike | None):
-            raise InputError(f"the front-end is a name or a YAML file, not a {type(frontend).__name__}")
-        self.frontend = frontend if isinstance(frontend, Frontend | None) else load_frontend(as_path(frontend))
+        self.frontend = optional_frontend(frontend)
         self.array = None if array is None else load_array(array)
         self._rttm, self._recording = rttm, recording
         self._device, self._nj = checked_device(device), checked_threads(nj)

@@ -1,47 +1,27 @@
-"""A transcript, and the kinds of file that it is written to."""
+"""The kinds of file that a transcript is written to.
+
+Those for people have the words as the model writes them, and those for scorers have the plain ones.
+"""
 
 import html
 import json
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from farfield.audio import SAMPLE_RATE
-from farfield.decode.hypotheses import Word
 from farfield.errors import InputError
 from farfield.files import atomic_file
+from farfield.transcribe.subtitles import Cue, cues
+from farfield.transcribe.transcript import TimedWord, Transcript, TranscriptSegment
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MARKUP = re.compile(r"[<>{]|&#?\w+;")
+_UNKNOWN = "unknown"
 
 
-class Line(NamedTuple):
-    """Times are samples. `speaker` is None where nobody said who speaks."""
-
-    speaker: str | None
-    start: int
-    end: int
-    words: list[Word]
-    failed: bool = False
-
-    @property
-    def text(self) -> str:
-        return " ".join(word.text for word in self.words)
-
-    @property
-    def attributed(self) -> str:
-        return f"{self.speaker}: {self.text}".rstrip() if self.speaker else self.text
-
-
-class Transcript(NamedTuple):
-    recording: str
-    lines: list[Line]
-
-
-def _seconds(samples: int) -> str:
+def _seconds(time: float) -> str:
     """To the millisecond, or a digit more where a given time has one."""
-    return f"{samples / SAMPLE_RATE:.4f}".removesuffix("0")
+    return f"{time:.4f}".removesuffix("0")
 
 
 def _field(name: str) -> str:
@@ -55,65 +35,94 @@ def _stm_words(text: str) -> str:
     return f"<> {text}" if text.startswith("<") else text
 
 
-def _cue(text: str) -> str:
-    """Players read `<b>` and `{\\an8}` as markup, and `-->` as a cue's times."""
-    return html.escape(text, quote=False).replace("{", "{\N{WORD JOINER}") if _MARKUP.search(text) else text
-
-
 def _txt(transcript: Transcript) -> Iterator[str]:
-    for line in transcript.lines:
-        yield f"{_seconds(line.start)} {_seconds(line.end)} {line.attributed}" if line.speaker else line.text
+    for one in transcript.segments:
+        named = one.speaker and transcript.shows_speakers
+        yield f"{_seconds(one.start)} {_seconds(one.end)} {one.speaker}: {one.text}".rstrip() if named else one.text
 
 
 def _stm(transcript: Transcript) -> Iterator[str]:
-    for line in transcript.lines:
-        times = f"{_seconds(line.start)} {_seconds(line.end)}"
-        speaker = _field(line.speaker or "unknown")
-        yield f"{_field(transcript.recording)} 1 {speaker} {times} {_stm_words(line.text)}".rstrip()
+    for one in transcript.segments:
+        times, speaker = f"{_seconds(one.start)} {_seconds(one.end)}", _field(one.speaker or _UNKNOWN)
+        yield f"{_field(transcript.recording)} 1 {speaker} {times} {_stm_words(one.plain)}".rstrip()
 
 
 def _ctm(transcript: Transcript) -> Iterator[str]:
-    for word in sorted((word for line in transcript.lines for word in line.words), key=lambda word: word.start):
-        yield f"{_field(transcript.recording)} 1 {_seconds(word.start)} {_seconds(word.end - word.start)} {word.text}"
+    rows = []
+    for word in transcript.words:
+        step = (word.end - word.start) / len(parts := word.plain.split(" "))
+        rows += [(word.start + step * index, step, part) for index, part in enumerate(parts)]
+    for start, duration, text in sorted(rows, key=lambda row: row[0]):
+        yield f"{_field(transcript.recording)} 1 {_seconds(start)} {_seconds(duration)} {text}"
+
+
+def _seglst(transcript: Transcript) -> Iterator[str]:
+    """MeetEval's list of segments. Names are those of the STM and RTTM files, so that any of them can be paired."""
+    segments = [
+        {"session_id": _field(transcript.recording), "speaker": _field(one.speaker or _UNKNOWN)}
+        | {"start_time": round(one.start, 4), "end_time": round(one.end, 4), "words": one.plain}
+        for one in transcript.segments
+    ]
+    yield json.dumps(segments, ensure_ascii=False, indent=1)
+
+
+def _cue_times(cue: Cue, mark: str) -> str:
+    def clock(time: float) -> str:
+        seconds, milliseconds = divmod(round(1000 * time), 1000)
+        return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}{mark}{milliseconds:03d}"
+
+    return f"{clock(cue.start)} --> {clock(cue.end)}"
 
 
 def _srt(transcript: Transcript) -> Iterator[str]:
-    def clock(samples: int) -> str:
-        seconds, milliseconds = divmod(round(1000 * samples / SAMPLE_RATE), 1000)
-        return f"{seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d},{milliseconds:03d}"
+    """Players read `<b>` and `{\\an8}` as markup and `-->` as a cue's times, but most show `&amp;` as it is."""
+    for number, cue in enumerate(cues(transcript), start=1):
+        if _MARKUP.search(text := "\n".join(cue.lines)):
+            text = html.escape(text, quote=False).replace("{", "{\N{WORD JOINER}")
+        yield f"{number}\n{_cue_times(cue, ',')}\n{text}\n"
 
-    for number, line in enumerate(transcript.lines, start=1):
-        yield f"{number}\n{clock(line.start)} --> {clock(line.end)}\n{_cue(line.attributed)}\n"
+
+def _vtt(transcript: Transcript) -> Iterator[str]:
+    yield "WEBVTT\n"
+    for cue in cues(transcript):
+        yield _cue_times(cue, ".")
+        yield html.escape("\n".join(cue.lines), quote=False) + "\n"
 
 
 def _json(transcript: Transcript) -> Iterator[str]:
-    def times(item: Line | Word) -> dict[str, float]:
-        return {"start": float(_seconds(item.start)), "end": float(_seconds(item.end))}
+    def times(item: TranscriptSegment | TimedWord) -> dict[str, float]:
+        return {"start": round(item.start, 4), "end": round(item.end, 4)}
 
     segments = [
-        {"speaker": line.speaker, **times(line), "text": line.text, "failed": line.failed}
-        | {"words": [{"word": word.text, **times(word)} for word in line.words]}
-        for line in transcript.lines
+        {"speaker": one.speaker, **times(one), "text": one.text, "plain": one.plain, "failed": one.failed}
+        | {"words": [{"word": word.text, **times(word), "plain": word.plain} for word in one.words]}
+        for one in transcript.segments
     ]
     content = {"version": FORMAT_VERSION, "recording": transcript.recording, "segments": segments}
     yield json.dumps(content, ensure_ascii=False, indent=1)
 
 
-_FORMATS: dict[str, Callable[[Transcript], Iterator[str]]] = {
+_FORMATS: dict[str, Callable[[Transcript], Iterator[str]]] = {  # an ending stands before any that it ends in
     ".txt": _txt,
+    ".srt": _srt,
+    ".vtt": _vtt,
     ".stm": _stm,
     ".ctm": _ctm,
-    ".srt": _srt,
+    ".seglst.json": _seglst,
     ".json": _json,
 }
+ENDINGS = tuple(_FORMATS)
 
 
-def check_output(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS or path.is_dir():
-        raise InputError(f"{path}: the output is a file whose ending gives its format: {', '.join(_FORMATS)}")
+def ending_of(path: Path) -> str:
+    """Refuses a path that no transcript can be written to."""
+    name = path.name.lower()
+    if path.is_dir() or not (fitting := [one for one in ENDINGS if name.endswith(one) or f".{name}" == one]):
+        raise InputError(f"{path}: the output is a file whose ending gives its format: {', '.join(ENDINGS)}")
+    return fitting[0]
 
 
 def write_transcript(path: Path, transcript: Transcript) -> None:
+    lines = _FORMATS[ending_of(path)](transcript)
     with atomic_file(path) as temporary:
-        lines = _FORMATS[path.suffix.lower()](transcript)
         temporary.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

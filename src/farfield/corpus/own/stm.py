@@ -14,7 +14,7 @@ from farfield.corpus.own.parts import first_part
 from farfield.corpus.stm import read_stm
 from farfield.errors import InputError
 
-_CHANNEL = re.compile(
+CHANNEL_NAME = re.compile(
     r"(?:(?P<meeting>.+?)[._ -]+)??(?P<word>(?:ch|chan|channel|mic|microphone|tr|track|array1)[._ -]?)?"
     r"(?P<number>[0-9]{1,3})",
     re.IGNORECASE,
@@ -87,7 +87,7 @@ def fill(listing: Listing) -> None:
                 inventory.explain(path, Reason(f"the headset of '{found[2]}', who does not speak in {key}"))
             elif (known := listing.headsets.setdefault((first[key].meeting, speaker), headset)) != headset:
                 listing.problems.append(f"{path}: both this and {known.path} could be {speaker}'s headset; keep one")
-        elif (found := _CHANNEL.fullmatch(stem)) and (key := found["meeting"] or parent) in first:
+        elif (found := CHANNEL_NAME.fullmatch(stem)) and (key := found["meeting"] or parent) in first:
             numbered[key].append((int(found["number"]), path))
             if not found["word"]:
                 listing.unsure.add(first[key].meeting)

@@ -34,7 +34,7 @@ def is_supported(folder: Path, config: dict[str, Any]) -> bool:
     return config.get("model_type") in _OUTPUT_LAYERS and usual and (folder / "model.safetensors").is_file()
 
 
-class Weights:
+class StoredLayers:
     """The tensors whose names start with a prefix, and the layers that they make."""
 
     def __init__(self, path: Path, prefix: str, precision: str, device: torch.device) -> None:
@@ -67,7 +67,7 @@ class Weights:
 
 
 class _Subsampling:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: StoredLayers) -> None:
         self._first, *self._rest = (weights.pair(f"layers.{index}") for index in (0, 2, 3, 5, 6))
         self._out = weights.linear("linear", "float32")
 
@@ -82,7 +82,7 @@ class _Subsampling:
 
 
 class _Attention:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: StoredLayers) -> None:
         self._norm = weights.norm("norm_self_att")
         self._query, self._key, self._value, self._out, self._relative = (
             weights.linear(f"self_attn.{name}_proj") for name in ("q", "k", "v", "o", "relative_k")
@@ -121,7 +121,7 @@ def _sinusoids(reach: int, width: int, device: torch.device) -> Tensor:
 
 
 class _Convolution:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: StoredLayers) -> None:
         self._norm = weights.norm("norm_conv")
         self._widen, self._out = weights.linear("conv.pointwise_conv1"), weights.linear("conv.pointwise_conv2")
         (taps, bias), (gain, shift) = weights.pair("conv.depthwise_conv"), weights.pair("conv.norm")
@@ -140,13 +140,13 @@ class _Convolution:
         return self._out(functional.silu(x.index_select(0, rows), inplace=True))
 
 
-def _feed_forward(weights: Weights, name: str) -> Callable[[Tensor], Tensor]:
+def _feed_forward(weights: StoredLayers, name: str) -> Callable[[Tensor], Tensor]:
     norm, up, down = weights.norm(f"norm_{name}"), weights.linear(f"{name}.linear1"), weights.linear(f"{name}.linear2")
     return lambda x: down(functional.silu(up(norm(x)), inplace=True))
 
 
 class _Block:
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: StoredLayers) -> None:
         self._before, self._after = _feed_forward(weights, "feed_forward1"), _feed_forward(weights, "feed_forward2")
         self._attention, self._convolution = _Attention(weights), _Convolution(weights)
         self._norm = weights.norm("norm_out")
@@ -160,8 +160,8 @@ class _Block:
 
 class Parakeet:
     def __init__(self, folder: Path, config: dict[str, Any], precision: str, device: torch.device) -> None:
-        def weights(prefix: str) -> Weights:
-            return Weights(folder / "model.safetensors", prefix, precision, device)
+        def weights(prefix: str) -> StoredLayers:
+            return StoredLayers(folder / "model.safetensors", prefix, precision, device)
 
         encoder = config["encoder_config"]
         self._scale = encoder["hidden_size"] ** 0.5 if encoder.get("scale_input", True) else 1.0

@@ -24,7 +24,7 @@ from farfield.neural.pretrained.writer import LEAST_TO_SWITCH, Read, Written, wi
 from farfield.training.devices import choose_device
 
 
-class Token(NamedTuple):
+class Emitted(NamedTuple):
     unit: int
     frame: int
     frames: int  # that it lasts
@@ -33,7 +33,7 @@ class Token(NamedTuple):
 class _Predictor:
     """The LSTM that hears the tokens so far. Its state is [2 * layers, utterances, width]: outputs, then cells."""
 
-    def __init__(self, weights: parakeet.Weights, layers: int, precision: str) -> None:
+    def __init__(self, weights: parakeet.StoredLayers, layers: int, precision: str) -> None:
         self._embedding, self._out = weights["embedding.weight"], weights.linear("decoder_projector")
         self._gates = [
             fast_linear(
@@ -60,7 +60,7 @@ class _Search:
     """The best token at each step, for all the utterances of a batch in step, so that weights are read once for all."""
 
     def __init__(self, folder: Path, config: dict[str, Any], precision: str, device: torch.device) -> None:
-        weights = partial(parakeet.Weights, folder / "model.safetensors", precision=precision, device=device)
+        weights = partial(parakeet.StoredLayers, folder / "model.safetensors", precision=precision, device=device)
         self._predict = _Predictor(weights("decoder."), config["num_decoder_layers"], precision)
         self._joint = weights("joint.").linear("head")
         self._blank, self._units = config["blank_token_id"], config["vocab_size"]
@@ -76,18 +76,18 @@ class _Search:
         steps = (self._durations[index] for index in logits[:, self._units :].argmax(1).tolist())
         return zip(units, steps, strict=True)
 
-    def __call__(self, encoded: Sequence[Tensor], barred: Tensor) -> list[list[Token]]:
+    def __call__(self, encoded: Sequence[Tensor], barred: Tensor) -> list[list[Emitted]]:
         """`barred` marks the units that may not be given."""
         frames, count = torch.cat(list(encoded)), len(encoded)
         first = list(accumulate(map(len, encoded), initial=0))
         predicted, state = self._predict([self._blank] * count, self._predict.start(count))
         at, stayed = [0] * count, [0] * count
-        tokens: list[list[Token]] = [[] for _ in encoded]
+        tokens: list[list[Emitted]] = [[] for _ in encoded]
         while rows := [row for row in range(count) if at[row] < len(encoded[row])]:
             joined, spoke = frames[[first[row] + at[row] for row in rows]] + predicted[rows], []
             for row, (unit, step) in zip(rows, self._best(joined, barred), strict=True):
                 if unit != self._blank:
-                    tokens[row].append(Token(unit, at[row], step))
+                    tokens[row].append(Emitted(unit, at[row], step))
                     spoke.append(row)
                 stayed[row] += 1
                 if step or unit == self._blank or stayed[row] == self._most_a_frame:
@@ -127,12 +127,12 @@ class Transducer:
         return torch.tensor(foreign, device=self._device)
 
     @torch.inference_mode()
-    def tokens(self, batch: Sequence[np.ndarray], alphabet: str | None = None) -> list[list[Token]]:
+    def tokens(self, batch: Sequence[np.ndarray], alphabet: str | None = None) -> list[list[Emitted]]:
         inputs = [model_inputs(self._extractor, samples).to(self._device) for samples in batch]
         encoded = self._encode([one.input_features[one.attention_mask.bool()] for one in inputs])
         return self._search(encoded, self._barred(alphabet))
 
-    def _words(self, tokens: Sequence[Token], length: int) -> list[Written]:
+    def _words(self, tokens: Sequence[Emitted], length: int) -> list[Written]:
         """A word lasts from its first letter or digit to its last: a full stop may come long after."""
         words = []
         for text, first, last in self._units.join([token.unit for token in tokens]):

@@ -1,0 +1,111 @@
+"""`farfield.Transcriber`: from a recording to who said what."""
+
+import logging
+import os
+import tempfile
+from pathlib import Path
+from threading import Lock
+
+from farfield.audio.geometry import ArrayInput, load_array
+from farfield.audio.inputs import Audio, AudioInput, PathInput, as_path, read_audio
+from farfield.choices import Device, checked_device
+from farfield.decode.hypotheses import Hypotheses
+from farfield.errors import InputError
+from farfield.files import naming_full_disk
+from farfield.frontend.chain import Frontend, load_frontend
+from farfield.frontend.enhance import check_use, default_frontend
+from farfield.frontend.enhancer import optional_frontend
+from farfield.frontend.given_turns import TurnsInput, given_turns
+from farfield.jobs.threads import checked_threads, using_threads
+from farfield.recognisers.finding import find_model
+from farfield.recognisers.recogniser import Recognise, Utterances
+from farfield.transcribe import DEFAULT_MODEL
+from farfield.transcribe.pipeline import Pipeline
+from farfield.transcribe.transcript import Transcript
+
+log = logging.getLogger(__name__)
+
+
+class Transcriber:
+    """Turns recordings into text with word times. It takes the options of `farfield transcribe`.
+
+    The model is loaded when it is first needed, and kept. `scratch` is a folder for temporary files.
+    """
+
+    def __init__(
+        self,
+        model: PathInput = DEFAULT_MODEL,
+        *,
+        frontend: Frontend | PathInput | None = None,
+        language: str | None = None,
+        any_sound: bool = False,
+        array: ArrayInput | None = None,
+        rttm: PathInput | None = None,
+        recording: str | None = None,
+        device: Device = "auto",
+        nj: int | None = None,
+        scratch: PathInput | None = None,
+    ) -> None:
+        if not isinstance(model, str | os.PathLike):
+            raise InputError(f"the model is a name, a file or a folder, not a {type(model).__name__}")
+        if not isinstance(language, str | None):
+            raise InputError(f"the language is a code or a name, such as 'de', not {language!r}")
+        self.frontend = optional_frontend(frontend)
+        self.array = None if array is None else load_array(array)
+        self._rttm, self._recording, self._any_sound = rttm, recording, any_sound
+        self._device, self._nj = checked_device(device), checked_threads(nj)
+        self._scratch = None if scratch is None else as_path(scratch)
+        self._model_name = os.path.expanduser(model)  # noqa: PTH111 (a Path would drop the `./` of a folder)
+        self._model = find_model(self._model_name, language)
+        self.frontend = self.frontend or self._model.frontend()
+        self._loaded: Recognise | None = None
+        self._loading = Lock()
+
+    def load(self) -> Recognise:
+        """Load the model now, unless that is done."""
+        with self._loading, using_threads(self._nj):
+            self._loaded = self._loaded or self._model.load(self._device)
+        return self._loaded
+
+    def __call__(
+        self,
+        audio: AudioInput,
+        sample_rate: float | None = None,
+        *,
+        turns: TurnsInput | None = None,
+        recording: str | None = None,
+    ) -> Transcript:
+        """Transcribe samples [channels, samples], files, or a Lhotse recording or cut."""
+        with using_threads(self._nj):
+            given, recording = read_audio(audio, sample_rate), recording or self._recording
+            segments = given_turns(self._rttm if turns is None else turns, given, recording)
+            frontend = self._frontend_for(given, bool(segments))
+            if self._scratch:
+                self._scratch.mkdir(parents=True, exist_ok=True)
+            with (
+                tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=self._scratch) as folder,
+                naming_full_disk(Path(folder).parent),
+            ):
+                pipeline = Pipeline(
+                    given, frontend, self._recognise, self.array, self._device, self._any_sound, Path(folder)
+                )
+                said = pipeline.with_given_turns(segments) if segments else pipeline.without_speakers()
+        if failed := [segment for segment in said if segment.failed]:
+            first = f"the first is at {failed[0].start:.2f} s"
+            log.warning("%d of %d segments have no usable audio, and so no words; %s", len(failed), len(said), first)
+        words = sum(len(segment.words) for segment in said)
+        log.info("%s: %d words, through %s and %s", given.name, words, frontend.name, self._model_name)
+        return Transcript(segments[0].meeting if segments else recording or given.id, tuple(said))
+
+    def _recognise(self, utterances: Utterances) -> Hypotheses:
+        return self.load()(utterances)
+
+    def _frontend_for(self, audio: Audio, has_turns: bool) -> Frontend:
+        channels = audio.signal.num_channels
+        frontend = self.frontend or load_frontend(default_frontend(channels, has_turns))
+        check_use(frontend, channels, has_turns, self.array, audio.name)
+        if (streams := self._model.streams) not in (None, frontend.streams):
+            raise InputError(
+                f"{self._model_name} hears {streams} stream(s), but {frontend.name} gives {frontend.streams}"
+            )
+        return frontend
