@@ -233,7 +233,7 @@ def test_the_channel_that_a_kaldi_folder_picks_is_spoken(kaldi):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("wav.scp", "take fetch take.flac |", r"wav\.scp:1: is a command"),
+        ("wav.scp", "take fetch take.flac |", r"wav\.scp:1: is a command.*; none is run .* to a file and name that$"),
         ("wav.scp", "take gone.wav", r"wav\.scp:1: no such file 'gone\.wav'"),
         ("wav.scp", "take text", "not readable as audio"),
         ("utt2spk", "u1 ann", r"text:2: u2 is not in .*utt2spk"),

@@ -145,9 +145,14 @@ def _without_running(plain: Plain, folder: Path, where: str, listing: Listing) -
 
 def require_permission(command: str, where: str, listing: Listing) -> None:
     if not listing.run_commands:
+        advice = (
+            "none is run for this speech, so write its output to a file and name that"
+            if listing.run_commands is None
+            else "if you trust it, set 'run_commands: true' under 'corpus' in the experiment, or give a script "
+            "--run-commands"
+        )
         raise InputError(
-            f"{where}: is a command that does more than pick a file, a channel and a rate ('{command[:80]}'); if you "
-            "trust it, set 'run_commands: true' under 'corpus' in the experiment, or give a script --run-commands"
+            f"{where}: is a command that does more than pick a file, a channel and a rate ('{command[:80]}'); {advice}"
         )
 
 

@@ -184,5 +184,6 @@ def fill(listing: Listing) -> None:
 
 
 def read(folder: Path) -> Listing:
-    fill(listing := Listing(Inventory(folder)))
+    """For speech to simulate from, whose commands are never run."""
+    fill(listing := Listing(Inventory(folder), run_commands=None))
     return listing

@@ -52,7 +52,7 @@ class Headset(NamedTuple):
 @dataclass
 class Listing:
     inventory: Inventory
-    run_commands: bool = False
+    run_commands: bool | None = False  # None where no setting can allow it
     converted_dir: Path = NOWHERE  # where conversions are written
     texts: list[Path] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
