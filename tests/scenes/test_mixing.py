@@ -24,17 +24,17 @@ def test_a_span_is_the_dry_speech_through_its_azimuths_response():
     talks = Scenes(SPEECH, responses, (0, 1), 1, 0).talks(301, 400, np.random.default_rng(0))
     assert len(set(talks.classes)) == 72
     gain = np.sqrt(2 / 1.25)
-    np.testing.assert_allclose(talks.heard[:, 0], gain * talks.dry, atol=1e-3)
-    for heard, lag in zip(talks.heard, 180 + talks.classes, strict=True):
-        np.testing.assert_allclose(heard[1, lag:], heard[0, :-lag] / 2, atol=1e-3)
+    np.testing.assert_allclose(talks.audio[:, 0], gain * talks.dry, atol=1e-3)
+    for audio, lag in zip(talks.audio, 180 + talks.classes, strict=True):
+        np.testing.assert_allclose(audio[1, lag:], audio[0, :-lag] / 2, atol=1e-3)
 
 
 def test_talker_and_field_have_equal_power_and_fewer_microphones_hear_the_same_scene():
     six, two = (Scenes(SPEECH, sphere_responses(), channels, 3, 0) for channels in (tuple(range(6)), (0, 5)))
     talks, fewer = (scenes.talks(1500, 160, np.random.default_rng(0)) for scenes in (six, two))
-    assert np.mean(talks.heard**2) == pytest.approx(1, abs=0.05)
+    assert np.mean(talks.audio**2) == pytest.approx(1, abs=0.05)
     assert np.mean(six.babble**2) == pytest.approx(1, abs=0.05)
-    np.testing.assert_allclose(fewer.heard, talks.heard[:, [0, 5]], atol=1e-4)
+    np.testing.assert_allclose(fewer.audio, talks.audio[:, [0, 5]], atol=1e-4)
     np.testing.assert_allclose(two.babble, six.babble[:, [0, 5]], atol=1e-4)
     np.testing.assert_allclose(noise_gains(["clean", 20, -10]) ** 2, [0, 0.01, 10], rtol=1e-5)
 
@@ -57,9 +57,9 @@ def test_rooms_fill_pauses_and_keep_the_talkers_azimuth():
     scenes = Scenes(SPEECH, free_field_responses(positions), tuple(range(8)), 1, 0)
     talks = scenes.talks_in_rooms(300, 1600, np.random.default_rng(0))
     active = is_active(talks.dry)
-    assert 0.01 < np.mean(talks.heard[~active] ** 2) < 0.5 * np.mean(talks.heard[active] ** 2)
+    assert 0.01 < np.mean(talks.audio[~active] ** 2) < 0.5 * np.mean(talks.audio[active] ** 2)
     srp = SrpPhat(plane_wave_delays(positions, grid, np.array([[0], [20], [35], [45]])), 512)
-    found = grid[srp(frame_spectra(talks.heard[active].swapaxes(0, 1), 512, 256)).max(axis=1).argmax(axis=1)]
+    found = grid[srp(frame_spectra(talks.audio[active].swapaxes(0, 1), 512, 256)).max(axis=1).argmax(axis=1)]
     assert np.mean(np.abs(wrap(found - 5 * talks.classes[active])) <= 5) > 0.85
 
 

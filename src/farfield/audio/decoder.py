@@ -56,13 +56,13 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, list[av.AudioStream]]]
 def _frames(path: Path, index: int, tell: bool) -> Iterator[av.AudioFrame]:
     """A damaged packet becomes silence of its length, so that what follows keeps its time."""
     with _opened(path) as (media, tracks):
-        last, gap, lost, heard = None, 0.0, 0.0, 0.0
+        last, gap, lost, decoded = None, 0.0, 0.0, 0.0
         for packet in media.demux(tracks[index]):
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
                 gap += float((packet.duration or 0) * (packet.time_base or 0))
-                if gap > _MAX_DAMAGE or lost + gap > max(_MAX_DAMAGE, _MAX_DAMAGED_SHARE * heard):
+                if gap > _MAX_DAMAGE or lost + gap > max(_MAX_DAMAGE, _MAX_DAMAGED_SHARE * decoded):
                     raise InputError(f"{path}: damaged; over {_MAX_DAMAGE:g} s of it cannot be decoded") from None
                 continue
             for frame in frames:
@@ -73,7 +73,7 @@ def _frames(path: Path, index: int, tell: bool) -> Iterator[av.AudioFrame]:
                         plane.update(bytes(plane.buffer_size))
                     yield silence
                 last, gap, frame.pts = frame, 0.0, None
-                heard += frame.samples / frame.rate
+                decoded += frame.samples / frame.rate
                 yield frame
     if lost and tell:
         log.warning("%s: %.2f s are damaged, and taken as silent", path, lost)

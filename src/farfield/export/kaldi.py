@@ -101,9 +101,9 @@ def write_kaldi(part: Part) -> None:
         _write(part, "utt2class", ((names[one.id], one.movement) for one in segments))
     if part.features is not None:
         _write_features(part, names)
-    if heard := part.hypotheses:
-        _write(part, "hyp.txt", ((names[one.id], *(word.text for word in heard[one.id])) for one in segments))
-        timed = sorted((word.start, word, one.meeting) for one in segments for word in heard[one.id])
+    if hypotheses := part.hypotheses:
+        _write(part, "hyp.txt", ((names[one.id], *(word.text for word in hypotheses[one.id])) for one in segments))
+        timed = sorted((word.start, word, one.meeting) for one in segments for word in hypotheses[one.id])
         _write(
             part,
             "hyp.ctm",

@@ -84,9 +84,9 @@ def _with_enhanced_audio(part: Part, enhanced_dir: Path) -> Part:
             source = Source(part.final / path, tuple(range(len(samples))))
             recordings[segment.id] = Recording(segment.id, (source,), SAMPLE_RATE, length)
             segments.append(replace(segment, meeting=segment.id, start=0, end=length, headset=0))
-            heard = (part.hypotheses or {}).get(segment.id, [])
+            words = (part.hypotheses or {}).get(segment.id, [])
             hypotheses[segment.id] = [
-                Word(one.text, one.start - segment.start, one.end - segment.start) for one in heard
+                Word(one.text, one.start - segment.start, one.end - segment.start) for one in words
             ]
     if failed:
         logger.warning("%s: %d segments failed in the front-end and are silent", part.final, failed)
@@ -119,8 +119,8 @@ def export(
     protect((prepared_dir, chosen, enhanced_dir, features_dir, decode_dir, *audio), out_dir)
     manifests = _manifests(prepared_dir, chosen)
     features = _stored_features(features_dir) if features_dir else None
-    heard = read_hypotheses(decode_dir) if decode_dir else {}
-    if decode_dir and not any(one.id in heard for segments in manifests.values() for one in segments):
+    hypotheses = read_hypotheses(decode_dir) if decode_dir else {}
+    if decode_dir and not any(one.id in hypotheses for segments in manifests.values() for one in segments):
         raise InputError(f"{decode_dir}: has none of the segments of {chosen or prepared_dir}")
     with atomic_dir(out_dir) as temporary:
         for name, segments in manifests.items():
@@ -131,7 +131,7 @@ def export(
                 if lacking == len(segments):
                     raise InputError(f"{features_dir}: has features for no segment of {name or chosen or prepared_dir}")
                 logger.warning("%s: %d segments have no features", out_dir / name, lacking)
-            decoded = sum(one.id in heard for one in segments)
+            decoded = sum(one.id in hypotheses for one in segments)
             if 0 < decoded < len(segments):
                 raise InputError(f"{decode_dir}: covers only some of the segments; choose its own test set with --set")
             part = Part(
@@ -141,7 +141,7 @@ def export(
                 {meeting: (arrays or headsets)[meeting] for meeting in meetings},
                 {meeting: headsets[meeting] for meeting in meetings if meeting in headsets},
                 features,
-                {one.id: heard[one.id] or [] for one in segments} if decoded else None,
+                {one.id: hypotheses[one.id] or [] for one in segments} if decoded else None,
             )
             part.folder.mkdir(exist_ok=True)
             write(_with_enhanced_audio(part, enhanced_dir) if enhanced_dir else part)

@@ -67,8 +67,8 @@ def _gains(levels: np.ndarray, related: np.ndarray) -> np.ndarray:
     decibels = np.log(levels, where=live, out=np.zeros_like(levels))
     voters = live & related
     typical = _masked_quantile(decibels.T, voters.T, 0.5)
-    heard = voters.any(axis=1)
-    loud = heard & (typical >= (np.median(typical[heard]) if heard.any() else 0))
+    has_voters = voters.any(axis=1)
+    loud = has_voters & (typical >= (np.median(typical[has_voters]) if has_voters.any() else 0))
     gains = np.exp(_masked_quantile(typical[:, None] - decibels, live & loud[:, None], 0.5) / 2)
     return np.where(related, gains, np.minimum(gains, 1))
 
@@ -122,8 +122,8 @@ def calibrate(audio: Signal, positions: np.ndarray | None, name: str) -> Calibra
 
     noise = np.zeros(power.shape[1:], np.float32)
     for row in np.flatnonzero(live):
-        heard = levels[:, row] > 0
-        noise[row] = power[heard & (levels[:, row] <= np.quantile(levels[heard, row], 0.1)), row].mean(axis=0)
+        sounding = levels[:, row] > 0
+        noise[row] = power[sounding & (levels[:, row] <= np.quantile(levels[sounding, row], 0.1)), row].mean(axis=0)
     return Calibration(
         gains.astype(np.float32), [reference, *others], _lag_range(np.abs(lags), clear, positions, name), noise
     )

@@ -38,7 +38,8 @@ class MaskMvdr(Spectral, Block):
         pieces = []
         for index, (first, last) in enumerate(steps):
             # Changing the reference would shift the signal in time, so it is the first channel that hears anything.
-            heard = beamformers.target_power[index].sum(0)
-            reference = int(np.argmax(heard >= 0.01 * np.median(heard[heard >= 1e-6 * heard.max()])))
+            power = beamformers.target_power[index].sum(0)
+            typical = np.median(power[power >= 1e-6 * power.max()])
+            reference = int(np.argmax(power >= 0.01 * typical))
             pieces.append(beamformers.apply(index, spectrum[..., first:last], reference, normalise=True))
         return np.concatenate(pieces, -1)[:, None]

@@ -65,7 +65,7 @@ def _run_trial(listening: Listening, estimate: Estimator, out_dir: Path) -> None
             noise = noise_spans(babble, len(talks.dry), BLOCK, rng)
             active = {10: is_active(_spans(talks.dry, FRAME)), 100: is_active(_spans(talks.dry, BLOCK))}
             for snr, gain in zip(trial.snrs, noise_gains(trial.snrs), strict=True):
-                for system, milliseconds, classes in estimate(talks.heard + gain * noise):
+                for system, milliseconds, classes in estimate(talks.audio + gain * noise):
                     for frames, scored in (("active", classes[active[milliseconds]]), ("all", classes.ravel())):
                         counts[Condition(system, milliseconds, snr, frames)] += np.bincount(scored, None, NUM_AZIMUTHS)
         return counts

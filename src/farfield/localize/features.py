@@ -136,7 +136,7 @@ def _fill_bands(
     count, channels, frames, _ = spectra.shape
     _, beams, _, bins = whitening.shape
     bands = len(edges) - 1
-    heard, beamed = np.empty((2, channels, bins), np.float32), np.empty((2, beams, bins), np.float32)
+    observed, beamed = np.empty((2, channels, bins), np.float32), np.empty((2, beams, bins), np.float32)
     sums, power = np.empty((beams * beams + 1, bins), np.float32), np.empty((frames, bins), np.float32)
     weight, masker = np.ones(bins, np.float32), np.empty(bins, np.float32)
     tiny = np.float32(1e-30)
@@ -145,12 +145,12 @@ def _fill_bands(
         for t in range(frames):
             for c in range(channels):
                 for f in range(bins):
-                    heard[0, c, f], heard[1, c, f] = spectra[n, c, t, f + 1].real, spectra[n, c, t, f + 1].imag
+                    observed[0, c, f], observed[1, c, f] = spectra[n, c, t, f + 1].real, spectra[n, c, t, f + 1].imag
             beamed[:] = 0
             for k in range(beams):
                 re, im = beamed[0, k], beamed[1, k]
                 for c in range(channels):
-                    a, b, x, y = whitening[0, k, c], whitening[1, k, c], heard[0, c], heard[1, c]
+                    a, b, x, y = whitening[0, k, c], whitening[1, k, c], observed[0, c], observed[1, c]
                     for f in range(bins):
                         re[f] += a[f] * x[f] - b[f] * y[f]
                         im[f] += a[f] * y[f] + b[f] * x[f]

@@ -27,8 +27,8 @@ def _share_found(localiser: Localiser, speech: np.ndarray, responses: Responses,
     """Of the active spans in new rooms, those that are placed within `_CHECK_DEGREES`."""
     scenes, rng = Scenes(speech, responses, tuple(range(responses.num_channels)), 1, seed), np.random.default_rng(seed)
     talks = scenes.talks_in_rooms(_CHECK_SPANS, localiser.span, rng)
-    heard = talks.heard + noise_gains([_CHECK_SNR]) * noise_spans(scenes.hum, _CHECK_SPANS, localiser.span, rng)
-    estimates = localiser.classify(localiser.net.features(heard))[0].argmax(axis=1)
+    audio = talks.audio + noise_gains([_CHECK_SNR]) * noise_spans(scenes.hum, _CHECK_SPANS, localiser.span, rng)
+    estimates = localiser.classify(localiser.net.features(audio))[0].argmax(axis=1)
     errors = wrap(localiser.azimuths[estimates] - localiser.azimuths[talks.classes])
     return float(np.mean(np.abs(errors[is_active(talks.dry)]) <= _CHECK_DEGREES))
 

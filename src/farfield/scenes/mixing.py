@@ -36,7 +36,7 @@ def noise_gains(snrs: Sequence[Snr]) -> np.ndarray:
 class Talks:
     """Spans of one talker each."""
 
-    heard: np.ndarray  # [count, channels, span]
+    audio: np.ndarray  # [count, channels, span]
     dry: np.ndarray  # [count, span]: what the talker said, in step with the direct sound
     classes: np.ndarray  # [count]
 
@@ -79,8 +79,8 @@ class Scenes:
         filters = fft.rfft(self._around[chosen] / math.sqrt(NUM_AZIMUTHS), size).transpose(2, 0, 1).copy()
         parts = []
         for _ in range(0, clips, _CLIPS_AT_ONCE):
-            heard = fft.rfft(sources(size)).transpose(2, 0, 1).copy() @ filters
-            parts.append(fft.irfft(heard.transpose(1, 2, 0), size)[..., -_CLIP:])
+            filtered = fft.rfft(sources(size)).transpose(2, 0, 1).copy() @ filters
+            parts.append(fft.irfft(filtered.transpose(1, 2, 0), size)[..., -_CLIP:])
         return np.concatenate(parts)
 
     @cached_property
@@ -118,11 +118,11 @@ class Scenes:
         dry = self._excerpts(columns.shape, size, rng)
         spectra = fft.rfft(impulses, size)
         spectra *= fft.rfft(dry)[:, None]
-        heard = sliding_window_view(fft.irfft(spectra, size, overwrite_x=True), span, axis=-1)
+        windows = sliding_window_view(fft.irfft(spectra, size, overwrite_x=True), span, axis=-1)
         turns, rows = np.divmod(np.arange(count), len(dry))
         starts = size - span - turns * (span // 2)
         said = sliding_window_view(dry, span, axis=-1)[rows, starts - self._delay]
-        return Talks(heard[rows, :, starts], said, self.talker.classes[columns[rows]])
+        return Talks(windows[rows, :, starts], said, self.talker.classes[columns[rows]])
 
     def talks(self, count: int, span: int, rng: np.random.Generator, column: int | None = None) -> Talks:
         """Through the responses as they are, at ear height, from random azimuths or from the one in `column`."""

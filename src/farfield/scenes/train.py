@@ -41,18 +41,18 @@ class _Task:
         if isinstance(self._net, GccNet):  # it has no output for a pause
             talks = draw(round(_SPARE * count), span, rng)
             kept = np.argsort(~is_active(talks.dry), kind="stable")[:count]
-            heard, classes = talks.heard[kept], talks.classes[kept]
+            audio, classes = talks.audio[kept], talks.classes[kept]
         else:
             talks = draw(count, span, rng)
             absent = rng.random(count) < _NOISE_ALONE
-            heard, classes = talks.heard, np.where(is_active(talks.dry) & ~absent, talks.classes, _NOBODY)
-            heard[absent] = 0
+            audio, classes = talks.audio, np.where(is_active(talks.dry) & ~absent, talks.classes, _NOBODY)
+            audio[absent] = 0
         fields = (scenes.babble, scenes.hum) if in_rooms else (scenes.babble,)
-        for field, part in zip(fields, np.array_split(heard, len(fields)), strict=True):
+        for field, part in zip(fields, np.array_split(audio, len(fields)), strict=True):
             noise = noise_spans(field, len(part), span, rng)
             noise *= rng.choice(self._gains, (len(part), 1, 1))
             part += noise
-        return self._net.features(heard), classes
+        return self._net.features(audio), classes
 
     def load(self, batch: None, rng: np.random.Generator) -> list[np.ndarray]:
         reverberant = round(self._lessons.reverberant * self._lessons.batch)

@@ -48,16 +48,16 @@ def follows_annotations(samples: np.ndarray, segments: Sequence[Segment]) -> boo
         speaking[segment.start // _FRAME : segment.end // _FRAME] = 1
     if len(frames) < _TREND_FRAMES or not np.ptp(level) or not np.ptp(speaking):
         return False
-    heard, annotated = (fft.rfft(one - ndimage.uniform_filter1d(one, _TREND_FRAMES)) for one in (level, speaking))
-    shift = int(fft.irfft(heard * annotated.conj(), len(frames)).argmax())
+    measured, annotated = (fft.rfft(one - ndimage.uniform_filter1d(one, _TREND_FRAMES)) for one in (level, speaking))
+    shift = int(fft.irfft(measured * annotated.conj(), len(frames)).argmax())
     return min(shift, len(frames) - shift) <= _TOLERATED_FRAMES
 
 
 def _sounds_as_annotated(recording: Recording, segments: list[Segment], headsets: bool) -> bool:
     channel = segments[0].headset if headsets else recording.channels[0]
     audio = open_columns({channel: recording.locations[channel]})
-    heard = [one for one in segments if one.headset == channel or not headsets]
-    return follows_annotations(audio.read(0, min(audio.num_samples, _FRAMES * _FRAME))[0], heard)
+    own = [one for one in segments if one.headset == channel or not headsets]
+    return follows_annotations(audio.read(0, min(audio.num_samples, _FRAMES * _FRAME))[0], own)
 
 
 def doubt_about_ami(prepared_dir: Path, annotations: Path) -> str | None:

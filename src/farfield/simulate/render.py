@@ -177,10 +177,10 @@ def _write_audio(
                 offset = clips[index].offset + 4 * (first - firsts[index])
                 samples = np.fromfile(clips[index].path, np.float32, last - first, offset=offset)
                 dry[plan.utterances[index].talker, first - start : last - start] += gains[index] * samples
-            heard = mixer.mix(dry)[:, max(0, mixer.LATENCY - start) : length + mixer.LATENCY - start]
-            heard = np.rint(heard * 32768)
-            clipped += int(np.count_nonzero(np.abs(heard) > 32767))
-            for file, samples in zip(files, heard.clip(-32767, 32767).astype(np.int16), strict=True):
+            mixed = mixer.mix(dry)[:, max(0, mixer.LATENCY - start) : length + mixer.LATENCY - start]
+            mixed = np.rint(mixed * 32768)
+            clipped += int(np.count_nonzero(np.abs(mixed) > 32767))
+            for file, samples in zip(files, mixed.clip(-32767, 32767).astype(np.int16), strict=True):
                 file.write(samples)
     if clipped:
         log.warning("%s: %d samples were clipped", plan.id, clipped)

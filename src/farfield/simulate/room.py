@@ -151,7 +151,7 @@ class Acoustics:
         spectra = self.early(mouths[new], facing[new], microphones[new], order)[np.cumsum(changed) - 1]
         window = np.sin(np.pi * np.arange(2 * HOP, dtype=np.float32) / (2 * HOP)) ** 2
         spectra *= fft.rfft(frames[sounding] * window, EARLY_FFT)[:, None]
-        heard = np.zeros((microphones.shape[1], (len(frames) + 3) * HOP), np.float32)
+        sounds = np.zeros((microphones.shape[1], (len(frames) + 3) * HOP), np.float32)
         for frame, sound in zip(sounding, fft.irfft(spectra), strict=True):
-            heard[:, frame * HOP : frame * HOP + EARLY_FFT] += sound
-        return heard
+            sounds[:, frame * HOP : frame * HOP + EARLY_FFT] += sound
+        return sounds

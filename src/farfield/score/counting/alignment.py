@@ -19,8 +19,8 @@ class Errors(NamedTuple):
 def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Errors:
     """The counts of Kaldi's `compute-wer`."""
     if len(reference) * len(hypothesis) > _LONG:
-        wrong = [(said, heard) for said, heard in align(reference, hypothesis) if said != heard]
-        deletions, insertions = sum(not heard for _, heard in wrong), sum(not said for said, _ in wrong)
+        wrong = [(said, guess) for said, guess in align(reference, hypothesis) if said != guess]
+        deletions, insertions = sum(not guess for _, guess in wrong), sum(not said for said, _ in wrong)
         return Errors(len(wrong) - deletions - insertions, deletions, insertions)
     counts = kaldialign.edit_distance(reference, hypothesis)
     return Errors(counts["sub"], counts["del"], counts["ins"])

@@ -20,8 +20,8 @@ def _in_phrases(transcript: Transcript) -> Transcript:
 
 def nearest_reading(transcript: Transcript, hypothesis: str, words_of: Callable[[str], Sequence[str]]) -> str:
     """The reference with the fewest errors, in the words that `words_of` counts. A tie goes to the earlier choice."""
-    words_of, heard = cache(words_of), np.array(words_of(hypothesis), dtype=object)
-    inserted = np.arange(len(heard) + 1, dtype=np.int32)
+    words_of, guessed = cache(words_of), np.array(words_of(hypothesis), dtype=object)
+    inserted = np.arange(len(guessed) + 1, dtype=np.int32)
 
     def step(row: np.ndarray, wrong: np.ndarray) -> np.ndarray:
         """From the distances to each beginning of the hypothesis, those one word later."""
@@ -30,7 +30,7 @@ def nearest_reading(transcript: Transcript, hypothesis: str, words_of: Callable[
 
     def forward(row: np.ndarray, item: str | list[Transcript]) -> np.ndarray:
         if isinstance(item, str):
-            return reduce(step, (heard != word for word in words_of(item)), row)
+            return reduce(step, (guessed != word for word in words_of(item)), row)
         return np.min([reduce(forward, _in_phrases(option), row) for option in item], axis=0)
 
     def choose(items: Transcript, before: np.ndarray, after: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -38,7 +38,7 @@ def nearest_reading(transcript: Transcript, hypothesis: str, words_of: Callable[
         items, phrases = _in_phrases(items), list[str]()
         for item, row in reversed(list(zip(items, accumulate(items, forward, initial=before), strict=False))):
             if isinstance(item, str):
-                chosen, after = [item], reduce(step, (heard[::-1] != word for word in words_of(item)[::-1]), after)
+                chosen, after = [item], reduce(step, (guessed[::-1] != word for word in words_of(item)[::-1]), after)
             else:
                 costs = [(forward(row, [option]) + after[::-1]).min() for option in item]
                 chosen, after = choose(item[np.argmin(costs)], row, after)

@@ -62,22 +62,28 @@ def score_transcripts(
     def counted(text: str) -> tuple[str, ...]:
         return normalise(wording(text), convention)
 
-    segments, heard, members = [], [], defaultdict(list)
-    has_speakers, has_classes = all(one.speaker for one in utterances if one.said), any(u.classes for u in utterances)
+    segments, texts, members = [], [], defaultdict(list)
+    has_speakers, has_classes = (
+        all(one.speaker for one in utterances if one.reference),
+        any(u.classes for u in utterances),
+    )
     for index, one in enumerate(utterances):
-        text, has_choices = " ".join(first_choices(one.said)), any(isinstance(item, list) for item in one.said)
+        text, has_choices = (
+            " ".join(first_choices(one.reference)),
+            any(isinstance(item, list) for item in one.reference),
+        )
         limit = MAX_WORDS_WITH_CHOICES if has_choices else MAX_WORDS
-        if any(len(side) > limit and len(counted(side)) > limit for side in (text, one.heard or "")):
+        if any(len(side) > limit and len(counted(side)) > limit for side in (text, one.hypothesis or "")):
             raise InputError(
                 f"{one.where}: over {limit:,} words are to be aligned at once; divide them into utterances"
             )
-        text = nearest_reading(one.said, one.heard or "", counted) if has_choices else text
+        text = nearest_reading(one.reference, one.hypothesis or "", counted) if has_choices else text
         segments.append(Segment(str(index), "", (one.speaker or "") * has_speakers, 0, 0, wording(text)))
-        heard.append(one.heard and wording(one.heard))
+        texts.append(one.hypothesis and wording(one.hypothesis))
         for name in one.classes or [UNLABELLED] * has_classes:
             members[name].append(index)
 
-    row = Row(System(set="", frontend="", test=reference, decode=hypothesis), "", "", heard)
+    row = Row(System(set="", frontend="", test=reference, decode=hypothesis), "", "", texts)
     scored, results = ScoredSet("", segments, [row], convention, settings), {}
     for name in [*order_classes(members), ALL]:
         inside = np.zeros(len(segments), bool)

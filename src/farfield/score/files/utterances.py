@@ -17,8 +17,8 @@ _OTHER_FORMATS = {".ctm", ".rttm", ".srt", ".vtt", ".json", ".jsonl", ".trn"}
 
 class TextPair(NamedTuple):
     where: str
-    said: Transcript
-    heard: str | None  # None if the hypotheses lack it
+    reference: Transcript
+    hypothesis: str | None  # None if the hypotheses lack it
     speaker: str | None
     classes: tuple[str, ...]
 
@@ -56,20 +56,21 @@ def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speaker
         label = spellings.setdefault(label.casefold(), label)
         if label == ALL:
             raise InputError(f"{place}: {KEPT_FOR_TOTAL}")
-        heard, speaker = (table[name][1] if name in table else None for table in (hypotheses, speaker_of))
-        yield TextPair(where, [text], heard, speaker, (label,) if classes else ())
+        guess = hypotheses[name][1] if name in hypotheses else None
+        speaker = speaker_of[name][1] if speakers else None
+        yield TextPair(where, [text], guess, speaker, (label,) if classes else ())
 
 
-Group = tuple[list[StmLine], list[StmLine]]  # of the reference and of the hypothesis
+LinePair = tuple[list[StmLine], list[StmLine]]  # of the reference and of the hypothesis
 
 
-def _line_by_line(said: list[StmLine], heard: list[StmLine]) -> list[Group] | None:
-    """None unless each line that was heard has the times of one that was said."""
-    groups: list[Group] = [([line], []) for line in said]
+def _line_by_line(reference: list[StmLine], hypothesis: list[StmLine]) -> list[LinePair] | None:
+    """None unless each line of the hypothesis has the times of one of the reference."""
+    groups: list[LinePair] = [([line], []) for line in reference]
     waiting = defaultdict(list)
     for group in groups:
         waiting[round(group[0][0].start, 2), round(group[0][0].end, 2)].append(group)
-    for line in heard:
+    for line in hypothesis:
         if not (alike := waiting[round(line.start, 2), round(line.end, 2)]):
             return None
         own = next((i for i, group in enumerate(alike) if group[0][0].speaker == line.speaker), 0)
@@ -77,10 +78,10 @@ def _line_by_line(said: list[StmLine], heard: list[StmLine]) -> list[Group] | No
     return groups
 
 
-def _between_pauses(said: list[StmLine], heard: list[StmLine]) -> list[Group]:
+def _between_pauses(reference: list[StmLine], hypothesis: list[StmLine]) -> list[LinePair]:
     """The lines from one moment at which neither file has any to the next."""
-    groups, end = list[Group](), -1.0
-    sided = [(line, side) for side, lines in enumerate((said, heard)) for line in lines]
+    groups, end = list[LinePair](), -1.0
+    sided = [(line, side) for side, lines in enumerate((reference, hypothesis)) for line in lines]
     for line, side in sorted(sided, key=lambda item: (item[0].start, item[0].end, item[0].speaker)):
         if line.start >= end:
             groups.append(([], []))
@@ -102,20 +103,20 @@ def from_stm(reference: Path, hypothesis: Path) -> Iterator[TextPair]:
         if line.recording.casefold() not in recordings:
             raise InputError(f"{line.where}: recording '{line.recording}' is not in {reference}")
     by_channel = {line.channel for line in references} == {line.channel for line in hypotheses}
-    tracks: dict[tuple[str, str], Group] = defaultdict(lambda: ([], []))
+    tracks: dict[tuple[str, str], LinePair] = defaultdict(lambda: ([], []))
     for side, lines in enumerate((references, hypotheses)):
         for line in lines:
             tracks[line.recording.casefold(), line.channel * by_channel][side].append(line)
-    for said, heard in tracks.values():
+    for said, guessed in tracks.values():
         ignored = [(line.start, line.end) for line in said if line.ignored]
-        said, heard = ([line for line in lines if line.is_turn] for lines in (said, heard))
+        said, guessed = ([line for line in lines if line.is_turn] for lines in (said, guessed))
         spans = {(line.start, line.end) for line in said}
-        heard = [
+        guessed = [
             line
-            for line in heard
+            for line in guessed
             if (line.start, line.end) in spans or not any(a <= (line.start + line.end) / 2 < b for a, b in ignored)
         ]
-        for own, others in _line_by_line(said, heard) or _between_pauses(said, heard):
+        for own, others in _line_by_line(said, guessed) or _between_pauses(said, guessed):
             speakers = {line.speaker for line in own}
             labels = tuple(
                 label for line in own[:1] for label in line.labels if all(label in one.labels for one in own)

@@ -20,13 +20,13 @@ def _text(ids: list[str], transcripts: list[tuple[str, ...]]) -> str:
 
 def _word_lines(pairs: Counter[tuple[str, str]]) -> Iterator[str]:
     said: Counter[str] = Counter()
-    heard: Counter[str] = Counter()
+    guessed: Counter[str] = Counter()
     for (reference, hypothesis), count in pairs.items():
         said[reference] += count
-        heard[hypothesis] += count
-    errors = {word: said[word] + heard[word] - 2 * pairs[word, word] for word in (said | heard) if word}
+        guessed[hypothesis] += count
+    errors = {word: said[word] + guessed[word] - 2 * pairs[word, word] for word in (said | guessed) if word}
     for word in sorted(errors, key=lambda word: (-errors[word], word)):
-        yield f"{word} {pairs[word, word]} {errors[word]} {said[word]} {heard[word]}"
+        yield f"{word} {pairs[word, word]} {errors[word]} {said[word]} {guessed[word]}"
 
 
 def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -> Confusions:
@@ -36,13 +36,13 @@ def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -
     for i, segment in enumerate(scored.segments):
         alignment = scored.alignment(row, i)
         pairs.update(alignment)
-        words = (said if said == heard else f"({said or '*'}->{heard or '*'})" for said, heard in alignment)
-        failed = " [failed]" if scored.rows[row].heard[i] is None else ""
+        words = (said if said == guess else f"({said or '*'}->{guess or '*'})" for said, guess in alignment)
+        failed = " [failed]" if scored.rows[row].texts[i] is None else ""
         aligned.append(f"{segment.id}{failed}: {' '.join(words)}")
     confusions: Confusions = {"substitutions": [], "deletions": [], "insertions": []}
-    for (said, heard), count in sorted(pairs.items(), key=lambda item: (-item[1], item[0])):
-        if said != heard:
-            confusions[_kind(said, heard)].append((said, heard, count))
+    for (said, guess), count in sorted(pairs.items(), key=lambda item: (-item[1], item[0])):
+        if said != guess:
+            confusions[_kind(said, guess)].append((said, guess, count))
 
     total = scored.classes[ALL]
     substitutions, deletions, insertions = scored.counts[:, row].sum(axis=0)
@@ -55,7 +55,7 @@ def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -
         *aligned,
     ]
     for kind, items in confusions.items():
-        lines += [f"\n{kind.upper()}", *(f"{count} {said or '*'} -> {heard or '*'}" for said, heard, count in items)]
+        lines += [f"\n{kind.upper()}", *(f"{count} {said or '*'} -> {guess or '*'}" for said, guess, count in items)]
     lines += ["\nWORDS: word, right, errors, count in reference, count in hypothesis", *_word_lines(pairs)]
     ids = [segment.id for segment in scored.segments]
     (folder / "errors.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -87,7 +87,7 @@ def examples(sets: Sequence[ScoredSet]) -> list[Example]:
                 folder = row.system.enhanced.get(segment.meeting)
                 mp3 = _clip(folder, segment) if folder else ""
                 errors = int(scored.errors[index, i])
-                takes.append(Take(row, scored.alignment(i, index), errors, row.heard[index] is None, mp3))
+                takes.append(Take(row, scored.alignment(i, index), errors, row.texts[index] is None, mp3))
             found.append(Example(scored.name, segment, takes))
     return found
 

@@ -39,11 +39,13 @@ def _tracks(segments: Sequence[Segment]) -> list[Track]:
     return sorted(tracks, key=lambda track: track[:2])
 
 
-def _timed(heard: Sequence[Word], words: Sequence[str], convention: Convention) -> Iterator[tuple[str, float, float]]:
-    """Times for `words`: the pieces of a heard word share its span, and a rewritten phrase shares the segment's."""
-    spans = [(normalise(word.text, convention), word.start, word.end) for word in heard]
+def _timed(
+    recognised: Sequence[Word], words: Sequence[str], convention: Convention
+) -> Iterator[tuple[str, float, float]]:
+    """Times for `words`: the pieces of a recognised word share its span, and a rewritten phrase shares the segment's."""
+    spans = [(normalise(word.text, convention), word.start, word.end) for word in recognised]
     if [piece for pieces, _, _ in spans for piece in pieces] != list(words):
-        spans = [(tuple(words), heard[0].start, heard[-1].end)]
+        spans = [(tuple(words), recognised[0].start, recognised[-1].end)]
     for pieces, start, end in spans:
         for i, piece in enumerate(pieces):
             yield piece, start + (end - start) * i / len(pieces), start + (end - start) * (i + 1) / len(pieces)
@@ -60,10 +62,12 @@ def write_nist(scored: ScoredSet, folders: Sequence[Path]) -> None:
         stm.append(" ".join([*fields, *map(_word, scored.references[i])]) + "\n")
     margin = SAMPLE_RATE // 200  # keeps a word's middle inside its segment once times are rounded
     for row, hypotheses, folder in zip(scored.rows, scored.hypotheses, folders, strict=True):
-        ctm, heard = [], read_hypotheses(row.system.decode)
+        ctm, recognised = [], read_hypotheses(row.system.decode)
         for meeting, channel, i in tracks:
             earliest, end = float(scored.segments[i].start), scored.segments[i].end
-            for word, start, stop in _timed(heard.get(scored.segments[i].id) or [], hypotheses[i], scored.convention):
+            for word, start, stop in _timed(
+                recognised.get(scored.segments[i].id) or [], hypotheses[i], scored.convention
+            ):
                 earliest = max(earliest, min(start, end - margin))
                 length = max(0, min(stop, end) - earliest)
                 ctm.append(

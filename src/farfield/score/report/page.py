@@ -34,7 +34,7 @@ def _worst(scored: ScoredSet, row: int) -> list[dict[str, Any]]:
             "id": scored.segments[i].id,
             "about": f"{scored.segments[i].movement}, {scored.segments[i].seconds:.1f} s"
             + ", overlapped" * scored.segments[i].overlap
-            + ", failed" * (scored.rows[row].heard[i] is None)
+            + ", failed" * (scored.rows[row].texts[i] is None)
             + f"; errors: {errors[i]}, words: {scored.words[i]}",
             "alignment": scored.alignment(row, i),
         }
@@ -53,7 +53,7 @@ def _facts(scored: ScoredSet, row: int) -> dict[str, dict[str, str]]:
             "substitutions": f"{substitutions:,}",
             "deletions": f"{deletions:,}",
             "insertions": f"{insertions:,}",
-            "failed segments": f"{scored.rows[row].heard.count(None):,}",
+            "failed segments": f"{scored.rows[row].texts.count(None):,}",
             "OOV rate (%)": number(system.oov_rate, ".2f"),
             "dev perplexity": number(system.perplexity),
             "files": f"systems/{scored.rows[row].id}",

@@ -108,8 +108,8 @@ def findings(scored: ScoredSet) -> list[str]:
     if gaps := detectable(scored):
         lines.append(f"Smallest detectable gap: {median(gaps):.1f} points for a typical pair.")
     for row in scored.rows:
-        if failed := row.heard.count(None):
-            lines.append(f"{row.label}: {failed:,} of {len(row.heard):,} segments failed and count as deleted.")
+        if failed := row.texts.count(None):
+            lines.append(f"{row.label}: {failed:,} of {len(row.texts):,} segments failed and count as deleted.")
     return lines
 
 

@@ -38,7 +38,7 @@ class Row:
     system: System
     id: str  # unique in the study, and safe as a folder name
     label: str  # unique in its set
-    heard: list[str | None]  # by segment; None where it failed
+    texts: list[str | None]  # by segment; None where it failed
 
     @property
     def borrowed(self) -> bool:
@@ -78,7 +78,7 @@ class ScoredSet:
 
     @cached_property
     def hypotheses(self) -> list[list[tuple[str, ...]]]:
-        return [[normalise(text or "", self.convention) for text in row.heard] for row in self.rows]
+        return [[normalise(text or "", self.convention) for text in row.texts] for row in self.rows]
 
     @cached_property
     def words(self) -> np.ndarray:
@@ -87,7 +87,7 @@ class ScoredSet:
     @cached_property
     def counts(self) -> np.ndarray:
         """Substitutions, deletions and insertions, [segments, rows, 3]."""
-        return np.stack([list(map(count_errors, self.references, heard)) for heard in self.hypotheses], axis=1)
+        return np.stack([list(map(count_errors, self.references, words)) for words in self.hypotheses], axis=1)
 
     @cached_property
     def errors(self) -> np.ndarray:
@@ -134,12 +134,12 @@ class ScoredSet:
         return self.tally_of(row, self.classes[name])
 
     def tally_of(self, row: int, group: Group) -> dict[str, int]:
-        heard = self.rows[row].heard
+        texts = self.rows[row].texts
         counts = self.counts[group.weights, row].sum(axis=0).tolist()
         return {
             "segments": int(group.weights.sum()),
             "words": group.words,
-            "failed_segments": sum(heard[i] is None for i in np.flatnonzero(group.weights)),
+            "failed_segments": sum(texts[i] is None for i in np.flatnonzero(group.weights)),
             **dict(zip(("sub", "del", "ins"), counts, strict=True)),
         }
 
@@ -198,12 +198,12 @@ def _read_test_set(study: Study, name: str, systems: Sequence[System]) -> list[S
     return segments
 
 
-def _read_heard(system: System, segments: Sequence[Segment]) -> list[str | None]:
+def _read_texts(system: System, segments: Sequence[Segment]) -> list[str | None]:
     hypotheses = read_hypotheses(system.decode)
     if unknown := hypotheses.keys() - {segment.id for segment in segments}:
         raise InputError(f"{system.decode}: segment '{min(unknown)}' is not in {system.test}; is this its decode?")
-    heard = (hypotheses.get(segment.id) for segment in segments)
-    return [None if words is None else " ".join(word.text for word in words) for words in heard]
+    found = (hypotheses.get(segment.id) for segment in segments)
+    return [None if words is None else " ".join(word.text for word in words) for words in found]
 
 
 def _norm_name(system: System) -> str:
@@ -249,6 +249,6 @@ def load_sets(study: Study) -> list[ScoredSet]:
             stem = re.sub(r"\W+", "-", f"{name} {label}", flags=re.ASCII)[:120].strip("-") or "row"
             ids[stem.lower()] += 1  # some file systems ignore case
             row_id = f"{stem}.{ids[stem.lower()]}" if ids[stem.lower()] > 1 else stem
-            rows.append(Row(system, row_id, label, _read_heard(system, segments)))
+            rows.append(Row(system, row_id, label, _read_texts(system, segments)))
         sets.append(ScoredSet(name, segments, rows, study.scoring.conventions[0], study.scoring))
     return sets

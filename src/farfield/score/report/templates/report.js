@@ -88,10 +88,10 @@ function showComparison(set, a, b) {
 }
 
 function colouredWords(alignment) {
-  return element("div", "words", ...alignment.map(([said, heard]) => {
-    if (said === heard) return element("span", "", said);
-    const kind = !said ? "ins" : !heard ? "del" : "sub";
-    return element("span", kind, element("span", "", said || "\u2014"), element("span", "", heard || "\u2014"));
+  return element("div", "words", ...alignment.map(([said, guess]) => {
+    if (said === guess) return element("span", "", said);
+    const kind = !said ? "ins" : !guess ? "del" : "sub";
+    return element("span", kind, element("span", "", said || "\u2014"), element("span", "", guess || "\u2014"));
   }));
 }
 
@@ -106,7 +106,7 @@ function showRow(set, index) {
   byId("facts").replaceChildren(...facts.filter(([, pairs]) => pairs.length).map(([title, pairs]) => card(title, pairs)));
   byId("confusions").replaceChildren(...Object.entries(row.confusions).map(([kind, items]) =>
     card(kind[0].toUpperCase() + kind.slice(1),
-      items.map(([said, heard, count]) => [[said, heard].filter(Boolean).join(" \u2192 "), String(count)]))));
+      items.map(([said, guess, count]) => [[said, guess].filter(Boolean).join(" \u2192 "), String(count)]))));
   const worst = row.worst.map((segment) => element("div", "take",
     element("div", "", element("b", "", segment.id), element("small", "", segment.about)), colouredWords(segment.alignment)));
   byId("worst").replaceChildren(...(worst.length ? worst : ["No errors."]));
