@@ -36,7 +36,7 @@ def test_each_label_is_a_class_however_the_hypothesis_is_cut(tmp_path):
     assert scored(tmp_path, [(0.4, 1.0, "yes"), (1.0, 2.9, "it's steady now"), *HEARD[1:]]) == expected
     assert scored(tmp_path, [(0.0, 6.5, f"{HEARD[0][2]} {HEARD[1][2]}")])["all"] == expected["all"]
     assert scored(tmp_path, HEARD[:1])["near"] == (5, 0, 5, 0)
-    with pytest.raises(InputError, match=r"is an STM file, but .*hyp\.txt is not"):
+    with pytest.raises(InputError, match=r"is STM, but .*hyp\.txt is Kaldi text"):
         scored(tmp_path, [("u", "1", "yes")], "hyp.txt")
 
 
@@ -45,6 +45,8 @@ def test_sclite_reads_the_reference_alike(tmp_path):
     words = [(start + i / 10, word) for start, _, text in HEARD for i, word in enumerate(text.split())]
     (tmp_path / "hyp.ctm").write_text("".join(f"m 1 {at:.2f} 0.05 {word}\n" for at, word in words))
     assert scored(tmp_path, HEARD)["all"] == sclite_counts(tmp_path)
+    by_word = score_transcripts(tmp_path / "ref.stm", tmp_path / "hyp.ctm", ScoringSettings(), None, None)["all"]
+    assert tuple(by_word[key] for key in ("words", "sub", "del", "ins")) == sclite_counts(tmp_path)
 
 
 def readings(transcript):

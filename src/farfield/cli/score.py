@@ -8,8 +8,8 @@ import typer
 
 
 def score(
-    ref: Annotated[Path, typer.Option(metavar="FILE", help="Reference: a Kaldi text file, or an STM file.")],
-    hyp: Annotated[Path, typer.Option(metavar="FILE", help="Hypotheses, in the same form.")],
+    ref: Annotated[Path, typer.Option(metavar="FILE", help="Reference: Kaldi text, STM, CTM, SegLST or RTTM.")],
+    hyp: Annotated[Path, typer.Option(metavar="FILE", help="Hypotheses; Kaldi text goes only with Kaldi text.")],
     classes: Annotated[Path | None, typer.Option(metavar="UTT2CLASS", help="Also score each class.")] = None,
     speakers: Annotated[Path | None, typer.Option(metavar="UTT2SPK", help="Add 95 % intervals by speaker.")] = None,
     convention: Annotated[
@@ -18,7 +18,7 @@ def score(
     as_written: Annotated[bool, typer.Option("--as-written", help="Count punctuation and noise tags.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, keyed by class.")] = False,
 ) -> None:
-    """Word error rate of Kaldi text or STM files. An utterance without a hypothesis counts as deleted."""
+    """WER, and cpWER, tcpWER, ORC-WER and DER where the files allow. What has no hypothesis counts as deleted."""
     from farfield.score.files.transcripts import score_transcripts
     from farfield.score.report.terminal import print_classes
     from farfield.score.study import scoring_under

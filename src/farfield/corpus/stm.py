@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from farfield.corpus.manifests import UNLABELLED
-from farfield.corpus.tables import Problems, cells_of, parse_number, parse_span, read_rows, stream_lines
+from farfield.corpus.tables import Problems, cells_of, parse_number, parse_seconds, parse_span, read_rows, stream_lines
 from farfield.errors import InputError
 
 # Words and alternations. An alternation is a list of such transcripts.
@@ -105,8 +105,11 @@ def _fields(line: str, numbered: set[str], where: str) -> list[str]:
     return [*fields[:2], " ".join(fields[2:times]), *fields[times : times + 2], " ".join(fields[times + 2 :])]
 
 
-def read_stm(path: Path, problems: Problems) -> list[StmLine]:
-    """The sound lines, in the file's order. Faulty ones go to `problems`; a file that cannot be read is refused."""
+def read_stm(path: Path, problems: Problems, instants: bool = False) -> list[StmLine]:
+    """The sound lines, in the file's order. Faulty ones go to `problems`; a file that cannot be read is refused.
+
+    With `instants`, words may take no time.
+    """
     rows = [(number, unicodedata.normalize("NFC", line)) for number, line in read_rows(path, FORM)]
     shapes = Counter((fields[2], _ends_in_number(fields)) for _, line in rows if len(fields := line.split()) > 2)
     numbered = {name for name, _ in shapes if shapes[name, True] > 1 and not shapes[name, False]}
@@ -126,7 +129,9 @@ def read_stm(path: Path, problems: Problems) -> list[StmLine]:
         ignored = "ignore_time_segment_in_scoring" in text.lower().split()
         with problems.noting():
             transcript = [] if ignored else parse_transcript(text, where)
-            if transcript or parse_number(start) != parse_number(end):  # programs write gaps and turns of no length
-                span = parse_span(start, end, where)
+            instant = parse_number(start) == parse_number(end)
+            if transcript or not instant:  # programs write gaps and turns of no length
+                moment = parse_seconds(start, "start", where)
+                span = (moment, moment) if instant and instants else parse_span(start, end, where)
                 lines.append(StmLine(where, recording, channel, speaker, *span, labels, transcript, ignored))
     return lines

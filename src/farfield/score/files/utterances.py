@@ -1,18 +1,18 @@
-"""Pairing references with hypotheses, from Kaldi `text` files or STM files."""
+"""Pairing references with hypotheses, from Kaldi `text` files or from files with times."""
 
-import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, UNLABELLED
-from farfield.corpus.stm import FORM, StmLine, Transcript, read_stm
-from farfield.corpus.tables import Problems, read_rows, read_table
+from farfield.corpus.stm import StmLine, Transcript
+from farfield.corpus.tables import Problems, read_table
 from farfield.errors import InputError
+from farfield.score.files.formats import TimedFile
 
-_TIMED = re.compile(r"(?:\S+\s+){3,7}\d+[.,]\d+\s+\d+[.,]\d+(?!\S)")
-_OTHER_FORMATS = {".ctm", ".rttm", ".srt", ".vtt", ".json", ".jsonl", ".trn"}
+LinePair = tuple[list[StmLine], list[StmLine]]  # of the reference and of the hypothesis
 
 
 class TextPair(NamedTuple):
@@ -21,15 +21,7 @@ class TextPair(NamedTuple):
     hypothesis: str | None  # None if the hypotheses lack it
     speaker: str | None
     classes: tuple[str, ...]
-
-
-def is_stm(path: Path) -> bool:
-    """By its ending, or because every line has times. A pipe can be read only once, and is taken for Kaldi's."""
-    if (ending := Path(path.name.lower().removesuffix(".gz")).suffix) in _OTHER_FORMATS:
-        raise InputError(f"{path}: a {ending} file cannot be scored; give a Kaldi text file or an STM file")
-    if ending == ".stm" or not path.is_file():
-        return ending == ".stm"
-    return bool(rows := read_rows(path, FORM)) and all(_TIMED.match(line) for _, line in rows)
+    lines: Sequence[StmLine] = ()  # of the reference, where the files have times
 
 
 def _read(path: Path, form: str) -> dict[str, tuple[str, str]]:
@@ -61,9 +53,6 @@ def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speaker
         yield TextPair(where, [text], guess, speaker, (label,) if classes else ())
 
 
-LinePair = tuple[list[StmLine], list[StmLine]]  # of the reference and of the hypothesis
-
-
 def _line_by_line(reference: list[StmLine], hypothesis: list[StmLine]) -> list[LinePair] | None:
     """None unless each line of the hypothesis has the times of one of the reference."""
     groups: list[LinePair] = [([line], []) for line in reference]
@@ -90,24 +79,33 @@ def _between_pauses(reference: list[StmLine], hypothesis: list[StmLine]) -> list
     return groups
 
 
-def _read_stm(path: Path) -> list[StmLine]:
-    lines = read_stm(path, problems := Problems())
-    problems.refuse()
-    return lines
+def _by_middles(reference: list[StmLine], words: list[StmLine]) -> list[LinePair]:
+    """Each word goes to the first lines that end after its middle, or else to the last, as in sclite."""
+    groups = _between_pauses(reference, []) or [([], [])]
+    ends = [max(line.end for line in lines) for lines, _ in groups[:-1]]
+    for word in sorted(words, key=lambda word: word.start):
+        groups[bisect_right(ends, (word.start + word.end) / 2)][1].append(word)
+    return groups
 
 
-def from_stm(reference: Path, hypothesis: Path) -> Iterator[TextPair]:
-    references, hypotheses = _read_stm(reference), _read_stm(hypothesis)
-    recordings = {line.recording.casefold() for line in references}
-    for line in hypotheses if references else ():
-        if line.recording.casefold() not in recordings:
-            raise InputError(f"{line.where}: recording '{line.recording}' is not in {reference}")
-    by_channel = {line.channel for line in references} == {line.channel for line in hypotheses}
+def _tracks(reference: TimedFile, hypothesis: TimedFile) -> Iterable[LinePair]:
+    """The lines of each recording, or of each of its channels if the two files agree on those."""
+    said, guessed = ({line.channel for line in file.lines} for file in (reference, hypothesis))
+    by_channel = said == guessed or (hypothesis.format == "CTM" and len(guessed) > 1 and guessed < said)
     tracks: dict[tuple[str, str], LinePair] = defaultdict(lambda: ([], []))
-    for side, lines in enumerate((references, hypotheses)):
-        for line in lines:
-            tracks[line.recording.casefold(), line.channel * by_channel][side].append(line)
-    for said, guessed in tracks.values():
+    for side, file in enumerate((reference, hypothesis)):
+        for line in file.lines:
+            tracks[line.recording.casefold(), line.channel if by_channel else ""][side].append(line)
+    return tracks.values()
+
+
+def scored_tracks(reference: TimedFile, hypothesis: TimedFile) -> Iterator[LinePair]:
+    """The tracks without their gaps, and without what the reference says is to be ignored."""
+    recordings = {line.recording.casefold() for line in reference.lines}
+    for line in hypothesis.lines:
+        if line.recording.casefold() not in recordings:
+            raise InputError(f"{line.where}: recording '{line.recording}' is not in {reference.path}")
+    for said, guessed in _tracks(reference, hypothesis):
         ignored = [(line.start, line.end) for line in said if line.ignored]
         said, guessed = ([line for line in lines if line.is_turn] for lines in (said, guessed))
         spans = {(line.start, line.end) for line in said}
@@ -116,17 +114,32 @@ def from_stm(reference: Path, hypothesis: Path) -> Iterator[TextPair]:
             for line in guessed
             if (line.start, line.end) in spans or not any(a <= (line.start + line.end) / 2 < b for a, b in ignored)
         ]
-        for own, others in _line_by_line(said, guessed) or _between_pauses(said, guessed):
+        if said or guessed:
+            yield said, guessed
+
+
+def from_tracks(tracks: Iterable[LinePair], reference: TimedFile, hypothesis: TimedFile) -> Iterator[TextPair]:
+    whole = reference.format == "CTM" or not (reference.has_times and hypothesis.has_times)
+    for said, guessed in tracks:
+        if whole:
+            groups = [(sorted(said, key=lambda line: line.start), sorted(guessed, key=lambda line: line.start))]
+        elif hypothesis.format == "CTM":
+            groups = _by_middles(said, guessed)
+        else:
+            groups = _line_by_line(said, guessed) or _between_pauses(said, guessed)
+        for own, others in groups:
             speakers = {line.speaker for line in own}
             labels = tuple(
                 label for line in own[:1] for label in line.labels if all(label in one.labels for one in own)
             )
             if ALL in labels:
                 raise InputError(f"{own[0].where}: {KEPT_FOR_TOTAL}")
+            decoded = others or (guessed and hypothesis.format == "CTM")  # a CTM file cannot list an empty line
             yield TextPair(
                 (own or others)[0].where,
                 [item for line in own for item in line.transcript],
-                " ".join(line.text for line in others) if others else None,
+                " ".join(line.text for line in others) if decoded else None,
                 speakers.pop() if len(speakers) == 1 else None,
                 labels,
+                own,
             )

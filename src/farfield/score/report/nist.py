@@ -1,15 +1,15 @@
 """STM and CTM files for NIST's sclite, with the words as the convention counts them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import Segment
-from farfield.decode.hypotheses import Word, read_hypotheses
+from farfield.decode.hypotheses import read_hypotheses
 from farfield.score.counting.conventions import normalise
+from farfield.score.counting.word_times import counted_with_times
 from farfield.score.statistics.scored import ScoredSet
-from farfield.score.study import Convention
 
 Track = tuple[str, str, int]  # the file, the channel and the segment's index
 
@@ -39,18 +39,6 @@ def _tracks(segments: Sequence[Segment]) -> list[Track]:
     return sorted(tracks, key=lambda track: track[:2])
 
 
-def _timed(
-    recognised: Sequence[Word], words: Sequence[str], convention: Convention
-) -> Iterator[tuple[str, float, float]]:
-    """Times for `words`: the pieces of a recognised word share its span, and a rewritten phrase shares the segment's."""
-    spans = [(normalise(word.text, convention), word.start, word.end) for word in recognised]
-    if [piece for pieces, _, _ in spans for piece in pieces] != list(words):
-        spans = [(tuple(words), recognised[0].start, recognised[-1].end)]
-    for pieces, start, end in spans:
-        for i, piece in enumerate(pieces):
-            yield piece, start + (end - start) * i / len(pieces), start + (end - start) * (i + 1) / len(pieces)
-
-
 def write_nist(scored: ScoredSet, folders: Sequence[Path]) -> None:
     """Write `ref.stm` and `hyp.ctm` into each row's folder."""
     tracks = _tracks(scored.segments)
@@ -61,13 +49,12 @@ def write_nist(scored: ScoredSet, folders: Sequence[Path]) -> None:
         fields = [meeting, channel, _name(segment.speaker), times, f"<{_name(segment.movement)}>"]
         stm.append(" ".join([*fields, *map(_word, scored.references[i])]) + "\n")
     margin = SAMPLE_RATE // 200  # keeps a word's middle inside its segment once times are rounded
-    for row, hypotheses, folder in zip(scored.rows, scored.hypotheses, folders, strict=True):
+    for row, folder in zip(scored.rows, folders, strict=True):
         ctm, recognised = [], read_hypotheses(row.system.decode)
         for meeting, channel, i in tracks:
             earliest, end = float(scored.segments[i].start), scored.segments[i].end
-            for word, start, stop in _timed(
-                recognised.get(scored.segments[i].id) or [], hypotheses[i], scored.convention
-            ):
+            phrase = [(word.text, word.start, word.end) for word in recognised.get(scored.segments[i].id) or ()]
+            for word, start, stop in counted_with_times(phrase, lambda text: normalise(text, scored.convention)):
                 earliest = max(earliest, min(start, end - margin))
                 length = max(0, min(stop, end) - earliest)
                 ctm.append(

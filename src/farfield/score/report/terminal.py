@@ -13,6 +13,7 @@ from farfield.files import read_record
 
 FORMAT_VERSION = 1
 FILE_NAME = "summary.json"
+_DER_PARTS = ("missed", "false_alarm", "confused")
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -35,18 +36,39 @@ def _table(first: str, columns: Iterable[str]) -> Table:
     return table
 
 
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
+def _print_speaker_measures(total: Mapping[str, Any]) -> None:
+    parts = (f"{_figure(total.get(f'der_{part}'))} {part.replace('_', ' ')}" for part in _DER_PARTS)
+    measures = {
+        "cpwer": ("cpWER", "words and their speakers"),
+        "tcpwer": ("tcpWER", "the same, each word within 5 s of its time"),
+        "orcwer": ("ORC-WER", "words, whoever said them" + ("" if total.get("orcwer_exact") else "; an upper bound")),
+        "der": ("DER", ", ".join(parts)),
+    }
+    for key, (name, meaning) in measures.items():
+        if key in total:
+            name = name.replace("WER", "CER") if "cer" in total else name
+            _console().print(f"[bold]{name:8}{_figure(total[key]):>7} %[/]  {meaning}")
+
+
 def print_classes(results: Mapping[str, Mapping[str, Any]]) -> None:
-    """The table of `farfield score`."""
+    """What `farfield score` prints."""
+    if "wer" in results["all"]:
+        _print_word_errors(results)
+    _print_speaker_measures(results["all"])
+
+
+def _print_word_errors(results: Mapping[str, Mapping[str, Any]]) -> None:
     total = results["all"]
     keys = ["segments", "failed_segments", "words", "sub", "del", "ins", "wer"]
     keys += ["ci_low", "ci_high"] if total["speakers"] else []
     metric, renamed = ("CER", {"words": "characters", "wer": "cer"}) if "cer" in total else ("WER", {})
     table = _table("class", (renamed.get(key, key.removesuffix("_segments")) for key in keys))
     for name, result in results.items():
-        values = (result[key] for key in keys)
-        table.add_row(
-            _text(name), *("-" if v is None else f"{v:.2f}" if isinstance(v, float) else str(v) for v in values)
-        )
+        table.add_row(_text(name), *(_figure(result[key]) for key in keys))
     console = _console()
     console.print(f"{metric} (%), {total['convention']} convention", style="bold")
     console.print(table)
