@@ -13,7 +13,7 @@ def main(
     out_dir: Path,
     conf: Annotated[Path | None, typer.Option(help="YAML settings; see docs/language.md")] = None,
 ) -> None:
-    """Make the lexicon, the n-gram language model and the graph that joins them."""
+    """Make the lexicon and the n-gram language model."""
     from farfield.jobs.outputs import atomic_dir
     from farfield.lang.prepare import make_lang
     from farfield.lang.settings import LangSettings

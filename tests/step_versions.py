@@ -110,12 +110,11 @@ def versions():
     return {step.function: step.version for step in sorted(every, key=lambda step: step.stage == "score")}
 
 
-def is_close(function, kind, old, new):
+def is_close(function, old, new):
     """Each tolerance is twice or more what other versions of the libraries, on other instructions, differed by."""
+    tolerance = 0.001
     if function in LEARNED:  # a rounding error turns a decision, which only the mean of many values survives
         tolerance = 0.15 if old[0] >= 1000 else np.inf
-    else:
-        tolerance = 0.05 if kind.startswith("graph.npz") else 0.001  # the library orders a graph's states
     return new is not None and all(abs(a - b) <= tolerance * (abs(a) + 1e-6) for a, b in zip(old, new, strict=True))
 
 
@@ -124,7 +123,7 @@ def unexplained_change(recorded, found, current_versions):
     for function, version in current_versions.items():
         old, new = recorded["results"].get(function, {}), found.get(function, {})
         # A new front-end or conf file adds a kind, and changes no result.
-        if changed := [kind for kind in old if not is_close(function, kind, old[kind], new.get(kind))]:
+        if changed := [kind for kind in old if not is_close(function, old[kind], new.get(kind))]:
             if version != recorded["versions"][function]:
                 return None
             kind = changed[0]

@@ -14,6 +14,7 @@ from farfield.gmm.align import align, compile_transcripts, word_spans
 from farfield.gmm.likelihood import observe, segment_scores
 from farfield.gmm.state_graph import expand, topology
 from farfield.gmm.tree import contexts, look_up, monophone_tree
+from farfield.lang.compose import compose_graph
 from farfield.lang.phone_graph import EPSILON, POSITIONS, mark_positions
 
 
@@ -58,7 +59,7 @@ def paths(graph, state, phones_left, marked=(), words=(), cost=0.0):
 @pytest.mark.parametrize("bypass", [0, 6])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_search_finds_the_best_of_all_paths(lang, seed, bypass):
-    rng, phones = np.random.default_rng(seed), lang.graph()
+    rng, phones = np.random.default_rng(seed), compose_graph(lang)
     tree, mixtures = random_model(rng, lang)
     graph, weights = expand(phones, np.array([phones.start]), topology(tree), bypass), Weights(0.5, -1.0 + seed)
     frames, offsets = 2 * rng.normal(size=(45, 4)).astype(np.float32), np.array([0, 17, 31, 45])
@@ -108,7 +109,7 @@ def test_the_alignment_is_the_best_of_all_pronunciations_and_pauses(lang, seed):
 
 
 def test_segments_too_short_for_any_word_decode_to_little(lang):
-    rng, phones = np.random.default_rng(0), lang.graph()
+    rng, phones = np.random.default_rng(0), compose_graph(lang)
     tree, mixtures = random_model(rng, lang)
     graph = expand(phones, np.array([phones.start]), topology(tree), 6)
     frames = rng.normal(size=(6, 4)).astype(np.float32)

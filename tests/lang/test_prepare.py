@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from farfield.corpus.manifests import Segment, write_segments
 from farfield.errors import InputError
+from farfield.lang.compose import compose_graph
 from farfield.lang.folder import Lang, oov_rate
 from farfield.lang.phone_graph import EPSILON, SILENCE, mark_positions
 from farfield.lang.prepare import make_lang
@@ -88,7 +89,7 @@ def graph_cost(graph, labels, words):
 @pytest.mark.parametrize(("order", "pruning"), [(1, 0), (2, 0), (3, 0), (3, 1e-3), (4, 3e-4)])
 def test_paths_cost_what_the_model_and_the_silences_do(order, pruning, tmp_path):
     lang, _ = make(tmp_path, sentences(0, 150, [*WORDS, "[noise]"]), order=order, pruning=pruning)
-    graph, draw = lang.graph(), random.Random(0)
+    graph, draw = compose_graph(lang), random.Random(0)
     for words in map(str.split, ["", *sentences(1, 25)]):
         labels = mark_positions([SILENCE]) * draw.randint(0, 1)
         for word in words:
@@ -102,7 +103,7 @@ def test_paths_cost_what_the_model_and_the_silences_do(order, pruning, tmp_path)
 
 def test_graph_is_deterministic_pushed_and_free_of_epsilon_cycles(tmp_path):
     lang, _ = make(tmp_path, sentences(0, 150))
-    graph = lang.graph()
+    graph = compose_graph(lang)
     assert [array.dtype for array in graph[:-1]] == ["i4", "i4", "i4", "f4", "i4", "f4"]
     source, epsilon = np.repeat(np.arange(len(graph.final)), np.diff(graph.first)), graph.label == EPSILON
     assert len(set(zip(source[~epsilon], graph.label[~epsilon], strict=True))) == (~epsilon).sum()
@@ -117,7 +118,7 @@ def test_vocabulary_and_summary(tmp_path):
     lang, summary = make(tmp_path, train, dev, vocabulary_size=2)
     assert lang.phones[:2] == ["SIL", "SPN"]
     assert lang.words == ["<eps>", "control", "remote", "the"]
-    assert lang.vocabulary == {"remote", "the"} == {lang.words[word] for word in lang.graph().word if word}
+    assert lang.vocabulary == {"remote", "the"} == {lang.words[word] for word in compose_graph(lang).word if word}
     cost = sum(arpa_cost(lang, text.split(), 3, cheapest=False) for text in dev)
     assert summary["dev_perplexity"] == pytest.approx(math.exp(cost / 7), abs=1e-3)
 

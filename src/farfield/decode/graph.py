@@ -26,12 +26,12 @@ def _origin(model: Model, lang: Lang) -> str:
 
 
 def _phone_graph(lang: Lang, usage: Usage | None) -> PhoneGraph:
-    if not usage:
-        return lang.graph()
     # A decode needs neither, and starts sooner without them.
     from farfield.lang.arpa import read_arpa
-    from farfield.lang.compose import compose_as_used
+    from farfield.lang.compose import compose_as_used, compose_graph
 
+    if not usage:  # a model of version 1
+        return compose_graph(lang)
     return compose_as_used(*read_arpa(lang.folder / ARPA, str), lang, usage)
 
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import kaldifst
 import numpy as np
 
-from farfield.lang.folder import Lang
+from farfield.lang.arpa import read_arpa
+from farfield.lang.folder import ARPA, Lang
 from farfield.lang.ngram import ABSENT, START, STOP, Ids, NgramModel
 from farfield.lang.phone_graph import EPSILON, POSITIONS, SILENCE, PhoneGraph, mark_positions
 from farfield.lang.usage import EDGE, Phones, Usage
@@ -167,8 +168,9 @@ def _symbols(words: Sequence[str], numbers: Mapping[str, int]) -> Ids:
     return np.array([numbers.get(word, 0) for word in words])
 
 
-def compose_graph(words: Sequence[str], model: NgramModel, lang: Lang) -> PhoneGraph:
-    """`words` are those of `model`. All pronunciations of a word are alike, and so are all places for a pause."""
+def compose_graph(lang: Lang) -> PhoneGraph:
+    """All pronunciations of a word are alike, and so are all places for a pause."""
+    words, model = read_arpa(lang.folder / ARPA, str)
     endings = {_BETWEEN: -math.log(1 - SILENCE_PROBABILITY), _PAUSE: -math.log(SILENCE_PROBABILITY)}
     frame = [f"{_START} {state} 0 0 {cost}" for state, cost in endings.items()]
     frame.append(f"{_PAUSE} {_BETWEEN} {_SILENCE_ARC}")

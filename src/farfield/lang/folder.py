@@ -1,21 +1,17 @@
-"""The lang folder: phones, words, pronunciations and the graph that the decoder expands."""
+"""The lang folder: phones, words, pronunciations and the language model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from farfield.corpus.manifests import Segment
 from farfield.files import read_fields, read_record, write_record
-from farfield.lang.phone_graph import PhoneGraph
 
 FORMAT_VERSION = 1
 LEXICON = "lexicon.txt"
 ARPA = "lm.arpa.gz"
 SUMMARY = "summary.json"
 SYMBOLS = "symbols.json"
-_GRAPH = "graph.npz"
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Lang:
             pronunciations.setdefault(word, []).append(tuple(phone_ids[phone] for phone in phones))
         return cls(folder, symbols["phones"], symbols["words"], pronunciations, set(symbols["vocabulary"]))
 
-    def save(self, graph: PhoneGraph) -> None:
+    def save(self) -> None:
         lines = (
             f"{word} {' '.join(self.phones[phone] for phone in variant)}\n"
             for word, variants in self.pronunciations.items()
@@ -44,15 +40,10 @@ class Lang:
         (self.folder / LEXICON).write_text("".join(lines), encoding="utf-8")
         symbols = {"phones": self.phones, "words": self.words, "vocabulary": sorted(self.vocabulary)}
         write_record(self.folder / SYMBOLS, FORMAT_VERSION, symbols)
-        np.savez(self.folder / _GRAPH, **graph._asdict())
 
     def numbers(self) -> dict[str, int]:
         """Of the words that the graph can put out."""
         return {word: number for number, word in enumerate(self.words) if word in self.vocabulary}
-
-    def graph(self) -> PhoneGraph:
-        with np.load(self.folder / _GRAPH) as arrays:
-            return PhoneGraph(**arrays)._replace(start=int(arrays["start"]))
 
 
 def oov_rate(lang: Lang, segments: Iterable[Segment]) -> float:

@@ -13,7 +13,6 @@ from farfield.corpus.manifests import read_segments
 from farfield.errors import InputError
 from farfield.files import write_record
 from farfield.lang.arpa import read_arpa, write_arpa
-from farfield.lang.compose import compose_graph
 from farfield.lang.dictionary import Pronunciations
 from farfield.lang.estimate import interpolate, kneser_ney, prune, tune_weights
 from farfield.lang.folder import ARPA, FORMAT_VERSION, SUMMARY, Lang, oov_rate
@@ -141,8 +140,7 @@ def make_lang(train: Path, dev: Path, settings: LangSettings, out_dir: Path) -> 
     phone_ids = {phone: i for i, phone in enumerate(phones)}
     pronunciations = {word: [tuple(phone_ids[p] for p in variant) for variant in lexicon[word]] for word in lexicon}
     lang = Lang(out_dir, phones, ["<eps>", *lexicon], pronunciations, vocabulary)
-    graph = compose_graph(words, model, lang)
-    lang.save(graph)
+    lang.save()
     write_arpa(out_dir / ARPA, words, model)
 
     probabilities = np.maximum(model.score(_held_out(dev_text, words, vocabulary, model.order)), 1e-99)
@@ -156,8 +154,6 @@ def make_lang(train: Path, dev: Path, settings: LangSettings, out_dir: Path) -> 
         "dev_oov_rate": oov_rate(lang, dev_segments),
         "train_unpronounced_rate": unpronounced,
         "lm_words_unpronounced": len(words) - len(MARKERS) - len(vocabulary),
-        "graph_states": len(graph.final),
-        "graph_arcs": len(graph.label),
     }
     write_record(out_dir / SUMMARY, FORMAT_VERSION, summary)
     logger.info(", ".join(f"{name} {value}" for name, value in summary.items()))
