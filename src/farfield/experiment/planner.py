@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from farfield.corpus.manifests import PARTS, Recording, Segment
+from farfield.corpus.manifests import PARTS, Recording
 from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import BYTES_A_SECOND, Data
 from farfield.experiment.systems import Systems
+from farfield.experiment.turns import SEGMENTS, TURNS, Selection
 from farfield.frontend.shards import is_shard
-from farfield.jobs.job import Job
+from farfield.jobs.job import Bulk, Job
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
@@ -68,10 +69,18 @@ class Planner(Plan):
         return sum(self.data.meetings[meeting].seconds for meeting in self._members(frontend, group))
 
     @planned_once
-    def _segments(self, frontend: str, group: str) -> list[Segment]:
-        """All of a meeting's, so that another draw of the sets redoes nothing, unless each one costs enhancing."""
-        only = self._wanted_ids(frontend) if self.systems.frontends[frontend].per_segment else None
-        return self.data.segments_of(self._members(frontend, group), only)
+    def _turns(self, group: str) -> Path:
+        output = self._place(self.work_dir / "data/turns/given", group)
+        job = steps.GIVEN_TURNS(self.data.segments_of(self.data.groups[group]), out_dir=output)
+        return self.add(job.needing(reads=self._known)).output
+
+    @planned_once
+    def _decoded(self, frontend: str, group: str) -> Selection:
+        """All of a meeting's segments, so that another draw of the sets redoes nothing, unless each costs enhancing."""
+        members, ids = Bulk(self._members(frontend, group)), None
+        if self.systems.frontends[frontend].per_segment:
+            ids = Bulk(segment.id for segment in self.data.segments_of(members, self._wanted_ids(frontend)))
+        return Selection(self._turns(group) / SEGMENTS, members, ids)
 
     @planned_once
     def _sweep(self, folder: Path) -> None:
@@ -104,14 +113,11 @@ class Planner(Plan):
     def _enhanced(self, frontend: str, group: str) -> Job:
         settings, members = self.systems.frontends[frontend], self._members(frontend, group)
         recordings = [self._recording(frontend, meeting) for meeting in members]
-        activity = self.data.segments_of(members) if settings.needs_activity else []
-        wanted = self._segments(frontend, group) if settings.per_segment else []
+        activity = Selection(self._turns(group) / TURNS, Bulk(members)) if settings.needs_activity else None
+        wanted = self._decoded(frontend, group) if settings.per_segment else None
         array, device = self.data.source.array if settings.copies_audio else None, self.settings.device
         output = self._place(self.folder_of(frontend) / "audio", group)
-        if is_shard(group):
-            job = steps.ENHANCE_SHARD(settings, recordings, activity, wanted, array, device, out_dir=output)
-        else:
-            job = steps.ENHANCE(settings, recordings[0], activity, wanted, array, device, out_dir=output)
+        job = steps.ENHANCE(settings, recordings, is_shard(group), activity, wanted, array, device, out_dir=output)
         job = job.on_gpu(any(block.uses_gpu for block in settings.blocks)).needing(
             reads=(*self._block_files(frontend), *self._known),
             salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
@@ -147,7 +153,7 @@ class Planner(Plan):
     def _extracted(self, frontend: str, features: str, group: str, speed: float) -> Job:
         output = self._place(self._features_folder(frontend, features, speed) / "meetings", group)
         enhanced, settings = self._enhanced(frontend, group).output, self.systems.features[features]
-        job = steps.EXTRACT(enhanced, self._segments(frontend, group), settings, speed=speed, out_dir=output)
+        job = steps.EXTRACT(enhanced, self._decoded(frontend, group), settings, speed, out_dir=output)
         size = self._feature_bytes(frontend, features, self._seconds(frontend, group))
         return self.add(job.needing(reads=self._originals(frontend, group), size=size))
 

@@ -10,9 +10,8 @@ if TYPE_CHECKING:
     import farfield.corpus.prepare
     import farfield.corpus.sets
     import farfield.experiment.report
+    import farfield.experiment.turns
     import farfield.features.store
-    import farfield.frontend.enhance
-    import farfield.frontend.features
     import farfield.frontend.movement
     import farfield.lang.prepare
     import farfield.score.signal
@@ -30,9 +29,9 @@ PREPARE = Step.of(farfield.corpus.prepare.prepare_corpus, 1, "sets")
 IMPORT = Step.of(farfield.corpus.own.importer.import_corpus, 2, "sets")
 MAKE_SETS = Step.of(farfield.corpus.sets.make_sets, 1, "sets")
 MAKE_LANG = Step.of(farfield.lang.prepare.make_lang, 2, "lang")
-ENHANCE = Step.of(farfield.frontend.enhance.enhance_meeting, 2, "frontends")
-ENHANCE_SHARD = Step.of(farfield.frontend.enhance.enhance_shard, ENHANCE.version, ENHANCE.stage)
-EXTRACT = Step.of(farfield.frontend.features.extract_meeting, 1, "features")
+GIVEN_TURNS = Step.of(farfield.experiment.turns.write_given, 1, "frontends")
+ENHANCE = Step.of(farfield.experiment.turns.enhance, 2, "frontends")
+EXTRACT = Step.of(farfield.experiment.turns.extract, 1, "features")
 GATHER = Step.of(farfield.features.store.gather_features, 1, "features")
 ESTIMATE_MOVEMENT = Step.of(farfield.frontend.movement.estimate_movement, 2, "score")
 RELABEL = Step.of(farfield.frontend.movement.relabel, 1, "score")
