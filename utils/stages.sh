@@ -10,6 +10,8 @@ farfield_commands=()  # of the user's stages: name, command line and script of e
 farfield_listing=''   # 1 from the first stage line to run_stages
 farfield_unnoted=''   # a stage line that the trap has seen and `stage` has not
 farfield_exports=''   # the environment at the recipe's first stage
+farfield_folder=$PWD  # from which $0 counts, though run.sh may change folder before or after this line
+[[ -e $0 ]] || farfield_folder=${OLDPWD:-.}
 
 # Only the Python process knows the work folder. Until a stage runs, this stands for it; nothing can be made under it.
 farfield_placeholder=/dev/null/FARFIELD_WORK_DIR-is-known-only-in-a-stage
@@ -29,6 +31,11 @@ farfield_strip() {
   farfield_bare=${farfield_bare%%[[:space:]]#*}
 }
 
+# Prints the file $1 from line $2 on, with continued lines joined.
+farfield_text_from() (
+  cd "$farfield_folder" && tail -n "+$2" "$1" | sed -e :a -e '/^[^#]*\\$/{N;s/\\\n/ /;ba' -e '}'
+)
+
 # Sees each command of run.sh before it runs.
 farfield_check() {
   [[ ${BASH_SOURCE[1]:-} != "${BASH_SOURCE[0]}" ]] || return 0
@@ -37,7 +44,12 @@ farfield_check() {
   words=$farfield_bare
   while [[ $words =~ $assignment ]]; do words=${words#"${BASH_REMATCH[0]}"}; done
   first=${words%% *}
-  [[ $farfield_listing || $first == stage ]] || return 0
+  if [[ ! $farfield_listing && $first != stage ]]; then
+    farfield_place=${BASH_SOURCE[1]:-$0}:${BASH_LINENO[0]}
+    [[ $first =~ ^(|export|declare|readonly|local)$ || $BASH_COMMAND != *\$*FARFIELD_WORK_DIR* ]] ||
+      farfield_refuse "the work folder is known only inside a stage; make '$BASH_COMMAND' one"
+    return 0
+  fi
   if [[ $farfield_unnoted && ($BASH_SUBSHELL == 0 || $BASH_COMMAND == "$farfield_unnoted") ]]; then
     [[ $BASH_COMMAND != "$farfield_unnoted" ]] || return 0 # seen again as the function begins
     farfield_refuse "a stage line cannot have a pipe or '&'; put the command in a function, and name that"
@@ -47,6 +59,7 @@ farfield_check() {
   case $first in
   stage)
     [[ $words != *[\<\>]* ]] || farfield_refuse "a stage line cannot redirect; put the command in a function, and name that"
+    [[ $words != *[*?]* ]] || farfield_refuse "'*' and '?' would be matched before any stage runs; put the command in a function"
     farfield_unnoted=$BASH_COMMAND
     ;;
   run_stages) trap - DEBUG && farfield_listing=finished ;;
@@ -78,6 +91,7 @@ farfield_snapshot() {
     *) declare -p "$farfield_word" ;;
     esac
   done | sed "s|$farfield_placeholder|$farfield_value|g"
+  shopt -p dotglob extglob globstar nullglob || true
   declare -f
   farfield_value="'\"$farfield_value\"'"
   printf 'set -euo pipefail; set --'
@@ -104,7 +118,8 @@ stage() {
   fi
   [[ $4 == "$farfield_placeholder"* || $(type -t -- "$4") == function || -x $(type -P -- "$4") ]] ||
     farfield_refuse "'$4' is no program that can be run from $PWD, nor a function defined above. Is the title in quotes?"
-  farfield_strip "$(sed -n "${BASH_LINENO[0]}p" "${BASH_SOURCE[1]}")"
+  farfield_line=$(farfield_text_from "${BASH_SOURCE[1]}" "${BASH_LINENO[0]}")
+  farfield_strip "${farfield_line%%$'\n'*}"
   [[ ! $farfield_bare =~ \|\|\ *(true|:) ]] ||
     farfield_refuse "a stage that fails stops the run; to go on, put the command and its '||' in a function"
   farfield_line=${*:4}
@@ -115,7 +130,7 @@ stage() {
 # Makes the lines of the file $1 that follow line $2 a last stage, as this shell will not be there to run them.
 farfield_note_ending() {
   local farfield_lines farfield_ending
-  farfield_lines=$(tail -n "+$2" "$1" | sed -e :a -e '/\\$/{N;s/\\\n/ /;ba' -e '}')
+  farfield_lines=$(farfield_text_from "$1" "$2")
   farfield_strip "${farfield_lines%%$'\n'*}"
   [[ ! ${farfield_bare#*run_stages} =~ (\;|\&\&)\ *[^\ \}] ]] || farfield_refuse "give what follows run_stages a line of its own"
   farfield_ending=$(tail -n +2 <<<"$farfield_lines")
@@ -132,6 +147,8 @@ run_stages() {
   farfield_place=${BASH_SOURCE[1]:-$0}:${BASH_LINENO[0]}
   [[ $farfield_listing ]] || farfield_refuse "there is no stage line above run_stages"
   [[ $FARFIELD_WORK_DIR == "$farfield_placeholder" ]] || farfield_refuse "FARFIELD_WORK_DIR is set by --work-dir alone"
+  [[ $BASH_SUBSHELL != 0 || $(trap -p EXIT) =~ ^$|farfield_at_exit ]] ||
+    farfield_refuse "a trap on EXIT would never run, as Python replaces this shell; set it inside a stage's function"
   # In a pipeline, run.sh itself goes on to the following lines.
   ((BASH_SUBSHELL > 0)) || farfield_note_ending "${BASH_SOURCE[1]}" "${BASH_LINENO[0]}" "${@:2}"
   if ((${#farfield_commands[@]})); then

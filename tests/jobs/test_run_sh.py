@@ -86,6 +86,13 @@ def test_a_command_has_the_work_folder_the_shells_variables_and_a_log(folder):
     assert ran == ["one"]
 
 
+def test_the_script_may_change_folder_and_pipe_the_run(folder):
+    (folder / "inner").mkdir()
+    assert run(["cd inner", MINE, RUN, "note end"])[1] == []
+    assert (folder / "inner/order").read_text() == "mine\nend\n"
+    assert run([MINE, f"{RUN} | tee printed", "note end"])[1] == ["mine", "end"]
+
+
 def test_a_failure_stops_the_run_and_names_the_log(folder):
     lines = [
         "fail() { echo why; false | cat; note not reached; }",
@@ -134,6 +141,9 @@ def test_a_deleted_stage_is_left_out_unless_it_is_needed(folder):
         ([ONE, f"{MINE} | tee ran", TWO, RUN], "pipe or '&'"),
         ([ONE, f"{MINE} &", TWO, RUN], "pipe or '&'"),
         ([ONE, f"{MINE} || true", TWO, RUN], "fails stops the run"),
+        ([ONE, f"{MINE} exp/*.wav", TWO, RUN], "matched before any stage"),
+        (['mkdir -p "$FARFIELD_WORK_DIR/x"', ONE, RUN], "known only inside a stage"),
+        (["trap true EXIT", ONE, RUN], "would never run"),
         ([ONE, f"A=1 {TWO}", RUN], "share one environment"),
         ([ONE, 'stage 1.5 mine "my step" ./absent.sh', RUN], "'./absent.sh' is no program"),
         ([ONE, 'stage 1.5 mine "my step" ./input', RUN], "'./input' is no program"),
