@@ -78,6 +78,7 @@ def compare_with_peers(results_dir, compute_wer="compute-wer", sclite="sclite"):
         )
         for row in rows
         if row["class"] == "all" and row["convention"] == rows[0]["convention"]
+        if not (results_dir / "systems" / row["system"] / "hyp.rttm").exists()  # whole meetings are for other tools
     ]
 
 

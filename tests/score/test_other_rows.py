@@ -6,7 +6,7 @@ from synthetic_study import make_study
 
 from farfield.score.report.results import write_results
 from farfield.score.statistics import layout
-from farfield.score.statistics.scored import load_sets
+from farfield.score.statistics.loading import load_sets
 from farfield.score.study import ScoringSettings
 
 GMM = {("ds8", "cmvn", "tri", "none"): 0.4}

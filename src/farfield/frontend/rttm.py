@@ -79,6 +79,16 @@ def named_segments(turns: Iterable[tuple[str, int, int, str]]) -> list[Segment]:
     return segments
 
 
+def format_rttm(segments: Iterable[Segment]) -> str:
+    """The text of an RTTM file. Spaces in names become underscores, as other programs split lines at them."""
+    lines = []
+    for one in segments:
+        recording, speaker = ("_".join(name.split()) for name in (one.meeting, one.speaker))
+        times = f"{one.start / SAMPLE_RATE:.3f} {(one.end - one.start) / SAMPLE_RATE:.3f}"
+        lines.append(f"SPEAKER {recording} 1 {times} <NA> <NA> {speaker} <NA> <NA>\n")
+    return "".join(lines)
+
+
 def choose_recording(path: Path, recordings: Sequence[str], audio_paths: Sequence[Path], given: str | None) -> str:
     """Which of the `recordings` in the RTTM file `path` is meant: `given`, or the one that the audio is named after."""
     if given or audio_paths:

@@ -1,9 +1,9 @@
 """What the scorer is told about an experiment: its decoded systems and how to score them."""
 
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from farfield.choices import Norm
 from farfield.errors import InputError
@@ -47,12 +47,22 @@ class System(Settings):
     intermediate: bool = False  # a row for an earlier training stage
     test: Path  # the supervision manifest
     decode: Path  # the folder of hypotheses
+    turns: Literal["given", "estimated"] = "given"
+    diarizer: str = ""  # the name of what estimated them
+    decoded: Path | None = None  # the manifest of the turns that were decoded; with it, whole meetings are scored
+    diarized: Path | None = None  # the turns for DER, if they were padded or joined to be decoded
     enhanced: dict[str, Path] = Field(default_factory=dict)  # the front-end's output folder, by meeting
     signal: list[Path] = Field(default_factory=list)  # folders of SDR and STOI by segment
     oov_rate: float | None = None  # per cent of the test words
     perplexity: float | None = None  # on dev
     settings: dict[str, Any] = Field(default_factory=dict)  # anything behind the row that JSON can hold
     seconds: dict[str, float] = Field(default_factory=dict)  # CPU time by stage
+
+    @model_validator(mode="after")
+    def _estimated_turns_are_named(self) -> Self:
+        if self.turns == "estimated" and not self.decoded:
+            raise ValueError("estimated turns need their manifest, as `decoded`")
+        return self
 
 
 class Study(Settings):

@@ -16,12 +16,16 @@ class Errors(NamedTuple):
     insertions: int
 
 
+def errors_in(alignment: Alignment) -> Errors:
+    wrong = [(said, guess) for said, guess in alignment if said != guess]
+    deletions, insertions = sum(not guess for _, guess in wrong), sum(not said for said, _ in wrong)
+    return Errors(len(wrong) - deletions - insertions, deletions, insertions)
+
+
 def count_errors(reference: Sequence[str], hypothesis: Sequence[str]) -> Errors:
     """The counts of Kaldi's `compute-wer`."""
     if len(reference) * len(hypothesis) > _LONG:
-        wrong = [(said, guess) for said, guess in align(reference, hypothesis) if said != guess]
-        deletions, insertions = sum(not guess for _, guess in wrong), sum(not said for said, _ in wrong)
-        return Errors(len(wrong) - deletions - insertions, deletions, insertions)
+        return errors_in(align(reference, hypothesis))
     counts = kaldialign.edit_distance(reference, hypothesis)
     return Errors(counts["sub"], counts["del"], counts["ins"])
 

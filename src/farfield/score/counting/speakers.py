@@ -5,7 +5,7 @@ take memory in the square of a speaker's words.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from farfield.errors import InputError
 from farfield.score.counting.alignment import count_errors
 
 COLLAR = 5.0  # seconds by which tcpWER lets a word miss its time, as in the CHiME challenges
+DER_PARTS = ("der_missed", "der_false_alarm", "der_confused")  # the keys of the first three `TimeErrors`
 # The limits of each side of a recording. Time grows with the product of the two sides.
 MAX_SPEAKERS, MAX_WORDS, MAX_TURNS = 200, 100_000, 20_000
 MAX_UNBROKEN_WORDS = 15_000  # of one speaker, without a pause of twice the collar
@@ -46,6 +47,10 @@ class PlacedWord(NamedTuple):
     start: float
     end: float
     source: int
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
 
 
 class TimeErrors(NamedTuple):
@@ -176,18 +181,28 @@ def orc_errors(reference: Sequence[Speech], hypothesis: Sequence[Speech]) -> tup
     return found.errors, exact or not found.errors
 
 
+def _annotation(turns: Sequence[Speech]) -> Any:
+    """Pyannote's form of turns. Where a speaker's own turns overlap, they count once."""
+    from pyannote.core import Annotation, Segment
+
+    _check(len(turns), MAX_TURNS, "turns")
+    _check(len({turn.speaker for turn in turns}), MAX_SPEAKERS, "speakers")
+    records = ((Segment(turn.start, turn.end), index, turn.speaker) for index, turn in enumerate(turns))
+    return Annotation.from_records(record for record in records if record[0]).support()
+
+
 def diarization_errors(reference: Sequence[Speech], hypothesis: Sequence[Speech]) -> TimeErrors:
-    """The parts of DER, with overlap scored and no collar. Where a speaker's own turns overlap, they count once."""
-    from pyannote.core import Annotation, Segment, Timeline  # takes over a second
+    """The parts of DER, with overlap scored and no collar."""
+    from pyannote.core import Segment, Timeline
+    from pyannote.metrics.diarization import DiarizationErrorRate  # takes over a second
+
+    whole = Timeline([Segment(0, max((turn.end for turn in (*reference, *hypothesis)), default=0))])
+    parts = DiarizationErrorRate().compute_components(_annotation(reference), _annotation(hypothesis), uem=whole)
+    return TimeErrors(*(parts[name] for name in ("missed detection", "false alarm", "confusion", "total")))
+
+
+def partners_in_time(reference: Sequence[Speech], hypothesis: Sequence[Speech]) -> dict[str, str]:
+    """The reference speaker that DER pairs with each hypothesised one, where there is one."""
     from pyannote.metrics.diarization import DiarizationErrorRate
 
-    def annotation(turns: Iterable[Speech]) -> Annotation:
-        records = ((Segment(turn.start, turn.end), index, turn.speaker) for index, turn in enumerate(turns))
-        return Annotation.from_records(record for record in records if record[0]).support()
-
-    for turns in (reference, hypothesis):
-        _check(len(turns), MAX_TURNS, "turns")
-        _check(len({turn.speaker for turn in turns}), MAX_SPEAKERS, "speakers")
-    whole = Timeline([Segment(0, max((turn.end for turn in (*reference, *hypothesis)), default=0))])
-    parts = DiarizationErrorRate().compute_components(annotation(reference), annotation(hypothesis), uem=whole)
-    return TimeErrors(*(parts[name] for name in ("missed detection", "false alarm", "confusion", "total")))
+    return DiarizationErrorRate().optimal_mapping(_annotation(reference), _annotation(hypothesis))

@@ -90,6 +90,6 @@ def speaker_error_rates(
         with _within_limits("DER", hypothesis.path):
             seconds = [speakers.diarization_errors(*pair) for pair in paired(*sides)]
             *parts, total = np.reshape(seconds, (-1, 4)).sum(axis=0)
-            keys = ("der", "der_missed", "der_false_alarm", "der_confused")
+            keys = ("der", *speakers.DER_PARTS)
             rates |= {key: _per_cent(part, total) for key, part in zip(keys, (sum(parts), *parts), strict=True)}
     return rates

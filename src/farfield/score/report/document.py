@@ -41,6 +41,7 @@ class Figure:
     file_name: str
     svg: str
     note: str = ""
+    wide: bool = False  # takes the page's whole width
 
 
 Content = str | Table | Figure

@@ -14,10 +14,6 @@ def _kind(reference: str, hypothesis: str) -> str:
     return "insertions" if not reference else "deletions" if not hypothesis else "substitutions"
 
 
-def _text(ids: list[str], transcripts: list[tuple[str, ...]]) -> str:
-    return "".join(" ".join((name, *words)) + "\n" for name, words in zip(ids, transcripts, strict=True))
-
-
 def _word_lines(pairs: Counter[tuple[str, str]]) -> Iterator[str]:
     said: Counter[str] = Counter()
     guessed: Counter[str] = Counter()
@@ -30,14 +26,14 @@ def _word_lines(pairs: Counter[tuple[str, str]]) -> Iterator[str]:
 
 
 def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -> Confusions:
-    """Write `errors.txt`, and `ref.txt` and `hyp.txt` as Kaldi `text` files."""
+    """Write `errors.txt`."""
     pairs: Counter[tuple[str, str]] = Counter()
     aligned = []
     for i, segment in enumerate(scored.segments):
         alignment = scored.alignment(row, i)
         pairs.update(alignment)
         words = (said if said == guess else f"({said or '*'}->{guess or '*'})" for said, guess in alignment)
-        failed = " [failed]" if scored.rows[row].texts[i] is None else ""
+        failed = " [failed]" if scored.failed[i, row] else ""
         aligned.append(f"{segment.id}{failed}: {' '.join(words)}")
     confusions: Confusions = {"substitutions": [], "deletions": [], "insertions": []}
     for (said, guess), count in sorted(pairs.items(), key=lambda item: (-item[1], item[0])):
@@ -57,8 +53,5 @@ def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -
     for kind, items in confusions.items():
         lines += [f"\n{kind.upper()}", *(f"{count} {said or '*'} -> {guess or '*'}" for said, guess, count in items)]
     lines += ["\nWORDS: word, right, errors, count in reference, count in hypothesis", *_word_lines(pairs)]
-    ids = [segment.id for segment in scored.segments]
     (folder / "errors.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
-    (folder / "ref.txt").write_text(_text(ids, scored.references), encoding="utf-8")
-    (folder / "hyp.txt").write_text(_text(ids, scored.hypotheses[row]), encoding="utf-8")
     return confusions

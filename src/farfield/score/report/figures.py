@@ -3,12 +3,14 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from farfield.audio import SAMPLE_RATE
+from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment, order_classes
 from farfield.score.statistics.bootstrap import Estimate, wer_bounds
 from farfield.score.statistics.comparisons import HEADSET, best_by_frontend
 from farfield.score.statistics.scored import ALL, ScoredSet
@@ -42,14 +44,16 @@ class Curve(NamedTuple):
 
 
 @contextmanager
-def _plot(svg: io.StringIO, title: str, legend_columns: int, legend_entries: int) -> Iterator["Axes"]:
+def _plot(
+    svg: io.StringIO, title: str, legend_columns: int, legend_entries: int, size: tuple[float, float] = (5.4, 3.2)
+) -> Iterator["Axes"]:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser supplies the font
-        height = 3.2 + 0.22 * np.ceil(legend_entries / legend_columns)
-        figure = Figure(figsize=(5.4, height), layout="constrained")
+        height = size[1] + 0.22 * np.ceil(legend_entries / legend_columns)
+        figure = Figure(figsize=(size[0], height), layout="constrained")
         axes = figure.subplots()
         axes.set_title(title, loc="left")
         axes.grid(axis="y", color="#e4e4e4")
@@ -111,4 +115,31 @@ def plot_delays(times: np.ndarray, delays: np.ndarray, title: str) -> str:
             colour = _COLOURS[channel % len(_COLOURS)]
             axes.plot(times[::step], track, color=colour, linewidth=0.9, label=str(channel + 1))
         axes.set(xlabel="time (s)", ylabel="delay (samples)")
+    return svg.getvalue()
+
+
+def plot_turns(
+    reference: Sequence[Segment], estimated: Sequence[Segment], partners: Mapping[str, str], seconds: float, title: str
+) -> str:
+    """A line for each true speaker, coloured by class, with the estimated speaker of `partners` under it."""
+    first = min(turn.start for turn in (*reference, *estimated))
+    last = min(max(turn.end for turn in (*reference, *estimated)), first + seconds * SAMPLE_RATE)
+    reference, estimated = ([turn for turn in turns if turn.start < last] for turns in (reference, estimated))
+    classes = order_classes(turn.movement for turn in reference)
+    palette = order_classes([*CLASSES, *classes])  # the paper's classes keep their colours from plot to plot
+    colours = {f"true, {name}".removesuffix(f", {UNLABELLED}"): _COLOURS[palette.index(name) % 6] for name in classes}
+    labels = dict(zip(classes, colours, strict=True))
+    # Each bar's turn, legend entry, line and offset from that line.
+    bars = [(turn, labels[turn.movement], turn.speaker, -0.36) for turn in reference]
+    bars += [(turn, "estimated", partners.get(turn.speaker, f"extra: {turn.speaker}"), 0.02) for turn in estimated]
+    lines = list(dict.fromkeys(line for _, _, line, _ in bars))
+    svg = io.StringIO()
+    with _plot(svg, title, 5, len(classes) + 1, (10.5, 1.0 + 0.42 * len(lines))) as axes:
+        for label, colour in (colours | {"estimated": "#444444"}).items():
+            own = [(lines.index(line) + offset, turn) for turn, kind, line, offset in bars if kind == label]
+            starts, lengths = [turn.start / SAMPLE_RATE for _, turn in own], [turn.seconds for _, turn in own]
+            axes.barh([top for top, _ in own], lengths, 0.34, starts, align="edge", color=colour, label=label)
+        axes.set_yticks(range(len(lines)), lines)
+        axes.set(xlabel="time (s)", xlim=(first / SAMPLE_RATE, last / SAMPLE_RATE), ylim=(len(lines) - 0.5, -0.5))
+        axes.grid(visible=False)
     return svg.getvalue()

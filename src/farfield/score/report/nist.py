@@ -1,4 +1,4 @@
-"""STM and CTM files for NIST's sclite, with the words as the convention counts them."""
+"""STM and CTM files for NIST's sclite and `text` files for Kaldi, with the words as the convention counts them."""
 
 import re
 from collections.abc import Sequence
@@ -23,6 +23,10 @@ def _word(text: str) -> str:
     return re.sub(r"[{}/@\\;*]", lambda found: f"%{ord(found[0]):02x}", text)
 
 
+def _text(ids: list[str], transcripts: list[tuple[str, ...]]) -> str:
+    return "".join(" ".join((name, *words)) + "\n" for name, words in zip(ids, transcripts, strict=True))
+
+
 def _tracks(segments: Sequence[Segment]) -> list[Track]:
     """The segments in sclite's order, each on a channel where nothing overlaps it.
 
@@ -40,8 +44,8 @@ def _tracks(segments: Sequence[Segment]) -> list[Track]:
 
 
 def write_nist(scored: ScoredSet, folders: Sequence[Path]) -> None:
-    """Write `ref.stm` and `hyp.ctm` into each row's folder."""
-    tracks = _tracks(scored.segments)
+    """Write `ref.stm`, `hyp.ctm`, `ref.txt` and `hyp.txt` into each row's folder."""
+    tracks, ids = _tracks(scored.segments), [segment.id for segment in scored.segments]
     stm = []
     for meeting, channel, i in tracks:
         segment = scored.segments[i]
@@ -49,7 +53,7 @@ def write_nist(scored: ScoredSet, folders: Sequence[Path]) -> None:
         fields = [meeting, channel, _name(segment.speaker), times, f"<{_name(segment.movement)}>"]
         stm.append(" ".join([*fields, *map(_word, scored.references[i])]) + "\n")
     margin = SAMPLE_RATE // 200  # keeps a word's middle inside its segment once times are rounded
-    for row, folder in zip(scored.rows, folders, strict=True):
+    for row, hypotheses, folder in zip(scored.rows, scored.hypotheses, folders, strict=True):
         ctm, recognised = [], read_hypotheses(row.system.decode)
         for meeting, channel, i in tracks:
             earliest, end = float(scored.segments[i].start), scored.segments[i].end
@@ -62,3 +66,5 @@ def write_nist(scored: ScoredSet, folders: Sequence[Path]) -> None:
                 )
         (folder / "ref.stm").write_text("".join(stm), encoding="utf-8")
         (folder / "hyp.ctm").write_text("".join(ctm), encoding="utf-8")
+        (folder / "ref.txt").write_text(_text(ids, scored.references), encoding="utf-8")
+        (folder / "hyp.txt").write_text(_text(ids, hypotheses), encoding="utf-8")

@@ -15,12 +15,23 @@ from farfield.score.report import listening, sections
 from farfield.score.report.document import Cell, Figure, Section, Table, number
 from farfield.score.report.error_report import Confusions
 from farfield.score.statistics.comparisons import judge, leaders, rank
+from farfield.score.statistics.meetings import by_segment, whole_meetings
 from farfield.score.statistics.scored import ALL, ScoredSet, class_columns
 from farfield.score.study import Study
 
 WORST = 8
 COMMONEST = 12
-_PACKAGES = ("farfield", "numpy", "scipy", "numba", "kaldialign", "kaldifst", "whisper-normalizer")
+_PACKAGES = (
+    "farfield",
+    "numpy",
+    "scipy",
+    "numba",
+    "kaldialign",
+    "kaldifst",
+    "meeteval",
+    "pyannote-metrics",
+    "whisper-normalizer",
+)
 
 
 def _rounded(*values: float) -> list[float | None]:
@@ -34,7 +45,7 @@ def _worst(scored: ScoredSet, row: int) -> list[dict[str, Any]]:
             "id": scored.segments[i].id,
             "about": f"{scored.segments[i].movement}, {scored.segments[i].seconds:.1f} s"
             + ", overlapped" * scored.segments[i].overlap
-            + ", failed" * (scored.rows[row].texts[i] is None)
+            + ", failed" * bool(scored.failed[i, row])
             + f"; errors: {errors[i]}, words: {scored.words[i]}",
             "alignment": scored.alignment(row, i),
         }
@@ -46,7 +57,18 @@ def _worst(scored: ScoredSet, row: int) -> list[dict[str, Any]]:
 def _facts(scored: ScoredSet, row: int) -> dict[str, dict[str, str]]:
     system = scored.rows[row].system
     substitutions, deletions, insertions = scored.counts[:, row].sum(axis=0)
-    keys = ("frontend", "microphones", "features", "norm", "model", "trained_on", "adaptation", "lm", "oracle")
+    keys = (
+        "frontend",
+        "microphones",
+        "features",
+        "norm",
+        "model",
+        "trained_on",
+        "adaptation",
+        "lm",
+        "diarizer",
+        "oracle",
+    )
     return {
         "Result": {
             f"{scored.metric} (%)": number(scored.classes[ALL].wer[row].value),
@@ -123,9 +145,10 @@ def render_report(
         introduction=sections.introduction(study, sets),
         summaries=[(scored, sections.findings(scored)) for scored in sets],
         sections=parts,
-        examples=listening.examples(sets),
+        whole_meetings=whole_meetings(sets),
+        examples=listening.examples(by_segment(sets)),
         clip_seconds=listening.MAX_CLIP_SECONDS,
-        delays=listening.delay_figures(study, sets),
+        delays=listening.delay_figures(study, by_segment(sets)),
         versions={"Python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
         data=[_set_data(scored, confusions) for scored in sets],
     )

@@ -1,4 +1,4 @@
-"""Figures from Marino and Hain, "An Analysis of Automatic Speech Recognition with Multiple Microphones".
+"""Figures from Marino and Hain, "An Analysis of Automatic Speech Recognition with Multiple Microphones", and others'.
 
 They describe AMI, and are shown beside nothing else. Rows run sit H-, sit H+, stand H-, stand H+, then the rest.
 """
@@ -44,4 +44,11 @@ TABLE_6 = (
     (47.0, 41.3, 65.5, 53.9, 51.9),
     (47.0, 43.0, 65.4, 55.1, 52.6),
     (45.7, 43.1, 64.6, 54.8, 52.0),
+)
+
+# Whole meetings with estimated turns: the system, where the figure stands, the measure and its value.
+WHOLE_MEETINGS = (
+    ("Spectral clustering with overlap, GSS, a transducer", "desh2608/icefall, egs/ami/ASR_multi", "cpWER", "31.0"),
+    ("SE-DiCoW on one distant microphone, with DiariZen's turns", "BUT-FIT/SE-DiCoW's model card", "tcpWER", "18.5"),
+    ("DiariZen on all channels, with channel attention", "BUTSpeechFIT/DiariZen, recipes/diar_ssl_mc", "DER", "14.8"),
 )

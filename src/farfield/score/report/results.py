@@ -9,6 +9,7 @@ from farfield.files import write_record
 from farfield.score.report import sections, spreadsheets, terminal
 from farfield.score.report.document import DASH, Figure, Section, number, to_markdown, wer_cell
 from farfield.score.report.error_report import Confusions, write_error_report
+from farfield.score.report.meetings import write_meeting_files
 from farfield.score.report.nist import write_nist
 from farfield.score.report.page import render_report
 from farfield.score.report.quality import quality_records, quality_section
@@ -16,7 +17,9 @@ from farfield.score.report.spreadsheets import write_csv
 from farfield.score.statistics.breakdowns import break_down
 from farfield.score.statistics.claims import judge_claims
 from farfield.score.statistics.comparisons import leaders
-from farfield.score.statistics.scored import ALL, ScoredSet, class_columns, load_sets, read_shown_segments
+from farfield.score.statistics.loading import load_sets, read_shown_segments
+from farfield.score.statistics.meetings import MeetingSet, by_segment, whole_meetings
+from farfield.score.statistics.scored import ALL, ScoredSet, class_columns
 from farfield.score.study import Study
 
 
@@ -39,7 +42,7 @@ def _summarise_set(study: Study, scored: ScoredSet) -> dict[str, Any]:
         )
     return {
         "name": scored.name,
-        "title": f"{scored.name}, {study.origin}: {study.metric} (%), {scored.convention}; {scored.size}",
+        "title": f"{scored.name}, {study.origin}: {scored.metric} (%), {scored.convention}; {scored.size}",
         "columns": [*names, "\N{PLUS-MINUS SIGN}"],
         "rows": rows,
         "findings": sections.findings(scored),
@@ -53,7 +56,10 @@ def _write_row_folders(study: Study, sets: Sequence[ScoredSet], out_dir: Path) -
         for i, folder in enumerate(folders):
             folder.mkdir(parents=True, exist_ok=True)
             confusions[scored.rows[i].id] = write_error_report(scored, i, study.origin, folder)
-        write_nist(scored, folders)
+        if isinstance(scored, MeetingSet):
+            write_meeting_files(scored, folders)
+        else:
+            write_nist(scored, folders)
     return confusions
 
 
@@ -74,12 +80,15 @@ def write_results(study: Study, out_dir: Path) -> None:
         replace(scored, convention=convention) for convention in study.scoring.conventions[1:] for scored in sets
     ]
     breakdowns = [break_down(scored) for scored in sets]
-    quality = list(quality_records(sets))
+    quality = list(quality_records(by_segment(sets)))
 
     out_dir.mkdir(parents=True, exist_ok=True)
     write_csv(out_dir / "wer.csv", study, spreadsheets.wer_records(every_convention))
     write_csv(out_dir / "comparisons.csv", study, spreadsheets.comparison_records(every_convention))
-    write_csv(out_dir / "claims.csv", study, spreadsheets.claim_records(judge_claims(sets)))
+    meetings = whole_meetings(every_convention)
+    write_csv(out_dir / "meetings.csv", study, spreadsheets.meeting_records(meetings))
+    write_csv(out_dir / "meeting_comparisons.csv", study, spreadsheets.meeting_comparison_records(meetings))
+    write_csv(out_dir / "claims.csv", study, spreadsheets.claim_records(judge_claims(by_segment(sets))))
     write_csv(out_dir / "breakdowns.csv", study, spreadsheets.breakdown_records(sets, breakdowns))
     write_csv(out_dir / "head_movement.csv", study, spreadsheets.head_movement_records(sets, breakdowns))
     write_csv(out_dir / "signal.csv", study, quality)

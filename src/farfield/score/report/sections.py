@@ -20,6 +20,7 @@ from farfield.score.report.document import (
     wer_cell,
 )
 from farfield.score.report.figures import frontend_lines, plot_microphones
+from farfield.score.report.meetings import meeting_findings, meetings_section
 from farfield.score.report.paper_tables import paper_blocks, site_table
 from farfield.score.statistics import claims
 from farfield.score.statistics.breakdowns import Breakdowns
@@ -33,6 +34,7 @@ from farfield.score.statistics.comparisons import (
     judge,
     leaders,
 )
+from farfield.score.statistics.meetings import MeetingSet, by_segment, whole_meetings
 from farfield.score.statistics.scored import (
     ALL,
     BORROWED,
@@ -69,6 +71,8 @@ def legend(study: Study, sets: Sequence[ScoredSet]) -> list[str]:
         lines.append(f"{ORACLE} uses oracle knowledge ({', '.join(oracles)}) and is never counted best.")
     if any(row.borrowed for row in rows):
         lines.append(f"{BORROWED} decoded with a model trained on another front-end.")
+    if names := [scored.name for scored in whole_meetings(sets)]:
+        lines.append(f"{', '.join(names)}: whole meetings, with intervals, tests and {THIN} by meeting.")
     if study.estimated_classes:
         lines.append("Classes are estimated from localisation tracks; nobody annotated them.")
     return lines
@@ -107,6 +111,8 @@ def findings(scored: ScoredSet) -> list[str]:
     lines = [_leader_sentence(scored, leader) for leader in leaders(scored)]
     if gaps := detectable(scored):
         lines.append(f"Smallest detectable gap: {median(gaps):.1f} points for a typical pair.")
+    if isinstance(scored, MeetingSet):
+        lines += meeting_findings(scored)
     for row in scored.rows:
         if failed := row.texts.count(None):
             lines.append(f"{row.label}: {failed:,} of {len(row.texts):,} segments failed and count as deleted.")
@@ -125,7 +131,10 @@ def _group_table(title: str, scored: ScoredSet, groups: dict[str, Group], names:
 
 
 def _set_table(study: Study, scored: ScoredSet) -> Table:
-    table = _group_table(f"{scored.name}, {study.origin}", scored, scored.classes, class_columns(scored.classes))
+    metric = f": {scored.metric}" if scored.metric != study.metric else ""
+    table = _group_table(
+        f"{scored.name}, {study.origin}{metric}", scored, scored.classes, class_columns(scored.classes)
+    )
     gaps: dict[int, Cell] = {}
     for leader in leaders(scored):
         gaps[leader.row] = Cell(leader.title.lower(), tone="good")
@@ -210,7 +219,8 @@ def _kind_tables(
     for kind, title in titles.items():
         for scored, breakdown in zip(sets, breakdowns, strict=True):
             if len(groups := breakdown.groups[kind]) > 1:
-                table = _group_table(f"{title}: {scored.name}, {study.origin}", scored, groups, list(groups))
+                heading = f"{title.format(scored.metric)}: {scored.name}, {study.origin}"
+                table = _group_table(heading, scored, groups, list(groups))
                 blocks.append(replace(table, folded=True))
     return blocks
 
@@ -221,7 +231,7 @@ def _confounds(
     blocks: list[Content] = [_TRAPS] if any(name in scored.classes for scored in sets for name in CLASSES) else []
     if len({segment.movement for segment in corpus}) > 1:
         blocks.append(site_table(study, corpus))
-    titles = {"length_matched": f"Length-matched {study.metric}", "site_matched": f"Site-matched {study.metric}"}
+    titles = {"length_matched": "Length-matched {}", "site_matched": "Site-matched {}"}
     if matched := _kind_tables(study, sets, breakdowns, titles):
         blocks.append(
             "Matching weights the segments so that every class has the same mix of lengths, or of sites. A length or "
@@ -244,12 +254,12 @@ def _speaker_table(study: Study, scored: ScoredSet, groups: dict[str, Group]) ->
     ]
     header = ["Speaker", "Words", *(scored.rows[i].marked_label for i in shown)]
     note = "Each front-end's best system; breakdowns.csv has them all."
-    return Table(f"{study.metric} by speaker: {scored.name}, {study.origin}", header, rows, note=note, folded=True)
+    return Table(f"{scored.metric} by speaker: {scored.name}, {study.origin}", header, rows, note=note, folded=True)
 
 
 def _breakdowns(study: Study, sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns]) -> Section:
     kinds = {"overlap": "share of overlapped time", "length": "segment length", "site": "site"}
-    titles = {kind: f"{study.metric} by {name}" for kind, name in kinds.items()}
+    titles = {kind: f"{{}} by {name}" for kind, name in kinds.items()}
     speakers = (_speaker_table(study, s, b.groups["speaker"]) for s, b in zip(sets, breakdowns, strict=True))
     return Section("Breakdowns", [*_kind_tables(study, sets, breakdowns, titles), *speakers])
 
@@ -258,10 +268,11 @@ def build_sections(
     study: Study, sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns], corpus: Sequence[Segment]
 ) -> list[Section]:
     return [
-        _claims(study, sets),
-        Section("The paper's tables", paper_blocks(study, sets, corpus)),
+        _claims(study, by_segment(sets)),
+        Section("The paper's tables", paper_blocks(study, by_segment(sets), corpus)),
         _systems(study, sets),
-        _microphones(study, sets),
+        meetings_section(study, whole_meetings(sets)),
+        _microphones(study, by_segment(sets)),
         _confounds(study, sets, breakdowns, corpus),
         _breakdowns(study, sets, breakdowns),
     ]

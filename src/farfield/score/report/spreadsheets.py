@@ -10,7 +10,8 @@ from farfield.score.statistics.bootstrap import Estimate, wer_bounds
 from farfield.score.statistics.breakdowns import Breakdowns
 from farfield.score.statistics.claims import Finding
 from farfield.score.statistics.comparisons import judge
-from farfield.score.statistics.scored import ScoredSet
+from farfield.score.statistics.meetings import MeetingSet
+from farfield.score.statistics.scored import ALL, ScoredSet
 from farfield.score.study import Study
 
 Record = dict[str, Any]
@@ -59,7 +60,8 @@ def wer_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
             system = row.system
             for name, group in scored.classes.items():
                 yield {
-                    **{key: getattr(system, key) for key in ("set", "frontend", "features", "norm", "model")},
+                    "set": scored.name,
+                    **{key: getattr(system, key) for key in ("frontend", "features", "norm", "model")},
                     "adaptation": system.adaptation,
                     "lm": system.lm,
                     "convention": scored.convention,
@@ -75,6 +77,42 @@ def wer_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
                     "trained_on": system.trained_on or system.frontend,
                     "intermediate": system.intermediate,
                     "system": row.id,
+                    "turns": system.turns,
+                }
+
+
+def meeting_records(sets: Sequence[MeetingSet]) -> Iterator[Record]:
+    for scored in sets:
+        for i, row in enumerate(scored.rows):
+            for name, measure in scored.measures.items():
+                low, high = wer_bounds(measure.rates[i])
+                yield {
+                    "set": scored.name,
+                    "convention": scored.convention,
+                    "system": row.id,
+                    "turns": row.system.turns,
+                    "meetings": len(scored.meetings),
+                    "speakers_counted_right": scored.diarizations[i].counted_right,
+                    "measure": name,
+                    "value": measure.rates[i].value,
+                    "ci_low": low,
+                    "ci_high": high,
+                    "thin": scored.classes[ALL].thin,
+                }
+
+
+def meeting_comparison_records(sets: Sequence[MeetingSet]) -> Iterator[Record]:
+    for scored in sets:
+        for name, measure in scored.measures.items():
+            for (a, b), difference in measure.differences.items():
+                yield {
+                    "set": scored.name,
+                    "convention": scored.convention,
+                    "measure": name,
+                    "system_a": scored.rows[a].id,
+                    "system_b": scored.rows[b].id,
+                    **_difference(difference),
+                    "thin": scored.classes[ALL].thin,
                 }
 
 

@@ -1,28 +1,22 @@
 """A test set with the errors of every system on every segment, and the estimates that follow from them."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from farfield.corpus.manifests import ALL, CLASSES, KEPT_FOR_TOTAL, UNLABELLED, Segment, order_classes, read_segments
-from farfield.decode.hypotheses import read_hypotheses
-from farfield.errors import InputError
+from farfield.corpus.manifests import ALL, CLASSES, UNLABELLED, Segment, order_classes
 from farfield.score.counting.alignment import Alignment, align, count_errors
 from farfield.score.counting.conventions import normalise
 from farfield.score.statistics.bootstrap import Estimate, Rate, estimate
-from farfield.score.study import Convention, ScoringSettings, Study, System, metric_of
+from farfield.score.study import Convention, ScoringSettings, System, metric_of
 
 RAW = "raw"
 BORROWED, ORACLE = "\N{DAGGER}", "\N{DOUBLE DAGGER}"  # marks beside a row's label
 # Below either figure, a cell is flagged as too thin to judge.
 THIN_WORDS = 500
 THIN_UNITS = 4
-_ABSENT = ("", "none")  # the features or the LM of a model that has none
 
 
 def class_columns(names: Iterable[str]) -> list[str]:
@@ -94,6 +88,11 @@ class ScoredSet:
         """[segments, rows]."""
         return self.counts.sum(axis=2)
 
+    @cached_property
+    def failed(self) -> np.ndarray:
+        """How many decodes failed, [segments, rows]."""
+        return np.array([[text is None for text in row.texts] for row in self.rows], int).T
+
     def alignment(self, row: int, segment: int) -> Alignment:
         return align(self.references[segment], self.hypotheses[row][segment])
 
@@ -134,12 +133,11 @@ class ScoredSet:
         return self.tally_of(row, self.classes[name])
 
     def tally_of(self, row: int, group: Group) -> dict[str, int]:
-        texts = self.rows[row].texts
         counts = self.counts[group.weights, row].sum(axis=0).tolist()
         return {
             "segments": int(group.weights.sum()),
             "words": group.words,
-            "failed_segments": sum(texts[i] is None for i in np.flatnonzero(group.weights)),
+            "failed_segments": int(self.failed[group.weights, row].sum()),
             **dict(zip(("sub", "del", "ins"), counts, strict=True)),
         }
 
@@ -147,7 +145,7 @@ class ScoredSet:
     def size(self) -> str:
         """What every table says of its test set."""
         total = self.classes[ALL]
-        counts = {"character" if self.metric == "CER" else "word": total.words, "speaker": total.speakers}
+        counts = {"character" if self.convention == "cer" else "word": total.words, "speaker": total.speakers}
         text = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
         rates = sorted({round(row.system.oov_rate, 1) for row in self.rows if row.system.oov_rate is not None})
         return f"{text}, OOV {' or '.join(map(str, rates))} %" if rates else text
@@ -170,85 +168,3 @@ class ScoredSet:
             return self.differences[ALL][first, second]
         other = self.differences[ALL][second, first]
         return Estimate(-other.value, -other.high, -other.low, other.p, other.detectable)
-
-
-def read_shown_segments(study: Study, manifest: Path) -> list[Segment]:
-    """An estimated class says so in its name, and so in every table, plot and file."""
-    segments = read_segments(manifest)
-    if not study.estimated_classes:
-        return segments
-    return [
-        one if one.movement == UNLABELLED else replace(one, movement=f"{one.movement} (estimated)") for one in segments
-    ]
-
-
-def _read_test_set(study: Study, name: str, systems: Sequence[System]) -> list[Segment]:
-    first, *others = dict.fromkeys(system.test for system in systems)
-    segments = sorted(read_shown_segments(study, first), key=lambda segment: segment.id)
-    if not segments:
-        raise InputError(f"{first}: no segments to score")
-    segment_id, times = Counter(segment.id for segment in segments).most_common(1)[0]
-    if times > 1:
-        raise InputError(f"{first}: segment '{segment_id}' is listed {times} times")
-    if any(segment.movement == ALL for segment in segments):
-        raise InputError(f"{first}: {KEPT_FOR_TOTAL}")
-    for other in others:
-        if set(read_shown_segments(study, other)) != set(segments):
-            raise InputError(f"{other}: differs from {first}, but every system on set {name} needs the same reference")
-    return segments
-
-
-def _read_texts(system: System, segments: Sequence[Segment]) -> list[str | None]:
-    hypotheses = read_hypotheses(system.decode)
-    if unknown := hypotheses.keys() - {segment.id for segment in segments}:
-        raise InputError(f"{system.decode}: segment '{min(unknown)}' is not in {system.test}; is this its decode?")
-    found = (hypotheses.get(segment.id) for segment in segments)
-    return [None if words is None else " ".join(word.text for word in words) for words in found]
-
-
-def _norm_name(system: System) -> str:
-    if system.norm != "none":
-        return system.norm
-    return "" if system.features in _ABSENT else RAW
-
-
-def _where_varied(key: str, system: System, peers: Sequence[System]) -> str:
-    """A system's features or LM, if its peers have several, or if its model is also run without any."""
-    used = {getattr(peer, key) for peer in peers}.difference(_ABSENT)
-    without = any(peer.model == system.model and getattr(peer, key) in _ABSENT for peer in peers)
-    return own if (own := getattr(system, key)) in used and (len(used) > 1 or without) else ""
-
-
-def _name_parts(system: System, peers: Sequence[System]) -> list[str]:
-    """What tells a system from its peers."""
-    parts = [
-        system.frontend,
-        _where_varied("features", system, peers),
-        _norm_name(system),
-        system.model,
-        "" if system.adaptation == "none" else system.adaptation,
-        _where_varied("lm", system, peers),
-        "" if system.trained_on in ("", system.frontend) else f"({system.trained_on} model)",
-    ]
-    return [part for part in parts if part]
-
-
-def load_sets(study: Study) -> list[ScoredSet]:
-    """The study's sets under its first convention, with sets and rows in the study's order."""
-    sets = []
-    ids: Counter[str] = Counter()
-    for name in dict.fromkeys(system.set for system in study.systems):
-        systems = [system for system in study.systems if system.set == name]
-        segments = _read_test_set(study, name, systems)
-        labels: Counter[str] = Counter()
-        rows = []
-        for system in systems:
-            label = " ".join(_name_parts(system, systems))
-            labels[label] += 1
-            label += f" #{labels[label]}" if labels[label] > 1 else ""
-            stem = re.sub(r"\W+", "-", f"{name} {label}", flags=re.ASCII)[:120].strip("-") or "row"
-            ids[stem.lower()] += 1  # some file systems ignore case
-            row_id = f"{stem}.{ids[stem.lower()]}" if ids[stem.lower()] > 1 else stem
-            rows.append(Row(system, row_id, label, _read_texts(system, segments)))
-        sets.append(ScoredSet(name, segments, rows, study.scoring.conventions[0], study.scoring))
-    return sets
