@@ -1,5 +1,6 @@
 """What Python callers pass: audio, turns and arrays."""
 
+import io
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -60,6 +61,7 @@ def test_every_form_of_the_same_samples_reads_alike():
     for form in [*numpy_forms, *float_forms, tensor.clone().requires_grad_(), tensor.bfloat16(), list(tensor)]:
         np.testing.assert_array_equal(samples_of(form, 16_000), SAMPLES)
     np.testing.assert_array_equal(samples_of((PCM.T, 16_000.0)), SAMPLES)
+    np.testing.assert_array_equal(samples_of(farfield.Enhancer()(PCM[0], 16_000)), SAMPLES[:1])
     np.testing.assert_array_equal(samples_of((np.int64(16_000), PCM[0])), SAMPLES[:1])
 
 
@@ -93,8 +95,9 @@ def test_samples_give_what_their_file_gives(rate, tmp_path):
         (("a.wav", "b.wav"), "go in one list"),
         (("absent.wav",), "no such file"),
         ((iter(["a.wav"]),), "sorted"),
-        ((None,), "from a NoneType"),
-        ((b"RIFF", 16_000), "from a bytes"),
+        ((None,), "this NoneType"),
+        ((b"RIFF", 16_000), "this bytes"),
+        ((io.BytesIO(b"RIFF"),), "this BytesIO; give .* a path"),
     ],
 )
 def test_what_is_no_audio_is_refused_with_its_cause(given, cause):

@@ -34,7 +34,7 @@ class ArrayGeometry(Settings):
         return np.array(self.positions)[list(channels)]
 
 
-ArrayInput: TypeAlias = ArrayGeometry | str | os.PathLike[str] | ArrayLike
+ArrayInput: TypeAlias = ArrayGeometry | str | os.PathLike[str] | Sequence[Sequence[float]] | ArrayLike
 
 
 def load_array(array: ArrayInput) -> ArrayGeometry:

@@ -30,6 +30,15 @@ class LhotseAudio(Protocol):
     def load_audio(self) -> Any: ...
 
 
+class SampledAudio(Protocol):
+    """Samples that carry their rate, such as an `Enhancement`."""
+
+    @property
+    def samples(self) -> ArrayLike: ...
+    @property
+    def sample_rate(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class Audio:
     """One recording at 16 kHz, with what is known of its origin. `check_array` has not yet seen its channels."""
@@ -45,7 +54,9 @@ class Audio:
         return self.signal.num_samples / SAMPLE_RATE
 
 
-AudioInput: TypeAlias = Audio | ArrayLike | tuple[ArrayLike, float] | PathInput | Sequence[PathInput] | LhotseAudio
+AudioInput: TypeAlias = (
+    Audio | ArrayLike | tuple[ArrayLike, float] | PathInput | Sequence[PathInput] | LhotseAudio | SampledAudio
+)
 
 
 def as_path(path: PathInput) -> Path:
@@ -210,19 +221,23 @@ def _from_lhotse(item: Any) -> Audio:
     return Audio(signal, name, _id_of(name), tuple(files.paths), starts)
 
 
-def _is_pair(audio: Any) -> bool:
-    """Whether it is what audio libraries return: samples and their rate, in either order."""
-    return isinstance(audio, list | tuple) and len(audio) == 2 and sum(isinstance(a, numbers.Real) for a in audio) == 1
+def _with_rate(audio: Any) -> tuple[Any, Any]:
+    """Samples and their rate, if `audio` holds both as audio libraries and `Enhancer` return them."""
+    if isinstance(audio, list | tuple) and len(audio) == 2 and sum(isinstance(a, numbers.Real) for a in audio) == 1:
+        return (audio[1], audio[0]) if isinstance(audio[0], numbers.Real) else (audio[0], audio[1])
+    if hasattr(audio, "sample_rate") and hasattr(audio, "samples"):
+        return audio.samples, audio.sample_rate
+    return audio, None
 
 
 def read_audio(audio: AudioInput, sample_rate: float | None = None) -> Audio:
     """Any `AudioInput` as one recording. Only samples take a `sample_rate`, and files are not read into memory."""
     given: Any = audio
-    if sample_rate is None and _is_pair(given):
-        given, sample_rate = given[::-1] if isinstance(given[0], numbers.Real) else given
+    if sample_rate is None:
+        given, sample_rate = _with_rate(given)
     if isinstance(given, str | os.PathLike):
         given = [given]
-    elif isinstance(given, Iterator):  # as from Path.glob, whose order means nothing
+    elif isinstance(given, Iterator) and not hasattr(given, "read"):  # as from Path.glob, whose order means nothing
         raise InputError(f"a {type(given).__name__} is no recording; list the channels in order, as sorted(paths) does")
     is_list = isinstance(given, list | tuple)
     are_paths = is_list and len(given) > 0 and all(isinstance(one, str | os.PathLike) for one in given)
@@ -230,7 +245,7 @@ def read_audio(audio: AudioInput, sample_rate: float | None = None) -> Audio:
     if not (are_paths or is_lhotse or isinstance(given, Audio)):
         if not (is_list or hasattr(given, "__array__")):
             raise InputError(
-                f"cannot read audio from a {type(given).__name__}; give (samples, sample_rate), a path, "
+                f"cannot read audio from this {type(given).__name__}; give (samples, sample_rate), a path, "
                 "a list of paths with one for each channel, or one Lhotse recording or cut"
             )
         return Audio(_signal_of_samples(given, _checked_rate(sample_rate), _SAMPLES), _SAMPLES, "recording")
