@@ -78,12 +78,12 @@ def plain_score(labels, log_probs, units):
 class ToyCtc:
     """Sentences from a sparse Markov chain, so that a language model helps. The last test segment has no output."""
 
-    def __init__(self, folder, kind, noise=2.2):
+    def __init__(self, folder, kind, noise=2.2, test_sentences=41):
         self.folder, self.units, self.rng, self.decodes = folder, toy_units(kind), np.random.default_rng(0), 0
         self.following = self.rng.dirichlet(np.full(len(WORDS), 0.25), len(WORDS))
         self.train = [*self._texts(300), *WORDS]
         self.lang = lang_of(folder / "lang", self.train)
-        self.dev, self.test = (self._part(name, noise) for name in ("dev", "test"))
+        self.dev, self.test = self._part("dev", noise, 41), self._part("test", noise, test_sentences)
         self.graph = self.graph_of(self.lang)
 
     def _texts(self, count):
@@ -93,8 +93,8 @@ class ToyCtc:
                 words.append(self.rng.choice(len(WORDS), p=self.following[words[-1]]))
             yield " ".join(WORDS[word] for word in words)
 
-    def _part(self, name, noise):
-        segments = segments_of(name, self._texts(41))
+    def _part(self, name, noise, count):
+        segments = segments_of(name, self._texts(count))
         outputs = [say(self.rng, self.units, segment.words, noise)[0] for segment in segments[:-1]]
         return store(self.folder / name, self.units, segments, outputs)
 

@@ -67,13 +67,17 @@ def test_kaldi_reads_the_same_best_paths_from_the_lattices(decoded, peer_program
 
 @needs_k2
 def test_rescoring_uses_the_larger_model_and_tunes_in_one_process(tmp_path, monkeypatch):
-    toy, started, popen = ToyCtc(tmp_path, "pieces", noise=2.8), [], subprocess.Popen
+    """Other draws of 400 sentences gain 7 to 11 points, and come within 1.5 of a search with the larger model."""
+    toy, started, popen = ToyCtc(tmp_path, "pieces", noise=2.8, test_sentences=400), [], subprocess.Popen
     small = lang_of(tmp_path / "unigram", toy.train, order=1)
     monkeypatch.setattr(subprocess, "Popen", lambda *args, **options: started.append(args) or popen(*args, **options))
     out = toy.decode("k2", k2=K2Settings(rescoring_arpa=toy.lang / ARPA), lang=small, graph=toy.graph_of(small))
     assert len(started) == 1
     said, summary = [segment.words for segment in Emissions(toy.test).segments], read_summary(out)
-    assert 100 * count_word_errors(said, texts_of(out).values()) / sum(map(len, said)) < summary["first_pass_wer"] - 1
+    rescored, searched = (
+        100 * count_word_errors(said, texts_of(one).values()) / sum(map(len, said)) for one in (out, toy.decode("hlg"))
+    )
+    assert rescored < min(summary["first_pass_wer"] - 5, searched + 2.5)
     names, model = read_arpa(toy.lang / ARPA)
     for name, entries in read_record(out / NBEST, NBEST_VERSION)["segments"].items():
         assert entries[0]["text"].split() == texts_of(out)[name]
