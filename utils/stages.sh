@@ -13,9 +13,15 @@ farfield_exports=''   # the environment at the recipe's first stage
 farfield_folder=$PWD  # from which $0 counts, though run.sh may change folder before or after this line
 [[ -e $0 ]] || farfield_folder=${OLDPWD:-.}
 
-# Only the Python process knows the work folder. Until a stage runs, this stands for it; nothing can be made under it.
-farfield_placeholder=/dev/null/FARFIELD_WORK_DIR-is-known-only-in-a-stage
-FARFIELD_WORK_DIR=$farfield_placeholder
+# Only the Python process knows these two. Until a stage runs they hold placeholders, under which nothing can be made.
+farfield_unknown=/dev/null/only-a-stage-knows-
+FARFIELD_WORK_DIR=${farfield_unknown}FARFIELD_WORK_DIR@ FARFIELD_NJ=${farfield_unknown}FARFIELD_NJ@
+farfield_placeholders="$FARFIELD_WORK_DIR $FARFIELD_NJ"
+
+# Turns each placeholder into a reference to its variable, between $1 and $2.
+farfield_refer() {
+  sed "s|$farfield_unknown\([A-Z_]*\)@|${1:-}\${\1}${2:-}|g"
+}
 
 farfield_refuse() {
   echo "error: $farfield_place: $*" >&2
@@ -31,25 +37,25 @@ farfield_strip() {
   farfield_bare=${farfield_bare%%[[:space:]]#*}
 }
 
-# Prints the file $1 from line $2 on, with continued lines joined.
+# Prints the file $1 from line $2 on, with that line's continuations joined to it.
 farfield_text_from() (
-  cd "$farfield_folder" && tail -n "+$2" "$1" | sed -e :a -e '/^[^#]*\\$/{N;s/\\\n/ /;ba' -e '}'
+  cd "$farfield_folder" && tail -n "+$2" "$1" | sed -e '1{' -e :a -e '/^[^#]*\\$/{N;s/\\\n/ /;ba' -e '}' -e '}'
 )
 
 # Sees each command of run.sh before it runs.
 farfield_check() {
   [[ ${BASH_SOURCE[1]:-} != "${BASH_SOURCE[0]}" ]] || return 0
   local words first assignment='^[[:alpha:]_][[:alnum:]_]*(\[[^]]*\])?\+?=(\([^)]*\)|\$\(\([^)]*\)\)|[^ ])* *'
+  local used='\$\{?FARFIELD_(WORK_DIR|NJ)' edited='\$\{FARFIELD_(WORK_DIR|NJ)[#%/^,]'
   farfield_strip "$BASH_COMMAND"
   words=$farfield_bare
   while [[ $words =~ $assignment ]]; do words=${words#"${BASH_REMATCH[0]}"}; done
   first=${words%% *}
-  if [[ ! $farfield_listing && $first != stage ]]; then
+  if [[ $BASH_COMMAND =~ $edited || ($BASH_COMMAND =~ $used && ! $first =~ ^(|stage|export|declare|readonly|local)$) ]]; then
     farfield_place=${BASH_SOURCE[1]:-$0}:${BASH_LINENO[0]}
-    [[ $first =~ ^(|export|declare|readonly|local)$ || $BASH_COMMAND != *\$*FARFIELD_WORK_DIR* ]] ||
-      farfield_refuse "the work folder is known only inside a stage; make '$BASH_COMMAND' one"
-    return 0
+    farfield_refuse "FARFIELD_WORK_DIR and FARFIELD_NJ are known only inside a stage; put '$BASH_COMMAND' in its function"
   fi
+  [[ $farfield_listing || $first == stage ]] || return 0
   if [[ $farfield_unnoted && ($BASH_SUBSHELL == 0 || $BASH_COMMAND == "$farfield_unnoted") ]]; then
     [[ $BASH_COMMAND != "$farfield_unnoted" ]] || return 0 # seen again as the function begins
     farfield_refuse "a stage line cannot have a pipe or '&'; put the command in a function, and name that"
@@ -58,13 +64,14 @@ farfield_check() {
   [[ $BASH_SUBSHELL == 0 ]] || farfield_refuse_command
   case $first in
   stage)
-    [[ $words != *[\<\>]* ]] || farfield_refuse "a stage line cannot redirect; put the command in a function, and name that"
-    [[ $words != *[*?]* ]] || farfield_refuse "'*' and '?' would be matched before any stage runs; put the command in a function"
+    [[ $words != *[\<\>]* ]] ||
+      farfield_refuse "a stage line cannot redirect; put the command in a function, and name that"
+    [[ $words != *[*?]* ]] ||
+      farfield_refuse "'*' and '?' would be matched before any stage runs; put the command in a function"
     farfield_unnoted=$BASH_COMMAND
     ;;
   run_stages) trap - DEBUG && farfield_listing=finished ;;
-  '[' | '[[' | test) [[ $BASH_COMMAND != *FARFIELD_WORK_DIR* ]] || farfield_refuse_command ;;
-  '' | '(('* | for | case | true | false | : | break | continue | return | local | declare | readonly) ;;
+  '' | '[' | '[[' | '(('* | test | for | case | true | false | : | break | continue | return | local | declare | readonly) ;;
   *) farfield_is_switch "$BASH_COMMAND" || declare -F "$first" >/dev/null || farfield_refuse_command ;;
   esac
 }
@@ -83,23 +90,20 @@ farfield_refuse_command() {
 
 # Prints a script that restores this shell's variables and functions, and makes the arguments its own.
 farfield_snapshot() {
-  local farfield_word farfield_text farfield_quote="'\"'\"'" farfield_value="\${FARFIELD_WORK_DIR}"
+  local farfield_word farfield_quote="'\"'\"'"
   for farfield_word in $(compgen -v); do
     case $farfield_word in
-    farfield_* | FARFIELD_WORK_DIR | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS | HISTCMD | LINENO) ;;
-    OPTIND | PIPESTATUS | PPID | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID | _) ;;
+    farfield_* | FARFIELD_WORK_DIR | FARFIELD_NJ | BASH* | COMP_* | DIRSTACK | EPOCH* | EUID | FUNCNAME | GROUPS) ;;
+    HISTCMD | LINENO | OPTIND | PIPESTATUS | PPID | RANDOM | SECONDS | SHELLOPTS | SHLVL | SRANDOM | UID | _) ;;
     *) declare -p "$farfield_word" ;;
     esac
-  done | sed "s|$farfield_placeholder|$farfield_value|g"
+  done | farfield_refer
   shopt -p dotglob extglob globstar nullglob || true
   declare -f
-  farfield_value="'\"$farfield_value\"'"
   printf 'set -euo pipefail; set --'
   for farfield_word in "$@"; do
-    farfield_text=${farfield_word//\'/$farfield_quote}
-    farfield_text=${farfield_text//$farfield_placeholder/$farfield_value}
-    printf " '%s'" "$farfield_text"
-  done
+    printf " '%s'" "${farfield_word//\'/$farfield_quote}"
+  done | farfield_refer "'\"" "\"'"
 }
 
 # stage NUMBER NAME TITLE [COMMAND...]: one of the recipe's stages or, with COMMAND, the user's own.
@@ -116,15 +120,13 @@ stage() {
       farfield_refuse "the recipe's stages share one environment; set variables for it above the first stage line"
     return 0
   fi
-  [[ $4 == "$farfield_placeholder"* || $(type -t -- "$4") == function || -x $(type -P -- "$4") ]] ||
+  [[ $4 == "$farfield_unknown"* || $(type -t -- "$4") == function || -x $(type -P -- "$4") ]] ||
     farfield_refuse "'$4' is no program that can be run from $PWD, nor a function defined above. Is the title in quotes?"
   farfield_line=$(farfield_text_from "${BASH_SOURCE[1]}" "${BASH_LINENO[0]}")
   farfield_strip "${farfield_line%%$'\n'*}"
   [[ ! $farfield_bare =~ \|\|\ *(true|:) ]] ||
     farfield_refuse "a stage that fails stops the run; to go on, put the command and its '||' in a function"
-  farfield_line=${*:4}
-  farfield_commands+=("$2" "${farfield_line//$farfield_placeholder/\$FARFIELD_WORK_DIR}")
-  farfield_commands+=("$(farfield_snapshot "${@:4}")"$'\n"$@"')
+  farfield_commands+=("$2" "$(farfield_refer <<<"${*:4}")" "$(farfield_snapshot "${@:4}")"$'\n"$@"')
 }
 
 # Makes the lines of the file $1 that follow line $2 a last stage, as this shell will not be there to run them.
@@ -132,10 +134,11 @@ farfield_note_ending() {
   local farfield_lines farfield_ending
   farfield_lines=$(farfield_text_from "$1" "$2")
   farfield_strip "${farfield_lines%%$'\n'*}"
-  [[ ! ${farfield_bare#*run_stages} =~ (\;|\&\&)\ *[^\ \}] ]] || farfield_refuse "give what follows run_stages a line of its own"
+  [[ ! ${farfield_bare#*run_stages} =~ (\;|\&\&)\ *[^\ \}] ]] ||
+    farfield_refuse "give what follows run_stages a line of its own"
   farfield_ending=$(tail -n +2 <<<"$farfield_lines")
   grep -q -v -E '^[[:space:]]*(#.*|exit( 0)?;? *)?$' <<<"$farfield_ending" || return 0
-  ! grep -q -E '^[[:space:]]*(stage|run_stages) ' <<<"$farfield_ending" ||
+  ! grep -q -E '^[[:space:]]*(stage[[:space:]]+-?[0-9]|run_stages )' <<<"$farfield_ending" ||
     farfield_refuse "every stage line must stand above run_stages, which is called once"
   bash -n <<<"$farfield_ending" || farfield_refuse "what follows run_stages must be whole commands"
   farfield_commands+=('' "$(grep -v -E '^[[:space:]]*(#|$)' <<<"$farfield_ending")")
@@ -146,7 +149,8 @@ farfield_note_ending() {
 run_stages() {
   farfield_place=${BASH_SOURCE[1]:-$0}:${BASH_LINENO[0]}
   [[ $farfield_listing ]] || farfield_refuse "there is no stage line above run_stages"
-  [[ $FARFIELD_WORK_DIR == "$farfield_placeholder" ]] || farfield_refuse "FARFIELD_WORK_DIR is set by --work-dir alone"
+  [[ "$FARFIELD_WORK_DIR $FARFIELD_NJ" == "$farfield_placeholders" ]] ||
+    farfield_refuse "FARFIELD_WORK_DIR and FARFIELD_NJ are set by --work-dir and --nj alone"
   [[ $BASH_SUBSHELL != 0 || $(trap -p EXIT) =~ ^$|farfield_at_exit ]] ||
     farfield_refuse "a trap on EXIT would never run, as Python replaces this shell; set it inside a stage's function"
   # In a pipeline, run.sh itself goes on to the following lines.

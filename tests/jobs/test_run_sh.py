@@ -70,7 +70,7 @@ def test_a_command_has_the_work_folder_the_shells_variables_and_a_log(folder):
         'out=$FARFIELD_WORK_DIR/mine words=("a  b" \'$(c)\'); show() { echo "$out ${words[@]} $n $ONLY $1"; }',
         ONE,
         "for n in 1 2; do",
-        """  ONLY=$n stage "1.$n" "show$n" "a function" show "it's > $FARFIELD_WORK_DIR" """,
+        """  ONLY=$n stage "1.$n" "show$n" "a function" show "it's > $FARFIELD_WORK_DIR$FARFIELD_NJ" """,
         "done",
         "wanted=false; if $wanted; then stage 1.3 never 'left out' note never; fi",
         'stage 1.4 read "a program" \\\n  cat "$FARFIELD_WORK_DIR/exp/one/text"',
@@ -79,7 +79,7 @@ def test_a_command_has_the_work_folder_the_shells_variables_and_a_log(folder):
     ]
     printed, ran = run(lines)
     work = folder / WORK
-    expected = {f"show{n}": f"{work}/mine a  b $(c) {n} {n} it's > {work}" for n in (1, 2)}
+    expected = {f"show{n}": f"{work}/mine a  b $(c) {n} {n} it's > {work}1" for n in (1, 2)}
     for name, text in (expected | {"read": "zero one", "env": f"; {work} 1 ."}).items():
         assert text in printed
         assert text in (work / f"exp/log/stage.{name}.log").read_text()
@@ -134,7 +134,8 @@ def test_a_deleted_stage_is_left_out_unless_it_is_needed(folder):
         ([ONE, "(touch ran)", TWO, RUN], "stands among"),
         ([ONE, "a=$(touch ran)", TWO, RUN], "stands among"),
         ([ONE, "exit 0", TWO, RUN], "give --stop-stage"),
-        ([ONE, 'if [ -f "$FARFIELD_WORK_DIR/x" ]; then', TWO, "fi", RUN], "stands among"),
+        ([ONE, 'if [ -f "$FARFIELD_WORK_DIR/x" ]; then', TWO, "fi", RUN], "known only inside a stage"),
+        ([ONE, MINE + ' "${FARFIELD_WORK_DIR##*/}"', RUN], "known only inside a stage"),
         ([ONE, f'{MINE} "$(touch ran)"', TWO, RUN], "stands among"),
         ([ONE, f"{MINE} && touch ran", TWO, RUN], "stands among"),
         ([f"{MINE} >ran", TWO, RUN], "cannot redirect"),
@@ -160,7 +161,7 @@ def test_a_deleted_stage_is_left_out_unless_it_is_needed(folder):
         ([ONE, "if true; then", RUN, "fi"], "whole commands"),
         ([ONE, TWO], "no run_stages line"),
         ([RUN], "no stage line"),
-        (["FARFIELD_WORK_DIR=elsewhere", ONE, RUN], "by --work-dir alone"),
+        (["FARFIELD_WORK_DIR=elsewhere", ONE, RUN], "by --work-dir and --nj alone"),
         ([ONE, f"{MINE}\r", RUN], "CRLF"),
     ],
 )
