@@ -167,7 +167,7 @@ def test_an_edited_training_transcript_and_audio_file_redo_their_own(work):
 def page(tmp_path_factory):
     """The folder in which the commands of docs/own_data.md have run, on a corpus that is not English."""
     root = tmp_path_factory.mktemp("page")
-    words = ["кот", "été", "naïve", "вода", "größe", "мяч", "<script", "=1+1"]
+    words = ["<кот", "<été", "naïve", "<вода", "größe", "<мяч", "<script", "=1+1"]
     write_stm(root / "recordings", words, ["<b>ann</b>", "=2+2", "Zoë"], ["=3+3", "&lt;"])
     commands = "".join(re.findall(r"```bash\n(.*?)```", (RECIPE_DIR / "docs/own_data.md").read_text(), re.DOTALL))
     commands = re.sub(r"^(\./run\.sh|utils/)", r'"$RECIPE"/\1', commands, flags=re.MULTILINE)
@@ -197,7 +197,7 @@ def test_the_pages_commands_recognise_another_language(page):
 def test_users_words_and_names_stay_text(page):
     results = page / "work/own/results"
     report = (results / "report.html").read_text()
-    assert report.count("<script") == 2 and "\\u003cscript" in report
+    assert report.count("<script") == 2 and re.search(r"data-alignment='[^']*\\u003c", report)
     assert "<b>ann" not in report + (results / "RESULTS.md").read_text() and "&lt;b&gt;ann" in report
     assert "&amp;lt;" in report
     cells = {

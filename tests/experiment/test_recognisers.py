@@ -110,6 +110,16 @@ def test_the_runtime_takes_no_disk_is_checked_and_goes_with_its_model(first_run,
     assert [path.read_text() for path in work.glob(f"{MONO}.kept-*/**/*.*") if path.is_file()] == ["edited"]
 
 
+def test_a_folder_cannot_bring_the_class_that_it_names(work):
+    record = shutil.copytree(work / MONO, Path("gift")) / "runtime/recogniser.json"
+    record.write_text(record.read_text().replace('"monophones"', '"gift.inside:Model"'))
+    record.with_name(STAMP).unlink()
+    Path("gift/inside.py").write_text("open('ran', 'w')")
+    with pytest.raises(InputError, match="may hold no code"):
+        find_model("gift")
+    assert not Path("ran").exists()
+
+
 def test_the_wrapper_in_the_docs_transcribes(real_data, tmp_path):
     assert len(WRAPPER.splitlines()) < 40
     (tmp_path / "my_models.py").write_text(WRAPPER)

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
 from farfield.choices import Device
 from farfield.errors import InputError
-from farfield.frontend.chain import Frontend, load_frontend
+from farfield.frontend.chain import BLOCKS, Frontend, load_frontend
 from farfield.jobs.outputs import refuse_damaged
 from farfield.jobs.own_files import files_under, find_class
 from farfield.neural.pretrained.checkpoint import locate
@@ -75,10 +76,21 @@ class FoundModel:
         return self.recogniser.load(self.folder.path if self.folder else None, device)
 
 
+def _refuse_its_own_code(folder: ModelFolder) -> None:
+    """A folder may come from anyone, and a class that it names could otherwise be imported from inside it."""
+    blocks = folder.frontend.get("blocks", []) if isinstance(folder.frontend, dict) else []
+    named = [str(folder.recogniser.get("method")), *(name for block in blocks for name in block)]
+    if own := [name for name in named if name not in METHODS | BLOCKS]:
+        for file in folder.path.rglob("*"):
+            if file.suffix in all_suffixes() or (file.is_symlink() and file.is_dir()):
+                raise InputError(f"{file}: a model that names a class ({own[0]}) may hold no code; move this out of it")
+
+
 def find_model(name: str, language: str | None = None) -> FoundModel:
     """What `--model` names. No weights are loaded yet."""
     refuse_damaged(path := Path(name))
     if folder := open_folder(path) if is_model_folder(path) else None:
+        _refuse_its_own_code(folder)
         recogniser = parse_recogniser(folder.recogniser, path)
     elif _is_checkpoint(name):
         recogniser = parse_recogniser({"checkpoint": str(locate(name))}, name)
