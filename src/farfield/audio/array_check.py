@@ -96,7 +96,7 @@ def _sounds(channel: Signal) -> bool:
 
 
 def _max_lag(positions: np.ndarray) -> float:
-    """With room for the way round a head, and for peaks that are a little off."""
+    """The largest lag, with room for the way round a head, and for peaks that are a little off."""
     return 1.5 * float(distances(positions).max()) * SAMPLES_A_METRE + 3
 
 

@@ -19,7 +19,7 @@ _TOLERATED, _LEAST_TOLERATED = 0.1, 0.25  # root mean square misfit: a share of 
 
 
 def arrival_times(audio: Signal, max_lag: int) -> np.ndarray:
-    """[excerpts, channels] in samples from their mean, for the excerpts in which all pairs agree on one source."""
+    """Times [excerpts, channels] in samples from their mean, in the excerpts where all pairs agree on one source."""
     count, size = audio.num_channels, max(512, 1 << (4 * max_lag).bit_length())
     first, second = channel_pairs(count)
     band, found = band_bins(300, 7000, SAMPLE_RATE, size), []
@@ -39,7 +39,7 @@ def arrival_times(audio: Signal, max_lag: int) -> np.ndarray:
 
 
 def _misfits(times: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """[excerpts]: in samples, for the best place of a source."""
+    """Each excerpt's misfit in samples, for the best place of a source."""
     positions = positions - positions.mean(axis=0)
     rays = unit_vectors(np.arange(0, 360, 4), np.arange(-90, 91, 10)[:, None]).reshape(-1, 3)
     places = np.multiply.outer(np.array(_RANGES) * distances(positions).max(), rays).reshape(-1, 1, 3)
@@ -52,14 +52,14 @@ def _misfits(times: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def fits(times: np.ndarray, positions: np.ndarray) -> bool:
-    """False only if many of the excerpts' `arrival_times` fit no source."""
+    """Whether the geometry fits: False only if many of the excerpts' `arrival_times` fit no source."""
     tolerated = max(_TOLERATED * distances(positions).max() * SAMPLES_A_METRE, _LEAST_TOLERATED)
     wrong = int(np.sum(_misfits(times, positions) > tolerated))
     return wrong < max(_LEAST_EXCERPTS, len(times) / 3)
 
 
 def timing_errors(times: np.ndarray, positions: np.ndarray, exact: list[int]) -> np.ndarray | None:
-    """[channels]: how much later each hears the sources than the rows `exact` predict; None if those cannot tell."""
+    """How much later each channel hears the sources than the rows `exact` predict; None if those cannot tell."""
     design = np.c_[positions, np.ones(len(positions))]
 
     def dimensions(rows: np.ndarray) -> int:

@@ -60,7 +60,7 @@ def _end_of_audio(file: BinaryIO, start: int, promised: int, end: int, order: By
 
 
 def audio_extent(path: Path) -> Extent | None:
-    """None for a file of another kind."""
+    """Where a file's audio lies; None for a file of another kind."""
     with path.open("rb") as file:
         if (order := _ORDERS.get(file.read(12)[:4])) is None:
             return None

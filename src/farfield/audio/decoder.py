@@ -80,7 +80,7 @@ def _frames(path: Path, index: int, tell: bool) -> Iterator[av.AudioFrame]:
 
 
 def _pieces(path: Path, index: int, rate: int | None, tell: bool = False) -> Iterator[av.AudioFrame]:
-    """Interleaved floats with the first frame's channels, though files that were joined may change midway."""
+    """Frames of interleaved floats with the first frame's channels, though files that were joined may change midway."""
     layout = None
     for _, frames in groupby(_frames(path, index, tell), lambda one: (one.rate, one.layout.name, one.format.name)):
         converter = None
@@ -93,7 +93,7 @@ def _pieces(path: Path, index: int, rate: int | None, tell: bool = False) -> Ite
 
 
 def count_frames(path: Path, max_seconds: float) -> Contents:
-    """Counting stops soon after `max_seconds`."""
+    """The number of frames. Counting stops soon after `max_seconds`."""
     with _opened(path) as (_, tracks):
         if not (count := len(tracks)):
             raise InputError(f"{path}: not readable as audio (it has no sound track of a known kind)")
@@ -118,7 +118,7 @@ class Decoded:
         self._tracks: list[Signal] = []
 
     def __call__(self, start: int, stop: int) -> np.ndarray:
-        """float32 [frames, channels]."""
+        """The frames, as float32 [frames, channels]."""
         with self._lock:
             self._tracks = self._tracks or self._decode()
         return np.concatenate([track.read(start, stop) for track in self._tracks]).T

@@ -59,7 +59,7 @@ class AudioFile:
         return -(-self.frames * SAMPLE_RATE // self.rate)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        """float32 [channels, stop - start] at 16 kHz. A sample's value does not depend on the range asked for."""
+        """Samples, float32 [channels, stop - start] at 16 kHz. Their values do not depend on the range asked for."""
         return np.multiply(*self.read_unscaled(start, stop))
 
     def read_unscaled(self, start: int, stop: int) -> tuple[np.ndarray, np.float32]:
@@ -77,7 +77,7 @@ class AudioFile:
         return resampled[:, start - first * up : stop - first * up], unit
 
     def read_frames(self, start: int, stop: int) -> tuple[np.ndarray, np.float32]:
-        """[channels, stop - start] at the file's own rate, as int16 or float32, and their unit."""
+        """Samples [channels, stop - start] at the file's own rate, as int16 or float32, and their unit."""
         try:
             if self.fetch:
                 frames = self.fetch(start, stop)
@@ -143,7 +143,7 @@ class _RawSamples:
 
 
 def _seekable(path: Path) -> AudioFile | None:
-    """None if the file must be decoded from its start."""
+    """The file, open for seeking; None if the file must be decoded from its start."""
     if path.suffix.lower() == ".mp3":  # libsndfile would print its doubts
         return None
     try:

@@ -24,7 +24,7 @@ def band_bins(low: float, high: float, rate: int, size: int) -> slice:
 
 
 def onset_share(power: np.ndarray, audible: np.ndarray | float) -> np.ndarray:
-    """[1 + frames, bins] -> [frames, bins]: the share of the power that is neither echo nor below `audible` [bins].
+    """The share of the power that is neither echo nor below `audible` [bins]: [1 + frames, bins] -> [frames, bins].
 
     As weights, these favour the starts of sounds, where the direct path has arrived and its echoes have not.
     """
@@ -35,7 +35,7 @@ def onset_share(power: np.ndarray, audible: np.ndarray | float) -> np.ndarray:
 
 
 def _cross_phases(spectra: np.ndarray, weights: np.ndarray | None, frames: slice) -> np.ndarray:
-    """[pairs, ..., bins]: the phase differences, summed over some of the frames."""
+    """The phase differences [pairs, ..., bins], summed over some of the frames."""
     spectra = spectra[..., frames, :]
     channels, *batch, _, bins = spectra.shape
     scale = np.abs(spectra)
@@ -55,7 +55,7 @@ def _cross_phases(spectra: np.ndarray, weights: np.ndarray | None, frames: slice
 def gcc_phat(
     spectra: np.ndarray, max_lag: int, upsample: int = 1, weights: np.ndarray | None = None, band: slice = slice(None)
 ) -> np.ndarray:
-    """[channels, ..., frames, bins] -> float32 [pairs, ..., 2 * max_lag * upsample + 1], averaged over frames.
+    """GCC-PHAT, mean over frames: [channels, ..., frames, bins] -> float32 [pairs, ..., 2 * max_lag * upsample + 1].
 
     Index i holds the lag `i / upsample - max_lag`, in samples; a peak at a positive lag means that the pair's second
     channel hears the sound later. A pure delay peaks at 1, or at the mean of `weights` [..., frames, bins] if those
@@ -81,6 +81,6 @@ def gcc_phat(
 
 @lru_cache(maxsize=8)
 def _lag_basis(size: int, low: int, high: int, reach: int, upsample: int) -> np.ndarray:
-    """[2 * bins, lags]: takes interleaved real and imaginary parts to the real part of the inverse transform."""
+    """A matrix [2 * bins, lags] from interleaved real and imaginary parts to the real part of the inverse transform."""
     angles = np.outer(np.linspace(0, np.pi, size // 2 + 1)[low:high], np.arange(-reach, reach + 1) / upsample)
     return np.stack([np.cos(angles), -np.sin(angles)], axis=1).reshape(2 * (high - low), -1).astype(np.float32)

@@ -28,7 +28,7 @@ class ArrayGeometry(Settings):
             raise InputError(f"{name}: has {count} channel(s), but the array has {len(self.positions)} positions")
 
     def positions_of(self, channels: Sequence[int], name: str) -> np.ndarray:
-        """[channels, 3], for some channels of the recording `name`, counted from 0."""
+        """The positions [channels, 3] of some channels of the recording `name`, counted from 0."""
         if (needed := max(channels) + 1) > len(self.positions):
             raise InputError(f"{name}: has a channel {needed}, but the array has {len(self.positions)} positions")
         return np.array(self.positions)[list(channels)]
@@ -58,7 +58,7 @@ def load_array(array: ArrayInput) -> ArrayGeometry:
 
 
 def distances(positions: np.ndarray) -> np.ndarray:
-    """[microphones, 3] -> [microphones, microphones], in metres."""
+    """Distances between microphones: [microphones, 3] -> [microphones, microphones], in metres."""
     return np.linalg.norm(positions[:, None] - positions[None], axis=-1)
 
 
@@ -73,5 +73,5 @@ def unit_vectors_of_radians(azimuths: np.ndarray, elevations: np.ndarray) -> np.
 
 
 def diffuse_coherence(positions: np.ndarray, hertz: np.ndarray) -> np.ndarray:
-    """[frequencies, microphones, microphones], for sound that comes equally from all directions."""
+    """The coherence [frequencies, microphones, microphones] of sound that comes equally from all directions."""
     return np.sinc(2 * hertz[:, None, None] * distances(positions) / SPEED_OF_SOUND)

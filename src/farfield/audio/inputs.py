@@ -122,7 +122,7 @@ def _check_values(samples: np.ndarray, rate: int, name: str) -> None:
 
 
 def _scaled(samples: np.ndarray) -> np.ndarray:
-    """float32 with a full scale of 1."""
+    """The samples as float32 with a full scale of 1."""
     values = samples.astype(np.float32, copy=False)
     if samples.dtype.kind == "f":
         return values

@@ -21,25 +21,25 @@ def _synthesis_window(size: int, hop: int) -> np.ndarray:
 
 
 def num_frames(num_samples: int, size: int, hop: int) -> int:
-    """Frame t covers the samples from `(t + 1) * hop - size` up to `(t + 1) * hop`."""
+    """The STFT's length. Frame t covers the samples from `(t + 1) * hop - size` up to `(t + 1) * hop`."""
     return -(-(num_samples + size - hop) // hop)
 
 
 def frame_spectra(samples: np.ndarray, size: int, hop: int) -> np.ndarray:
-    """[..., samples] -> complex64 [..., frames, size // 2 + 1], of the Hann-windowed frames that fit, unpadded."""
+    """Spectra of the Hann-windowed frames that fit: [..., samples] -> complex64 [..., frames, size // 2 + 1]."""
     frames = sliding_window_view(samples.astype(np.float32, copy=False), size, axis=-1)[..., ::hop, :]
     return scipy.fft.rfft(frames * hann(size))
 
 
 def stft(samples: np.ndarray, size: int = 1024, hop: int = 256) -> np.ndarray:
-    """[..., samples] -> complex64 [..., frames, size // 2 + 1], padded so that `size // hop` frames see each sample."""
+    """The STFT, padded so that `size // hop` frames see each sample: [..., samples] -> [..., frames, bins]."""
     length = samples.shape[-1]
     padding = (size - hop, num_frames(length, size, hop) * hop - length)
     return frame_spectra(np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [padding]), size, hop)
 
 
 def istft(spectra: np.ndarray, num_samples: int, hop: int = 256) -> np.ndarray:
-    """[..., frames, bins] -> float32 [..., num_samples]: the inverse of `stft`."""
+    """The inverse of `stft`: [..., frames, bins] -> float32 [..., num_samples]."""
     *batch, count, bins = spectra.shape
     size = 2 * (bins - 1)
     frames = scipy.fft.irfft(spectra.astype(np.complex64, copy=False))

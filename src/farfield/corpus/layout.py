@@ -91,7 +91,7 @@ def side_files(corpus_dir: Path) -> list[Path]:
 
 
 def keep_geometry(corpus_dir: Path, simulation: Simulation | None, out_dir: Path) -> None:
-    """Beside the manifests, so that an export carries it on."""
+    """Store the array's geometry beside the manifests, so that an export carries it on."""
     if (corpus_dir / ARRAY_FILE).is_file():
         shutil.copyfile(corpus_dir / ARRAY_FILE, out_dir / ARRAY_FILE)
     elif simulation and simulation.array and (geometry := simulation.array.get("geometry")):

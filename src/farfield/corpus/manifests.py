@@ -95,7 +95,7 @@ class Segment:
 
 
 def with_speakers(segments: list[Segment], speakers: Speakers) -> list[Segment]:
-    """`auto` leaves them as the corpus's layout has them."""
+    """The segments with their speakers pooled or not. `auto` leaves them as the corpus's layout has them."""
     return segments if speakers == "auto" else [replace(one, pooled=speakers == "corpus") for one in segments]
 
 
@@ -107,7 +107,7 @@ def order_classes(names: Iterable[str]) -> list[str]:
 
 
 def segment_id(speaker: str, meeting: str, start: float, end: float) -> str:
-    """From seconds. The speaker comes first, as Kaldi wants it."""
+    """A segment's id, from its times in seconds. The speaker comes first, as Kaldi wants it."""
     return f"{speaker}-{meeting}-{round(start * 1000):07d}-{round(end * 1000):07d}"
 
 

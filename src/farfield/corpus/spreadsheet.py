@@ -74,7 +74,7 @@ def _by_header(rows: Rows, names: Sequence[str], file: str) -> Rows | None:
 
 
 def plain_rows(rows: Rows, names: Sequence[str], file: str) -> Rows:
-    """Without a header, and with tabs between any cells. A header may say where the fields `names` are."""
+    """The rows without a header, and with tabs between cells. A header may say where the fields `names` are."""
     if names and (table := _by_header(rows, names, file)) is not None:
         return table
     for separator in _SEPARATORS:

@@ -17,7 +17,7 @@ def _hours(segments: Iterable[Segment]) -> float:
 
 
 def _by_class(segments: list[Segment]) -> dict[str, list[Segment]]:
-    """With any of the paper's classes come all four, and `unlabelled`."""
+    """Segments by class. With any of the paper's classes come all four, and `unlabelled`."""
     labels = {segment.movement for segment in segments}
     if labels & set(CLASSES):
         labels |= {*CLASSES, UNLABELLED}

@@ -97,7 +97,7 @@ def cells_of(line: str) -> list[str]:
 
 
 def parse_number(text: str | float) -> float:
-    """With a decimal point or comma. NaN if it is no number."""
+    """The number in `text`, with a decimal point or comma; NaN if it is none."""
     try:
         return float(text.replace(",", ".") if isinstance(text, str) else text)
     except ValueError:

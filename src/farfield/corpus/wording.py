@@ -26,7 +26,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 
 
 def _bare(word: str) -> str:
-    """Without the punctuation around it."""
+    """A word without the punctuation around it."""
     if word.isalnum():
         return word
     marks = "".join(c for c in set(word) if unicodedata.category(c)[0] == "P" and c not in _SPOKEN_MARKS + _WORD_MARKS)
@@ -35,7 +35,7 @@ def _bare(word: str) -> str:
 
 
 def tidy(text: str, form: TextForm = "words") -> str:
-    """Lower case, without noise tags or the punctuation around words; spelled letters (`t. v.`) keep their stops."""
+    """The text in lower case, without tags or punctuation around words; spelled letters (`t. v.`) keep their stops."""
     if form == "verbatim":
         return text
     text = _TAG.sub(" ", text)

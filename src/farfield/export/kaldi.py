@@ -16,7 +16,7 @@ from farfield.export.material import Part
 
 
 def _names(segments: Sequence[Segment]) -> dict[str, str]:
-    """Kaldi needs ids that sort as their speakers do; where ours do not, the speaker goes in front."""
+    """Ids that sort as their speakers do, as Kaldi needs. Where ours do not, the speaker goes in front."""
     for joint in (None, "-", "!"):  # the last sorts before any other sign
         names = {one.id: f"{one.speaker}{joint}{one.id}" if joint else one.id for one in segments}
         speakers = [one.speaker for one in sorted(segments, key=lambda one: names[one.id])]
@@ -30,7 +30,7 @@ def _seconds(samples: int) -> str:
 
 
 def _write(part: Part, name: str, rows: Iterable[Sequence[object]]) -> None:
-    """Sorted by the first field, in C's order. Without rows there is no file."""
+    """Write a file, sorted by the first field, in C's order. Without rows there is no file."""
     if ordered := sorted(rows, key=lambda row: str(row[0])):
         lines = (" ".join(map(str, row)).rstrip() + "\n" for row in ordered)
         (part.folder / name).write_text("".join(lines), encoding="utf-8")

@@ -17,7 +17,7 @@ _TOLERANCE = 0.025  # seconds by which Lhotse lets a file differ from its manife
 
 
 def _fitted(part: Part, recording: Recording) -> Recording:
-    """Lhotse wants files of one rate and length, and reads all their channels. Others are copied to fit."""
+    """The recording in files of one rate and length whose channels are all used, as Lhotse wants; copied if need be."""
     if recording.sources[0].path.is_relative_to(part.final):  # written by this export
         return recording
     files = [inspect_file(source.path) for source in recording.sources]
@@ -47,7 +47,7 @@ def _hypotheses(part: Part) -> Iterator[dict[str, Any]]:
 
 
 def _feature_cuts(part: Part) -> Iterator[dict[str, Any]]:
-    """Lhotse counts a frame for each shift, so the first and last are repeated where a whole window did not fit."""
+    """Cuts with a frame for each shift, as Lhotse counts: the first and last are repeated where no window fitted."""
     (part.folder / "feats").mkdir()
     for segment, frames in part.frames():
         if frames is None:

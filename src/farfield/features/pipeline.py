@@ -13,7 +13,7 @@ _DELTA_TAPS = np.array([np.eye(9)[4], np.pad(_SLOPE, 2), np.convolve(_SLOPE, _SL
 
 
 def normalise(frames: np.ndarray, mean: np.ndarray, deviation: np.ndarray, norm: Norm) -> np.ndarray:
-    """CVN alone scales about the mean and leaves the mean where it is."""
+    """Apply CMN and CVN. CVN alone scales about the mean and leaves the mean where it is."""
     if norm == "none":
         return frames
     centred = frames - mean
@@ -47,7 +47,7 @@ def _pad(frames: np.ndarray, offsets: np.ndarray, reach: int) -> tuple[np.ndarra
 
 
 def add_deltas(frames: np.ndarray, offsets: np.ndarray, streams: int) -> np.ndarray:
-    """[frames, streams * d] to [frames, streams * 3 * d], each stream's values, deltas and double deltas together."""
+    """Append each stream's deltas and double deltas to it: [frames, streams * d] -> [frames, streams * 3 * d]."""
     padded, windows = _pad(frames, offsets, _DELTA_TAPS.shape[1] // 2)
     filtered = _filter(padded.ravel(), _DELTA_TAPS, frames.shape[1]).reshape(-1, frames.shape[1] // streams)
     rows = (windows[:, None, None] + len(padded) * np.arange(3)) * streams + np.arange(streams)[:, None]
@@ -55,7 +55,7 @@ def add_deltas(frames: np.ndarray, offsets: np.ndarray, streams: int) -> np.ndar
 
 
 def splice(frames: np.ndarray, offsets: np.ndarray, reach: int) -> np.ndarray:
-    """[frames, d] to [frames, (2 * reach + 1) * d]."""
+    """Join each frame with its neighbours: [frames, d] to [frames, (2 * reach + 1) * d]."""
     padded, windows = _pad(frames, offsets, reach)
     width = frames.shape[1]
     return np.lib.stride_tricks.sliding_window_view(padded.ravel(), (2 * reach + 1) * width)[::width][windows]
@@ -63,7 +63,7 @@ def splice(frames: np.ndarray, offsets: np.ndarray, reach: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Travels with a model, so that test features are made as the training features were."""
+    """What is done to static features. It travels with a model, so that test and training features are made alike."""
 
     norm: Norm
     streams: int

@@ -10,7 +10,7 @@ _SPEECH_FROM = 0.4  # of the way between those
 
 
 def speech_moments(frames: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """[2, dimension], from the frames whose `level`, on any logarithmic scale, is nearer to the loud ones'."""
+    """Moments [2, dimension] of the frames whose `level`, on any logarithmic scale, is nearer to the loud ones'."""
     quiet, loud = np.percentile(level, [_QUIET, _LOUD])
     speech = frames[level >= min(quiet + _SPEECH_FROM * (loud - quiet), level.max())]
     return np.array([speech.mean(0, dtype=float), speech.std(0, dtype=float)], np.float32)

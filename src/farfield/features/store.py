@@ -190,7 +190,7 @@ class FeatureSet(StoredFeatures):
         return self._normalise(self.read(batch.segments), batch.speaker, norm, on_speech)
 
     def frames(self, batch: Batch, pipeline: Pipeline) -> np.ndarray:
-        """As a model with this pipeline sees them."""
+        """A batch's frames, as a model with this pipeline sees them."""
         return pipeline.apply(self.normalised(batch, pipeline.norm, pipeline.on_speech), batch.offsets)
 
     def by_stream(self, segment: Segment, norm: Norm, part: slice = slice(None)) -> np.ndarray:

@@ -38,7 +38,7 @@ def frame_size(max_lag: int) -> int:
 
 
 def advances(delays: np.ndarray, size: int, gains: np.ndarray | float = 1.0) -> np.ndarray:
-    """[..., channels] -> complex64 [..., channels, bins]: the responses that undo those delays, times `gains`."""
+    """The responses that undo delays [..., channels], times `gains`: complex64 [..., channels, bins]."""
     # As a product of a coarse and a fine ramp, which needs a fortieth of the sines.
     bins, turn = size // 2 + 1, (2j * np.pi / size * delays[..., None]).astype(np.complex64)
     coarse = np.exp(turn * np.arange(0, bins, 64, dtype=np.float32)) * np.asarray(gains, np.float32)[..., None]
@@ -47,7 +47,7 @@ def advances(delays: np.ndarray, size: int, gains: np.ndarray | float = 1.0) -> 
 
 
 def channel_weights(track: DelayTrack) -> np.ndarray:
-    """[steps, channels], from 0 to 1: 1 for a channel that agrees with the others about as well as most do."""
+    """Weights [steps, channels] from 0 to 1: 1 for a channel that agrees with the others about as well as most do."""
     window = np.hanning(_WEIGHT_STEPS + 2)[1:-1]
 
     def smooth(values: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ def filter_and_sum(audio: Signal, filters: Filters, size: int) -> Iterator[np.nd
     rise = hann(2 * _FADE)[:_FADE]
 
     def process(first: int) -> np.ndarray:
-        """[steps, STEP + _FADE], from half a fade before each step."""
+        """The output [steps, STEP + _FADE], from half a fade before each step."""
         last = min(first + _BATCH, steps)
         frames = sliding_window_view(audio.read(first * STEP - margin, last * STEP + margin), size, axis=1)[:, ::STEP]
         beams, which = np.unique(filters.beams[first:last], axis=0, return_inverse=True)

@@ -73,7 +73,7 @@ class SegmentBlock(Block):
     gives = "segments"
 
     def process_segment(self, audio: Signal, segment: Segment, context: Context) -> np.ndarray:
-        """[segment.end - segment.start] samples."""
+        """One segment's signal, of `segment.end - segment.start` samples."""
         raise NotImplementedError(f"{type(self).__name__} must define process_segment()")
 
     def process_segments(self, audio: Signal, context: Context) -> Iterator[tuple[Segment, np.ndarray | Exception]]:

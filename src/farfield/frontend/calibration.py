@@ -60,7 +60,7 @@ def _symmetric(by_pair: np.ndarray, num_channels: int) -> np.ndarray:
 
 
 def _gains(levels: np.ndarray, related: np.ndarray) -> np.ndarray:
-    """From the power [moments, channels]. A channel that shares no sound with another is never amplified."""
+    """Gains from the power [moments, channels]. A channel that shares no sound with another is never amplified."""
     if not related.any():
         return np.ones(len(related))
     live = levels > 0
@@ -74,7 +74,7 @@ def _gains(levels: np.ndarray, related: np.ndarray) -> np.ndarray:
 
 
 def _lag_range(lags: np.ndarray, clear: np.ndarray, positions: np.ndarray | None, name: str) -> int:
-    """From the size of each pair's lag in each excerpt [excerpts, pairs], and which of those to believe."""
+    """The lags to search, from the size of each pair's lag [excerpts, pairs] and which of those to believe."""
     if positions is not None:
         allowed = math.ceil(distances(positions).max() / SPEED_OF_SOUND * SAMPLE_RATE) + 1
         if (usual := _masked_quantile(lags, clear, 0.5).max(initial=0)) <= allowed:

@@ -41,7 +41,7 @@ def measure_channels(audio: Signal) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def best_channels(audio: Signal, most: int, name: str) -> Signal:
-    """For a block whose cost grows with the square of the channels: at most so many, in their given order."""
+    """At most so many channels, in their given order, for a block whose cost grows with their square."""
     if audio.num_channels <= most:
         return audio
     chosen = audio.select(sorted(np.argsort(-measure_channels(audio)[0], kind="stable")[:most].tolist()))

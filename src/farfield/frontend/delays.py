@@ -42,7 +42,7 @@ def step_times(steps: int) -> np.ndarray:
 
 
 def live_steps(samples: np.ndarray) -> np.ndarray:
-    """[channels, samples] -> [steps, channels]: False in digital silence."""
+    """Which steps are not digital silence: [channels, samples] -> [steps, channels]."""
     steps = [samples[:, start : start + STEP] for start in range(0, samples.shape[1], STEP)]
     return np.array([(step != step[:, :1]).any(axis=1) for step in steps])
 
@@ -63,7 +63,7 @@ class _Correlator:
         self._emphasis = np.sqrt(2 * frequencies, dtype=np.float32)  # low frequencies hardly tell directions apart
 
     def _weights(self, spectra: np.ndarray) -> np.ndarray:
-        """[channels, 1 + frames, bins] -> [frames, bins]."""
+        """Each bin's weight: [channels, 1 + frames, bins] -> [frames, bins]."""
         squares = self._power_gains @ np.square(spectra.view(np.float32)).reshape(len(spectra), -1)
         power = (squares[::2] + squares[1::2]).reshape(spectra.shape[1:])
         return onset_share(power, self._audible) * self._emphasis + _LEAST_WEIGHT
@@ -84,7 +84,7 @@ class _Correlator:
 
 
 def _by_channel(correlations: np.ndarray, num_channels: int) -> np.ndarray:
-    """[steps, pairs, lags] -> [steps, channels, channels, twice the lags], centred; lags out of range score -1."""
+    """Correlations [steps, pairs, lags] as centred [steps, channels, channels, 2 * lags]; lags out of range are -1."""
     reach = correlations.shape[-1] // 2
     table = np.full((len(correlations), num_channels, num_channels, 4 * reach + 1), -1, np.float32)
     first, second = channel_pairs(num_channels)
@@ -94,7 +94,7 @@ def _by_channel(correlations: np.ndarray, num_channels: int) -> np.ndarray:
 
 
 def _candidates(correlations: np.ndarray, order: list[int], n_best: int) -> np.ndarray:
-    """[steps, pairs, lags] -> sets of delays [steps, n_best, channels], in units of the lag grid.
+    """Sets of delays [steps, n_best, channels] in units of the lag grid, from correlations [steps, pairs, lags].
 
     Channels are placed one at a time where they agree best with those already placed, and then each once more.
     """

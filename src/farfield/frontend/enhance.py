@@ -142,7 +142,7 @@ def _run_in_memory(
 def enhance_samples(
     frontend: Frontend | str, samples: np.ndarray, array: ArrayGeometry | None = None, device: Device = "auto"
 ) -> np.ndarray:
-    """[channels, samples] at 16 kHz -> float32 [streams, samples]."""
+    """Run a front-end: [channels, samples] at 16 kHz -> float32 [streams, samples]."""
     return np.concatenate(list(_run_in_memory(frontend, samples, (), array, device).chunks()), axis=1)
 
 
@@ -153,6 +153,6 @@ def enhance_segments(
     array: ArrayGeometry | None = None,
     device: Device = "auto",
 ) -> dict[str, np.ndarray | None]:
-    """[channels, samples] at 16 kHz -> float32 [streams, samples] for each turn's id; None where it failed."""
+    """Each turn's float32 [streams, samples] by its id, from [channels, samples] at 16 kHz; None where it failed."""
     outcomes = _run_in_memory(frontend, samples, turns, array, device).segments(turns)
     return {segment.id: None if isinstance(result, str) else result for segment, result in outcomes}

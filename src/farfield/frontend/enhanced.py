@@ -72,7 +72,7 @@ def store_segments(folder: Path, outcomes: Outcomes) -> None:
 
 
 def _read_padded(audio: FileSignal, offset: int, length: int, start: int, end: int) -> np.ndarray:
-    """From `start` to `end` of the `length` samples at `offset`, with zeros beyond them."""
+    """Read from `start` to `end` of the `length` samples at `offset`, with zeros beyond them."""
     first, last = max(start, 0), max(min(end, length), 0)
     return np.pad(audio.read(offset + first, offset + last), [(0, 0), (first - start, end - last)])
 
@@ -95,7 +95,7 @@ class EnhancedAudio:
         self._opened: tuple[object, FileSignal] | None = None
 
     def _audio(self, index: dict[str, Any]) -> FileSignal:
-        """Only the last one is kept open, since a shard may name a thousand files."""
+        """A recording's file. Only the last is kept open, since a shard may name a thousand files."""
         sources, opened = index.get("sources", []), self._opened
         if opened is None or opened[0] != sources:
             columns = {channel: (Path(path), column) for channel, path, column in sources}
@@ -103,7 +103,7 @@ class EnhancedAudio:
         return opened[1]
 
     def read(self, segment: Segment) -> np.ndarray | None:
-        """float32 [streams, segment.end - segment.start], with zeros past the recording's end.
+        """Samples, float32 [streams, segment.end - segment.start], with zeros past the recording's end.
 
         None if the segment failed, is empty, lies wholly past the end or has no headset.
         """
@@ -140,7 +140,7 @@ class CorpusAudio:
         self._folders, self._opened = folders, cache(EnhancedAudio)
 
     def read(self, segment: Segment) -> np.ndarray | None:
-        """As `EnhancedAudio.read`."""
+        """A segment's samples, as `EnhancedAudio.read` gives them."""
         return self._opened(folder_of(segment.meeting, self._folders)).read(segment)
 
 

@@ -13,7 +13,7 @@ def _only(audio: Signal, channels: list[int]) -> Signal:
 
 
 def microphones(frontend: Frontend, audio: Signal, name: str, array: ArrayGeometry | None) -> tuple[Signal, bool]:
-    """They follow the clock of the first channel of `audio`, as turns do. Also tells whether any had to be mended."""
+    """The front-end's microphones, on the clock of `audio`'s first channel as turns are, and whether any was mended."""
     if frontend.uses_headsets:
         return audio, False
     wanted = frontend.array_channels or list(audio.channels)

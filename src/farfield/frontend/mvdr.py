@@ -22,7 +22,7 @@ _LEAST_WEIGHT = 0.25  # a channel that delay-and-sum would trust less is left ou
 
 
 def pause_coherence(audio: Signal, gains: np.ndarray, bins: int) -> np.ndarray:
-    """[bins, channels, channels], with a mean diagonal of 1, from the quietest frames of evenly spread excerpts."""
+    """The coherence [bins, channels, channels], of mean diagonal 1, in the quietest frames of spread excerpts."""
     starts = excerpt_starts(audio.num_samples, _MAX_EXCERPTS)
 
     def spectra(start: int) -> np.ndarray:
@@ -49,7 +49,7 @@ def pause_coherence(audio: Signal, gains: np.ndarray, bins: int) -> np.ndarray:
 
 
 def mvdr_weights(inverse_coherence: np.ndarray, steering: np.ndarray) -> np.ndarray:
-    """[bins, channels, channels] and [bins, channels, targets] -> w like `steering`, with w^H d = 1 for each target."""
+    """Weights w like `steering` [bins, channels, targets], with w^H d = 1, from inverses [bins, channels, channels]."""
     weights = inverse_coherence @ steering
     response = np.einsum("fct,fct->ft", steering.conj(), weights).real
     return weights / np.maximum(response, 1e-12)[:, None]
@@ -66,7 +66,7 @@ def fit_plane_waves(delays: np.ndarray, positions: np.ndarray, used: np.ndarray)
 
 
 def mvdr_filters(coherence: np.ndarray, gains: np.ndarray, delays: np.ndarray, used: np.ndarray) -> Filters:
-    """From the noise's `coherence` [bins, channels, channels], the talker's `delays` and the channels `used`.
+    """Filters from the noise's `coherence` [bins, channels, channels], the talker's `delays` and the channels `used`.
 
     The last two are [steps, channels].
     """
@@ -89,7 +89,7 @@ def mvdr_filters(coherence: np.ndarray, gains: np.ndarray, delays: np.ndarray, u
 
 
 def _by_channels(used: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """[steps, channels] -> the steps that use each set of channels, and that set."""
+    """The steps that use each set of channels, and that set, from `used` [steps, channels]."""
     for chosen in np.unique(used[used.any(axis=1)], axis=0):
         yield np.flatnonzero((used == chosen).all(axis=1)), chosen
 
@@ -101,7 +101,7 @@ class MvdrNoise(Block):
     diagonal_loading: float = Field(0.05, ge=1e-4)
 
     def coherence(self, audio: Signal, calibration: Calibration, context: Context) -> np.ndarray:
-        """[bins, channels, channels], loaded."""
+        """The noise's coherence [bins, channels, channels], with its diagonal loaded."""
         bins = frame_size(calibration.max_lag) // 2 + 1
         if self.noise == "diffuse":
             coherence = diffuse_coherence(np.asarray(context.positions), np.linspace(0, SAMPLE_RATE / 2, bins))

@@ -26,7 +26,7 @@ def _meeting(name: str) -> list[str]:
 
 
 def recording_of(audio_paths: Sequence[Path], recordings: Sequence[str]) -> str | None:
-    """None unless exactly one fits. Where either side names no meeting, a file's only recording does."""
+    """The one recording that fits the audio, or None. Where either side names no meeting, a file's only one fits."""
     stems = [path.stem for path in audio_paths]
     # What differs from file to file tells microphones apart: monday_1.wav and monday_2.wav are monday.
     own = [_meeting(stem) for stem in stems]

@@ -68,7 +68,7 @@ def read_rttm(path: Path) -> dict[str, list[Segment]]:
 
 
 def named_segments(turns: Iterable[tuple[str, int, int, str]]) -> list[Segment]:
-    """(recording, start, end, speaker) -> sorted segments. Ids, fit to name files, are `<speaker>-<ms>-<ms>`."""
+    """Sorted segments of (recording, start, end, speaker). Ids, fit to name files, are `<speaker>-<ms>-<ms>`."""
     segments, taken = [], set()
     for meeting, first, end, speaker in sorted(set(turns)):
         name = re.sub(r"\W", "_", speaker)[:50] + "".join(f"-{time * 1000 // SAMPLE_RATE:08d}" for time in (first, end))

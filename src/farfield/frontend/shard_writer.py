@@ -19,7 +19,7 @@ _PEAK = 0.9
 
 
 class ShardWriter(ExitStack):
-    """Blocks save their side outputs in `side_dir`; those of each recording go into the zip as `<id>/<file>`."""
+    """Writes a shard. Blocks save side outputs in `side_dir`; each recording's go into the zip as `<id>/<file>`."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()

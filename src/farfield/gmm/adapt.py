@@ -63,7 +63,7 @@ class Evidence(NamedTuple):
 def gather_evidence(
     mixtures: Mixtures, frames: np.ndarray, pdfs: np.ndarray, current: Transforms | None, constrained: bool, blocks: int
 ) -> Evidence:
-    """Posteriors come from the `current` transforms. Spoken noise and unaligned frames are left out."""
+    """A batch's evidence under the `current` transforms. Spoken noise and unaligned frames are left out."""
     current_mixtures, observations = adapted(current, mixtures, frames)
     seen = observations.along(pdfs)
     evidence = []

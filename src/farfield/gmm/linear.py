@@ -44,7 +44,7 @@ def weighted_scatter(weights: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class RowStatistics:
-    """For a block-diagonal transform with blocks of B rows. Row i sees only its block's inputs, and then a 1."""
+    """Statistics of a block-diagonal transform with blocks of B rows. Row i sees its block's inputs, and then a 1."""
 
     count: float
     quadratic: np.ndarray  # G, [D, B + 1, B + 1]
@@ -57,7 +57,7 @@ class RowStatistics:
 def row_statistics(
     count: float, precisions: np.ndarray, targets: np.ndarray, inputs: np.ndarray, blocks: int
 ) -> RowStatistics:
-    """From three [T, D] arrays: `G_i = sum precisions_i * x x'` and `k_i = sum targets_i * x`, for x = [inputs, 1]."""
+    """The sums `G_i` of `precisions_i * x x'` and `k_i` of `targets_i * x`, for x = [inputs, 1]. All are [T, D]."""
     quadratic, linear = [], []
     for precision, target, values in zip(*(np.hsplit(a, blocks) for a in (precisions, targets, inputs)), strict=True):
         extended = np.column_stack([values, np.ones(len(values), values.dtype)])

@@ -17,7 +17,7 @@ _PRIOR_FRAMES = (120, 60, 30)
 
 
 def residuals(mixtures: Mixtures, frames: np.ndarray, pdfs: np.ndarray) -> np.ndarray:
-    """[pdfs, 1 + dimension]: each pdf's count of frames, and the sum of their offsets from the means that fit them."""
+    """Each pdf's count of frames, and the sum of their offsets from the means that fit them: [pdfs, 1 + dimension]."""
     chosen = (pdfs >= NON_SPEECH_PDFS) | ((pdfs >= 0) & (pdfs < SILENCE_PDFS))
     frames, pdfs = frames[chosen], pdfs[chosen]
     scaled_means, precisions = expected_parameters(mixtures, posteriors(mixtures, frames, pdfs)[0])
@@ -36,6 +36,6 @@ def _shifts(sums: np.ndarray, roots: np.ndarray) -> np.ndarray:
 
 
 def held_out_shifts(of_batches: Sequence[np.ndarray], roots: np.ndarray) -> list[np.ndarray]:
-    """[pdfs, dimension] for each batch, from the others' `residuals`. `roots` is as `tree.roots` gives it."""
+    """Each batch's shifts [pdfs, dimension], from the others' `residuals`. `roots` is as `tree.roots` gives it."""
     everything = np.sum(of_batches, axis=0)
     return [_shifts(everything - own, roots) for own in of_batches]

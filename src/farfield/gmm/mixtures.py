@@ -77,7 +77,7 @@ class Mixtures:
 
     @cached_property
     def transitions(self) -> np.ndarray:
-        """[pdfs, 2]: the log-probabilities of staying and of leaving."""
+        """The log-probabilities of staying and of leaving: [pdfs, 2]."""
         return np.log(np.column_stack([self.stay, 1 - self.stay])).astype(np.float32)
 
     @cached_property

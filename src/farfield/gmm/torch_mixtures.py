@@ -39,7 +39,7 @@ class TorchMixtures:
         return torch.cat([silence, self._scores(observations.speech, slice(SILENCE_PDFS, None))], 1).numpy(force=True)
 
     def new_sums(self, dimension: int) -> torch.Tensor:
-        """For `add`: each Gaussian's count, total and squares."""
+        """Empty sums for `add`: each Gaussian's count, total and squares."""
         return torch.zeros((*self._real.shape, 1 + 2 * dimension), dtype=torch.float64, device=self._device)
 
     def add(self, sums: torch.Tensor, seen: np.ndarray, pdfs: np.ndarray, frames: np.ndarray) -> float:

@@ -125,7 +125,7 @@ class TrainingSet:
         self.set_alignment(list(self.each(of_batch)), tree)
 
     def _sum(self, classes: int, shares_of: Callable[[int], tuple[Posteriors, float, np.ndarray]]) -> Expectation:
-        """Shards follow from the data alone and are added in order, so any number of threads gives the same sum."""
+        """The sum over shards, which follow from the data and are added in order, so threads do not change it."""
 
         def of_shard(indices: np.ndarray) -> Expectation:
             accumulator, log_likelihood = None, 0.0
@@ -173,7 +173,7 @@ class TrainingSet:
         fold = {index: number % FOLDS for number, own in enumerate(speakers) for index in own}
 
         def keys(index: int) -> np.ndarray:
-            """Negative where not aligned. With too few speakers, each fold has a stretch of each batch."""
+            """Each frame's context and fold, or negative. With few speakers, a fold has a stretch of each batch."""
             found = self._contexts(index)
             own = fold[index] if len(speakers) >= FOLDS else np.arange(len(found)) * FOLDS // len(found)
             return FOLDS * found + own

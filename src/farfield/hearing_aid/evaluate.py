@@ -44,7 +44,7 @@ class Listening:
 
 
 def _spans(blocks: np.ndarray, span: int) -> np.ndarray:
-    """[..., BLOCK] -> [..., spans, span]: the 19 frames of a block, or the block itself."""
+    """The 19 frames of a block, or the block itself: [..., BLOCK] -> [..., spans, span]."""
     return sliding_window_view(blocks, span, axis=-1)[..., ::SHIFT, :]
 
 
@@ -78,7 +78,7 @@ def _run_trial(listening: Listening, estimate: Estimator, out_dir: Path) -> None
 
 
 def evaluate_networks(listening: Listening, models_dir: Path, names: tuple[str, ...], out_dir: Path) -> None:
-    """Networks that share their features. The paper's reach 100 ms by averaging their probabilities."""
+    """Test networks that share their features. The paper's reach 100 ms by averaging their probabilities."""
     from farfield.localize.network import Localiser
 
     localisers = {name: Localiser.load(models_dir / name) for name in names}
@@ -98,7 +98,7 @@ def evaluate_networks(listening: Listening, models_dir: Path, names: tuple[str, 
 
 
 def response_delays(responses: Responses) -> np.ndarray:
-    """[azimuths, channels]: the seconds of delay that best fit the GCC-PHAT peaks of all pairs of responses."""
+    """The seconds of delay [azimuths, channels] that best fit the GCC-PHAT peaks of all pairs of responses."""
     size = 2 * max(responses.impulses.shape[-1], FRAME)
     spectra = fft.rfft(responses.impulses[0], size).swapaxes(0, 1)[:, :, None]
     correlations = gcc_phat(spectra, _MAX_DELAY, _UPSAMPLE, band=band_bins(*SPEECH_BAND, SAMPLE_RATE, size))

@@ -65,7 +65,7 @@ def load_study(name_or_file: str) -> StudySettings:
 
 
 def _usable_geometries(study: StudySettings, sources: StudySources) -> dict[str, Geometry]:
-    """Those that the responses have the channels for. Faulty responses are found here, before any work."""
+    """The geometries that the responses have the channels for. Faulty responses are found here, before any work."""
     channels = read_responses(sources.responses, "anechoic").num_channels if sources.responses else len(BEHIND_THE_EAR)
     if sources.room and (found := read_responses(sources.room, "office_I").num_channels) != channels:
         raise InputError(f"{sources.room}: has {found} channels, but the responses that are trained on have {channels}")

@@ -42,7 +42,7 @@ def _snr_label(snr: Snr) -> str:
 
 
 def _improvement(errors: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """In per cent of the reference."""
+    """The fall in errors, in per cent of the reference."""
     return 100 * (1 - errors / np.where(reference > 0, reference, np.nan))
 
 
@@ -164,7 +164,7 @@ def write_report(
     tests: list[tuple[str, str, Path]],
     out_dir: Path,
 ) -> None:
-    """`responses` has the talker's for each place; `tests` has each test's place, geometry and folder."""
+    """Write RESULTS.md. `responses` has the talker's by place; `tests` has each test's place, geometry and folder."""
     results = _Results(study, tests)
     results.write_csv(out_dir / "f1.csv")
     figures = [results.figure(2, 10, results.geometries[0]), results.figure(3, 100, results.geometries[-1])]

@@ -23,7 +23,7 @@ class Condition(NamedTuple):
 
 
 def f1_score(confusions: np.ndarray, tolerance: float) -> float:
-    """From counts [true, estimated]. Precision and recall are means over the azimuths that the test has."""
+    """F1 from counts [true, estimated]. Precision and recall are means over the azimuths that the test has."""
     azimuths = AZIMUTH_STEP * np.arange(NUM_AZIMUTHS)
     hits = confusions * (np.abs(wrap(azimuths[:, None] - azimuths)) <= tolerance)
     tested = confusions.any(axis=1)

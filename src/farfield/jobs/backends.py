@@ -32,7 +32,7 @@ class Backend(Protocol):
         """Whether they may run at once."""
 
     def start(self, assignments: list[Assignment]) -> list[Future[Outcome]]:
-        """Called whenever a job has ended, also if there is none to start."""
+        """Start the assignments. It is called whenever a job has ended, also if there is none to start."""
 
     def close(self) -> None:
         """Stop whatever still runs, and wait until it has stopped."""
@@ -84,7 +84,7 @@ class Worker:
 
 
 class Local:
-    """Workers stay alive between jobs, as loading compiled kernels takes longer than many jobs do.
+    """Local workers, which outlive their jobs, as loading compiled kernels takes longer than many jobs do.
 
     The running jobs share the cores equally, so a long job gains threads as the others end.
     A GPU job sees only its own GPUs. Each GPU has one worker, so no other holds memory on it between jobs.

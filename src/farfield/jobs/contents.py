@@ -31,7 +31,7 @@ def content_of(path: Path | str, *known: Content | None) -> Content:
 
 
 def changed_files(folder: Path, contents: Mapping[str, Content]) -> list[str]:
-    """Those that are there, but hold other bytes than `contents` says."""
+    """The files that are there, but hold other bytes than `contents` says."""
     return [
         name
         for name, known in contents.items()

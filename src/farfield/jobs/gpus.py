@@ -82,14 +82,14 @@ def _visible_gpus() -> list[str]:
 
 
 def _obstacle_apart(name: str) -> str | None:
-    """In a process of its own, so that this one keeps neither torch nor memory on the card."""
+    """What keeps a GPU from use, found in another process so that this one keeps neither torch nor GPU memory."""
     command, environment = [sys.executable, "-P", "-m", __name__], os.environ | {"CUDA_VISIBLE_DEVICES": name}
     trial = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     return (trial.stderr.strip().rpartition("\n")[2] or "trying it crashed") if trial.returncode else None
 
 
 def usable_gpus() -> list[str]:
-    """Their names for CUDA_VISIBLE_DEVICES."""
+    """The usable GPUs, by their names for CUDA_VISIBLE_DEVICES."""
     names = _visible_gpus()
     with ThreadPoolExecutor() as pool:
         obstacles = dict(zip(names, pool.map(_obstacle_apart, names), strict=True))

@@ -21,7 +21,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def _adopt_orphans() -> None:
-    """So that a process stays below this one though its parent dies, or it starts a session as torchrun's do."""
+    """Keep a process below this one though its parent dies, or it starts a session as torchrun's do."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 

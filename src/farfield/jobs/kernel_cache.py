@@ -23,7 +23,7 @@ def _remove_outdated_code(folder: Path, source: Path) -> None:
 
 
 class _Guard(threading.local, event.Listener):
-    """Numba stores a kernel between the end of its compilation and the release of the compiler's lock."""
+    """Holds a lock while numba stores a kernel: from its compilation's end to the release of the compiler's lock."""
 
     depth = depth_of_storing = 0
     lock: IO[str] | None = None

@@ -34,7 +34,7 @@ def _beside(path: Path, kind: str) -> Path:
 
 
 def read_stamp(folder: Path) -> dict[str, Any]:
-    """Empty where there is no stamp that this release understands."""
+    """A folder's stamp; empty where there is none that this release understands."""
     try:
         stamp = read_record(folder / STAMP, FORMAT_VERSION)
     except InputError:
@@ -135,7 +135,7 @@ def _command_key() -> str:
 
 
 def refuse_damaged(folder: Path) -> None:
-    """For a reader that, unlike the scheduler, cannot make a stamped folder again."""
+    """Refuse a damaged folder, for a reader that cannot make it again as the scheduler can."""
     if changed := changed_files(folder, read_stamp(folder).get("contents", {})):
         raise InputError(
             f"{folder / changed[0]}: has changed since it was made, so it may be damaged. Make the folder again, "

@@ -44,7 +44,7 @@ def files_behind(plugin: object, base: type, reads: Iterable[Path]) -> list[Path
 
 
 def _specs(name: str) -> Iterator[ModuleSpec]:
-    """Those of a dotted name's packages and module, as far as they exist. Nothing is imported."""
+    """The specs of a dotted name's packages and module, as far as they exist. Nothing is imported."""
     first, *others = name.split(".")
     with suppress(ImportError, ValueError):
         spec = importlib.util.find_spec(first)

@@ -25,11 +25,11 @@ class Observer(Protocol):
     def started(self, job: Job) -> None: ...
 
     def finished(self, job: Job, outcome: Outcome | None) -> None:
-        """`outcome` is None for a job that had nothing to do."""
+        """Note a job's end. `outcome` is None for a job that had nothing to do."""
 
 
 class Scheduler:
-    """Without a backend it only reports what would be done."""
+    """Runs the jobs that are missing or out of date. Without a backend it only reports what would be done."""
 
     def __init__(self, work_dir: Path, backend: Backend | None, observer: Observer) -> None:
         self._work_dir, self._backend, self._observer = work_dir, backend, observer
@@ -128,7 +128,7 @@ class Scheduler:
         return self.would_run.isdisjoint(jobs)
 
     def run(self, jobs: Iterable[Job]) -> None:
-        """After a failure nothing new starts, but running jobs finish, so that their work is kept."""
+        """Run the jobs. After a failure nothing new starts, but running jobs finish, so that their work is kept."""
         waiting = self.lineage(jobs, without=self._settled)
         self._observer.planned(list(waiting))
         try:

@@ -23,7 +23,7 @@ def write_with_spare(path: Path, version: int, content: dict[str, Any]) -> None:
 
 
 def read_with_spare(path: Path, version: int) -> dict[str, Any]:
-    """Empty if it was never written. The spare stands in for a lost record, but not for one that was edited wrongly."""
+    """A record; empty if never written. The spare stands in for a lost one, but not for one that was edited wrongly."""
     try:
         return read_record(path, version)
     except InputError:

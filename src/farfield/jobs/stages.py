@@ -69,7 +69,7 @@ class Run:
             )
 
     def run_own_stages(self, before: float) -> None:
-        """Those of the user's that are chosen, have a lower number and have not run yet."""
+        """Run the user's stages that are chosen, have a lower number and have not run yet."""
         while self._waiting and self._waiting[0].number < before:
             stage = self._waiting.pop(0)
             if self._request.dry_run:

@@ -50,7 +50,7 @@ class Hasher:
             self.save()
 
     def _name(self, path: Path) -> str:
-        """Relative inside the work folder, so that the folder can be moved."""
+        """A path's name in stamps: relative inside the work folder, so that the folder can be moved."""
         return str(path.absolute()).removeprefix(self._prefix)
 
     def _of_file(self, name: str) -> str:
@@ -73,7 +73,7 @@ class Hasher:
         return xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())
 
     def _first_hash(self, output: Path, file: str) -> str:
-        """Of a file whose stamp has none: the hash that it had as an input, or else its own unless it is too new."""
+        """A hash for a file whose stamp has none: the one it had as an input, or else its own unless it is too new."""
         if known := self._known.get(name := self._name(output / file)):
             return str(known[-1])
         with suppress(OSError):

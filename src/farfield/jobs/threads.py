@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, which under a scheduler or `taskset` is fewer than the machine has."""
+    """The cores that this process may run on, which under a scheduler or `taskset` is fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

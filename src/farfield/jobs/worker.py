@@ -48,7 +48,7 @@ class _Warnings(logging.Handler):
 
 
 def _send_output_to(log: Path) -> None:
-    """By descriptor, so that what compiled libraries print is kept too."""
+    """Send output to the log by descriptor, so that what compiled libraries print is kept too."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as file:
         for stream in (sys.stdout, sys.stderr):

@@ -35,7 +35,7 @@ class _Entry(NamedTuple):
 
 
 def _lexicon_fst(entries: Sequence[_Entry], frame: list[str], backoff_input: int) -> kaldifst.StdVectorFst:
-    """`frame` has all arcs but the entries'.
+    """The lexicon's transducer. `frame` has all arcs but the entries'.
 
     Inputs are labels plus one, then the back-off symbol, then symbols that tell apart the entries which are equal to
     another or begin it.
@@ -153,7 +153,7 @@ def _compose(
     finals: Mapping[int, float],
     label_count: int,
 ) -> PhoneGraph:
-    """`finals` are the states between words, with the costs of ending there."""
+    """Compose lexicon and grammar. `finals` are the states between words, with the costs of ending there."""
     backoff_input, backoff_output = label_count + 1, int(symbol.max()) + 1
     frame = list(frame)
     for state, cost in finals.items():

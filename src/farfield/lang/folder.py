@@ -42,7 +42,7 @@ class Lang:
         write_record(self.folder / SYMBOLS, FORMAT_VERSION, symbols)
 
     def numbers(self) -> dict[str, int]:
-        """Of the words that the graph can put out."""
+        """The ids of the words that the graph can put out."""
         return {word: number for number, word in enumerate(self.words) if word in self.vocabulary}
 
 

@@ -18,12 +18,12 @@ def letters(word: str) -> tuple[str, ...]:
 
 
 def spell_out(words: Iterable[str], alphabet: Collection[str]) -> Pronunciations:
-    """Words with a letter outside `alphabet` are left out: nothing would train its model."""
+    """Words as letters. Those with a letter outside `alphabet` are left out: nothing would train its model."""
     spelled = {word: letters(word) for word in words}
     return {word: [units] for word, units in spelled.items() if units and all(one in alphabet for one in units)}
 
 
 def is_english(words: Iterable[str]) -> bool:
-    """Different words are counted, as CMU's dictionary has the commonest ones of several languages."""
+    """Whether most different words are in CMU's dictionary, which has the commonest ones of several languages."""
     spoken = [fold(word) for word in set(words) if letters(word)]
     return sum(word in cmu_dictionary() for word in spoken) > _LEAST_IN_DICTIONARY * len(spoken)

@@ -45,7 +45,7 @@ class Units:
 
     @classmethod
     def of_tokenizer(cls, tokenizer: Any, count: int, blank: int) -> "Units":
-        """From a Hugging Face tokenizer, for a model with `count` outputs. An alphabet of capitals is lowered."""
+        """The units of a Hugging Face tokenizer, for a model with `count` outputs. Capitals alone are lowered."""
         delimiter = getattr(tokenizer, "word_delimiter_token", None)
         names = {i: SPACE if name == delimiter else name for name, i in tokenizer.get_vocab().items()}
         special = set(tokenizer.all_special_ids)
@@ -169,5 +169,5 @@ def train_units(sentences: Iterable[str], count: int) -> Units:
 
 
 def least_frames(labels: Sequence[int]) -> int:
-    """CTC needs a frame for each label, and a blank between two equal ones."""
+    """The fewest frames that CTC needs: one for each label, and a blank between two equal ones."""
     return len(labels) + sum(left == right for left, right in pairwise(labels))

@@ -77,7 +77,7 @@ class Usage:
 
     @classmethod
     def load(cls, folder: Path) -> "Usage | None":
-        """None for a model that has no such counts."""
+        """A model's counts; None for a model that has no such counts."""
         if not (folder / _FILE).exists():
             return None
         record = read_record(folder / _FILE, FORMAT_VERSION)

@@ -26,7 +26,7 @@ _SPANS_AT_ONCE = 32  # so that their spectra stay in the cache
 
 
 def gcc_features(spans: np.ndarray, pairs: tuple[tuple[int, int], ...]) -> np.ndarray:
-    """[count, channels, FRAME] -> [count, pairs * LAGS]: GCC-PHAT up to 4 kHz, at lags within 2 ms."""
+    """GCC-PHAT up to 4 kHz, at lags within 2 ms: [count, channels, FRAME] -> [count, pairs * LAGS]."""
     spectra = frame_spectra(spans, FRAME, FRAME).swapaxes(0, 1)[np.transpose(pairs)]
     correlations = gcc_phat(spectra, _MAX_LAG, _UPSAMPLE, band=_GCC_BAND)[0]
     return correlations.swapaxes(0, 1).reshape(len(spans), -1)
@@ -43,7 +43,7 @@ class Analysis(NamedTuple):
     onsets: bool
 
     def spectra(self, spans: np.ndarray) -> np.ndarray:
-        """[..., span] -> [..., frames, bins]. A weak span often has its speech at one end, so frames overhang it."""
+        """Spectra [..., frames, bins] of spans. A weak span often has its speech at one end, so frames overhang it."""
         half = self.size // 2
         if self.onsets:
             return frame_spectra(spans, self.size, half)
@@ -65,7 +65,7 @@ def _band_edges(size: int) -> np.ndarray:
 
 
 def analyses(span: int) -> tuple[Analysis, ...]:
-    """Frames of 50 ms resolve a voice's harmonics, and frames of 10 ms its onsets."""
+    """A span's analyses. Frames of 50 ms resolve a voice's harmonics, and frames of 10 ms its onsets."""
     return (Analysis(FRAME, False),) if span == FRAME else (Analysis(to_samples(0.05), False), Analysis(FRAME, True))
 
 
@@ -100,7 +100,7 @@ def _split_whitening(whitening: np.ndarray, span: int) -> Iterator[tuple[Analysi
 
 
 def covariance_features(spans: np.ndarray, whitening: np.ndarray) -> np.ndarray:
-    """[count, channels, span] -> [count, beams ** 2 + 2, bands], whatever the audio's level.
+    """Covariances: [count, channels, span] -> [count, beams ** 2 + 2, bands], whatever the audio's level.
 
     A band has its whitened covariance, with a trace of 1 and less that of white noise; the size of what then remains;
     and its log power beside the other bands'. The inner product of two covariances is that of the matrices.

@@ -116,7 +116,7 @@ class Localizer:
             return self._directions(self._scan(read_audio(audio, sample_rate)))
 
     def write(self, audio: AudioInput, sample_rate: float | None = None, *, out: PathInput) -> Directions:
-        """Also write the CSV file `out`, and beside it a PNG."""
+        """Localise, and write the CSV file `out` and beside it a PNG."""
         path = as_path(out)
         if path.suffix.lower() != ".csv" or path.is_dir():
             raise InputError(f"{path}: the output is a file whose name ends in .csv")

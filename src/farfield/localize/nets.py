@@ -48,7 +48,7 @@ class GccNet(nn.Module):
         return features.gcc_features(spans, self.design.pairs)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """[count, pairs * lags] -> [count, azimuths]."""
+        """Scores of azimuths: [count, pairs * lags] -> [count, azimuths]."""
         return self.output(self.hidden((inputs - self.mean) * self.scale))
 
 
@@ -76,7 +76,7 @@ class CovarianceNet(nn.Module):
         self.output = nn.Linear(width, NUM_AZIMUTHS + 1)
 
     def calibrate(self, noise: np.ndarray, impulses: np.ndarray) -> None:
-        """From spans of diffuse noise, and the responses [elevations * azimuths, channels, taps] of lone sources."""
+        """Calibrate on spans of diffuse noise, and lone sources' responses [elevations * azimuths, channels, taps]."""
         whitening = features.whiteners(noise)
         self.whitening = torch.view_as_real(torch.from_numpy(whitening)).contiguous()
         covariances = features.lone_source_covariances(impulses, whitening, self.design.span)
@@ -86,7 +86,7 @@ class CovarianceNet(nn.Module):
         return features.covariance_features(spans, torch.view_as_complex(self.whitening.cpu()).numpy())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """[count, beams ** 2 + 2, bands] -> [count, azimuths + 1]; the last is the logit of "nobody speaks"."""
+        """Scores: [count, beams ** 2 + 2, bands] -> [count, azimuths + 1]; the last is the logit of "nobody speaks"."""
         exact = torch.autocast(inputs.device.type, enabled=False)  # neighbouring azimuths differ by little
         with exact:
             fits = inputs[:, :-2].permute(2, 0, 1).contiguous() @ self.lone_sources

@@ -9,7 +9,7 @@ def wrap(degrees: np.ndarray | float) -> np.ndarray:
 
 
 def strongest_sources(maps: np.ndarray, count: int, separation: float = 0.0) -> np.ndarray:
-    """[..., azimuths] -> int [..., count]: indices of the highest local maxima, highest first; -1 when none is left.
+    """The highest local maxima's indices, highest first, and -1 past the last: [..., azimuths] -> [..., count].
 
     A peak within `separation` degrees of a higher one that was chosen is passed over. A flat map has no peak.
     """

@@ -31,7 +31,7 @@ _STEADY = 0.25  # the contrast that a sound which never changes must pass: a fan
 
 
 def _elevations(positions: np.ndarray) -> np.ndarray:
-    """Those that the array can tell apart."""
+    """The elevations that the array can tell apart."""
     if dimensions(positions)[0] == 1:
         return np.zeros(1)
     if tilted_normal(positions) is not None:
@@ -53,7 +53,7 @@ class _Scanner:
         self._srp = SrpPhat(delays, self._size, band=(SPEECH_BAND[0], top))
 
     def _weights(self, power: np.ndarray) -> tuple[np.ndarray, float]:
-        """[channels, 1 + frames, bins] -> weights [frames, bins of the band], and the contrast that a vote needs."""
+        """Weights [frames, band's bins] from the power [channels, 1 + frames, bins], and the contrast a vote needs."""
         band = self._srp.band
         # Channels count by their noise, so that one which only hisses cannot hide the others' onsets.
         floors = np.quantile(power[..., band].sum(axis=-1), 0.1, axis=1) + 1e-3 * power.sum(axis=-1).mean(axis=1)
@@ -66,7 +66,7 @@ class _Scanner:
         return onset_share(power, 0.0)[:, band], _STEADY
 
     def _votes(self, spectra: np.ndarray, weights: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        """[channels, frames, bins] -> [3, frames]: each peak's azimuth, elevation and contrast (1 at most)."""
+        """Each peak's azimuth, elevation and contrast (1 at most): [channels, frames, bins] -> [3, frames]."""
         maps = self._srp(spectra[:, :, None], weights[:, None])
         frames = np.arange(len(maps))
         searched = maps if self._hidden is None else np.where(self._hidden, -np.inf, maps)

@@ -16,7 +16,7 @@ _CACHED_VALUES = 2**18  # of the cross-spectra that are held at once
 
 
 def plane_wave_delays(positions: np.ndarray, azimuths: np.ndarray, elevations: np.ndarray | float = 0.0) -> np.ndarray:
-    """[channels, 3] in metres -> [..., channels]: seconds by which each hears a far source after the array's centre.
+    """Seconds [..., channels] by which microphones [channels, 3], in metres, hear a far source after their centre.
 
     Azimuths (counter-clockwise from +x) and elevations (towards +z) are in degrees, and broadcast to [...].
     """
@@ -41,7 +41,7 @@ class SrpPhat:
         self._read_lags = _interpolator((lags + self._max_lag) * self._upsample, 2 * self._max_lag * self._upsample + 1)
 
     def __call__(self, spectra: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """[channels, ..., frames, bins] -> float32 [..., *directions], averaged over frames.
+        """The map: [channels, ..., frames, bins] -> float32 [..., *directions], averaged over frames.
 
         `weights` [..., frames, bins of `band`] scale what each point of the spectra adds.
         """
@@ -52,7 +52,7 @@ class SrpPhat:
 
 
 def _interpolator(places: np.ndarray, lags: int) -> scipy.sparse.csr_array:
-    """[directions, pairs * lags]: the mean over pairs of cubic interpolation at `places` [directions, pairs]."""
+    """A matrix [directions, pairs * lags]: the pairs' mean of cubic interpolation at `places` [directions, pairs]."""
     directions, pairs = places.shape
     below = np.floor(places).astype(np.int32)
     x = places - below
@@ -71,7 +71,7 @@ def srp_map(
     rate: int = SAMPLE_RATE,
     band: tuple[float, float] = SPEECH_BAND,
 ) -> np.ndarray:
-    """[channels, samples] -> float32 [frames, *directions]. Frame t is the `size` samples from `t * hop`.
+    """SRP-PHAT: [channels, samples] -> float32 [frames, *directions]. Frame t is the `size` samples from `t * hop`.
 
     The map of a longer stretch is the mean of its frames' maps. For `delays`, see `SrpPhat` and `plane_wave_delays`.
     """

@@ -44,7 +44,7 @@ class SourceTrack:
 
     @classmethod
     def of(cls, table: np.ndarray) -> "SourceTrack":
-        """From [4, points], with the fields as rows."""
+        """A track from [4, points], with the fields as rows."""
         return cls(table[0].astype(int), *table[1:])
 
     @property
@@ -57,7 +57,7 @@ class SourceTrack:
         return np.minimum(self.evidence, 1)
 
     def smoothed(self) -> "SourceTrack":
-        """With each point a weighted mean of those round it, short pauses filled in and faint points dropped."""
+        """The track as weighted means of nearby points, with short pauses filled in and faint points dropped."""
         places = self.steps - self.steps[0]
         reach = round(3 * _SMOOTHING)
         window = np.exp(-0.5 * np.square(np.arange(-reach, reach + 1) / _SMOOTHING))
@@ -81,7 +81,7 @@ def pieces_of(num_samples: int) -> Iterator[tuple[int, int]]:
 
 
 def blur(mass: np.ndarray) -> np.ndarray:
-    """[steps, azimuths] -> the same: the evidence near each azimuth."""
+    """The evidence near each azimuth, [steps, azimuths] like `mass`."""
     grid = np.linspace(0, 360, mass.shape[1], endpoint=False)
     return mass @ np.exp(-0.5 * np.square(np.minimum(np.abs(wrap(grid[:, None] - grid)) / _BLUR, 8)))
 

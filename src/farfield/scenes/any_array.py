@@ -24,7 +24,7 @@ _CHECK_SPANS, _CHECK_SNR, _CHECK_DEGREES = 1000, 20, 10
 
 
 def _share_found(localiser: Localiser, speech: np.ndarray, responses: Responses, seed: int) -> float:
-    """Of the active spans in new rooms, those that are placed within `_CHECK_DEGREES`."""
+    """The share of active spans in new rooms that are placed within `_CHECK_DEGREES`."""
     scenes, rng = Scenes(speech, responses, tuple(range(responses.num_channels)), 1, seed), np.random.default_rng(seed)
     talks = scenes.talks_in_rooms(_CHECK_SPANS, localiser.span, rng)
     audio = talks.audio + noise_gains([_CHECK_SNR]) * noise_spans(scenes.hum, _CHECK_SPANS, localiser.span, rng)
@@ -34,7 +34,7 @@ def _share_found(localiser: Localiser, speech: np.ndarray, responses: Responses,
 
 
 def train_for_array(array: str, speech_dir: Path | None, settings: LocaliserSettings, out_dir: Path) -> None:
-    """`array` is a geometry file, or a name in conf/array. Without `speech_dir`, the voices are synthetic."""
+    """Train a localiser for a geometry file or a name in conf/array. Without `speech_dir`, voices are synthetic."""
     geometry, lessons = load_array(array), settings.lessons
     positions = np.array(geometry.positions)
     if not _WIDTHS[0] <= (width := distances(positions[:, :2]).max()) <= _WIDTHS[1]:

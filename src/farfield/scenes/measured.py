@@ -26,7 +26,7 @@ _MAX_SECONDS = 2.0
 
 
 def _kayser_files(folder: Path, environment: Environment) -> dict[int, Path]:
-    """By the database's azimuth, which is positive to the right."""
+    """The files by the database's azimuth, which is positive to the right."""
     stem = f"{environment}_distcm_{_KAYSER[environment][0]}_el_0_az_"
     pattern = re.compile(rf"{stem}(-?\d+)\.(wav|mat)", re.IGNORECASE)
     files = {int(match[1]): path for path in sorted(folder.rglob("*")) if (match := pattern.fullmatch(path.name))}
@@ -37,7 +37,7 @@ def _kayser_files(folder: Path, environment: Environment) -> dict[int, Path]:
 
 
 def _read_kayser_file(path: Path) -> tuple[np.ndarray, int]:
-    """[channels, taps], and their rate."""
+    """The responses [channels, taps], and their rate."""
     if path.suffix.lower() == ".wav":
         file = inspect_file(path)
         rate, taps = file.rate, np.multiply(*file.read_frames(0, file.frames), dtype=float).T
@@ -113,7 +113,7 @@ def _nearest_level(azimuths: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, 
 def _resampled(
     source: Path, name: str, impulses: np.ndarray, rate: float, delays: np.ndarray | int, azimuths: np.ndarray
 ) -> Responses:
-    """impulses [azimuths, channels, taps], late by `delays` [azimuths, channels] samples."""
+    """Responses from impulses [azimuths, channels, taps], late by `delays` [azimuths, channels] samples."""
     if not rate >= SAMPLE_RATE:
         raise InputError(f"{source}: has a rate of {rate:g} Hz; responses need {SAMPLE_RATE} Hz or more")
     if not (np.isfinite(impulses).all() and impulses.any(axis=-1).all()):
@@ -132,7 +132,7 @@ def response_files(source: Path, environment: Environment) -> list[Path]:
 
 
 def read_responses(source: Path, environment: Environment) -> Responses:
-    """`environment` says which of the Kayser database's sets to take from a folder."""
+    """Read a SOFA file, or from a folder the Kayser database's set that `environment` names."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     return _read_kayser(source, environment) if source.is_dir() else _read_sofa(source)

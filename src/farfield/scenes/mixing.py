@@ -24,7 +24,7 @@ _MOST_SPANS = 16  # from one convolution
 
 
 def is_active(dry: np.ndarray) -> np.ndarray:
-    """[..., samples] -> [...]: whether the talker is within 20 dB of the utterance's mean level."""
+    """Whether the talker is within 20 dB of the utterance's mean level: [..., samples] -> [...]."""
     return np.square(dry).mean(axis=-1) >= _ACTIVE_POWER
 
 
@@ -42,7 +42,7 @@ class Talks:
 
 
 class Scenes:
-    """At a gain of 1, the talker and the noise have the same long-term power, averaged over all the microphones.
+    """A talker and noise, which at a gain of 1 have the same long-term power, averaged over all the microphones.
 
     So the scenes of some of the `channels` are the same as those of all, heard with fewer microphones.
     """
@@ -68,7 +68,7 @@ class Scenes:
         return windows[rng.integers(len(windows), size=shape)].astype(np.float32)
 
     def _field(self, clips: int, sources: Callable[[int], np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """[clips, channels, _CLIP]. `sources(samples)` gives [_CLIPS_AT_ONCE, NUM_AZIMUTHS, samples]."""
+        """A field [clips, channels, _CLIP]. `sources(samples)` gives [_CLIPS_AT_ONCE, NUM_AZIMUTHS, samples]."""
         rings, columns, _, taps = self._around.shape
         shares = np.cos(np.radians(self.talker.elevations))
         chosen = (
@@ -125,7 +125,7 @@ class Scenes:
         return Talks(windows[rows, :, starts], said, self.talker.classes[columns[rows]])
 
     def talks(self, count: int, span: int, rng: np.random.Generator, column: int | None = None) -> Talks:
-        """Through the responses as they are, at ear height, from random azimuths or from the one in `column`."""
+        """Spans through the plain responses at ear height, from random azimuths or from the one in `column`."""
         ring = self.talker.impulses[np.abs(self.talker.elevations).argmin()]
 
         def responses_for(talkers: int) -> tuple[np.ndarray, np.ndarray]:
@@ -143,6 +143,6 @@ class Scenes:
 
 
 def noise_spans(field: np.ndarray, count: int, span: int, rng: np.random.Generator) -> np.ndarray:
-    """[count, channels, span] from random places in `Scenes.babble` or `Scenes.hum`."""
+    """Noise [count, channels, span] from random places in `Scenes.babble` or `Scenes.hum`."""
     windows = sliding_window_view(field, span, axis=-1)
     return windows[rng.integers(len(field), size=count), :, rng.integers(windows.shape[2], size=count)]

@@ -33,7 +33,7 @@ class Responses:
 
     @classmethod
     def from_spectra(cls, name: str, spectra: np.ndarray, azimuths: np.ndarray, elevations: np.ndarray) -> Self:
-        """`spectra` has bins from 0 to 8 kHz in place of taps."""
+        """Responses from `spectra`, which has bins from 0 to 8 kHz in place of taps."""
         hertz = np.linspace(0, SAMPLE_RATE / 2, spectra.shape[-1])
         band_limit = np.sin(np.pi / 2 * np.minimum((hertz[-1] - hertz) / _ROLL_OFF, 1)) ** 2
         impulses = fft.irfft(spectra * band_limit * np.exp(-2j * np.pi * hertz * _LEAD / SAMPLE_RATE))
@@ -56,7 +56,7 @@ class Responses:
         return int(np.median(np.square(self.impulses).sum(axis=2).argmax(axis=-1)))
 
     def nearest(self, azimuths: np.ndarray, elevations: np.ndarray) -> np.ndarray:
-        """Degrees [count] -> [count, channels, taps]."""
+        """The nearest responses: degrees [count] -> [count, channels, taps]."""
         rings = np.abs(elevations[:, None] - self.elevations).argmin(axis=1)
         return self.impulses[rings, np.abs(wrap(azimuths[:, None] - self.azimuths)).argmin(axis=1)]
 
@@ -76,7 +76,7 @@ class Responses:
 
 
 def sphere_pressure(cosines: np.ndarray, hertz: np.ndarray, distance: float) -> np.ndarray:
-    """[..., frequencies]: the pressure on a rigid sphere, over that at its centre were it not there.
+    """The pressure [..., frequencies] on a rigid sphere, over that at its centre were it not there.
 
     `cosines` [...] are of the angle between the point on the sphere and a point source. This is Rayleigh's series.
     """

@@ -31,7 +31,7 @@ class Rooms:
             self._rooms.append((room, np.sqrt(room.tail_energy(order=1), dtype=np.float32)))
 
     def draw(self, azimuth: float, rng: np.random.Generator) -> np.ndarray:
-        """[channels, taps], in which the direct sound has the time and the level that it has without a room."""
+        """A room's response [channels, taps], whose direct sound has the time and level that it has without a room."""
         responses, (room, decay) = self._responses, self._rooms[rng.integers(len(self._rooms))]
         bearing = rng.uniform(0, 360)  # of the talker, in the room's own axes
         elevation = np.clip(rng.uniform(*_ELEVATIONS), responses.elevations[0], responses.elevations[-1])

@@ -92,7 +92,7 @@ def _synthetic(voices: tuple[str, ...]) -> dict[Part, Said]:
 
 
 def _without_rumble(samples: np.ndarray) -> np.ndarray:
-    """At unit power again. Mains hum would count towards the level of the speech, and make pauses active."""
+    """The samples without hum, at unit power. Hum would count towards the speech's level, and make pauses active."""
     size = fft.next_fast_len(len(samples), real=True)
     gains = np.interp(fft.rfftfreq(size, 1 / SAMPLE_RATE), _RUMBLE, (0, 1)).astype(np.float32)
     samples = fft.irfft(fft.rfft(samples, size) * gains, size)[: len(samples)]
@@ -110,7 +110,7 @@ def _take(said: Iterable[tuple[str, np.ndarray]], minutes: float) -> tuple[list[
 
 
 def prepare_speech(folder: Path | None, settings: SpeechSettings, out_dir: Path) -> None:
-    """From LibriSpeech, TIMIT or a Kaldi data folder, or else from the synthetic voices."""
+    """Store dry speech from LibriSpeech, TIMIT or a Kaldi data folder, or else from the synthetic voices."""
     parts: dict[str, dict] = {}
     for part, said in (_recorded(folder) if folder else _synthetic(settings.voices)).items():
         talkers, samples = _take(said, getattr(settings, part))
@@ -128,6 +128,6 @@ def describe_speech(folder: Path) -> dict:
 
 
 def load_speech(folder: Path, part: Part) -> np.ndarray:
-    """float16 [samples]: utterances of unit power, end to end."""
+    """Utterances of unit power, end to end: float16 [samples]."""
     describe_speech(folder)  # refuses another format
     return np.asarray(np.load(folder / f"{part}.npy", mmap_mode="r"))

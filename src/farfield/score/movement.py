@@ -42,7 +42,7 @@ def confusions(manifest: Path, corpus_dir: Path) -> Counter[tuple[str, str]]:
 
 
 def movement_table(counts: Counter[tuple[str, str]]) -> str:
-    """Markdown. An unlabelled segment counts against recall and accuracy, and not against precision."""
+    """A Markdown table. An unlabelled segment counts against recall and accuracy, and not against precision."""
 
     def percent(part: int, whole: int) -> str:
         return f"{100 * part / whole:.1f} %" if whole else "-"

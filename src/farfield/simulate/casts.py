@@ -15,7 +15,7 @@ Cast = dict[str, list[Utterance]]  # by speaker
 
 
 def _test_casts(settings: SimulationSettings, speakers: Cast) -> list[tuple[Part, Cast]]:
-    """Talkers who have attended least go first, and say their next utterances."""
+    """Each test meeting's talkers. Those who have attended least go first, and say their next utterances."""
     unsaid, rng = {name: deque(own) for name, own in speakers.items()}, settings.rng("test casts")
     attended: Counter[str] = Counter()
     casts: list[tuple[Part, Cast]] = []

@@ -16,7 +16,7 @@ _WINDOW = 256
 
 
 def _diffuse_mixing(late: np.ndarray, bins: int) -> np.ndarray:
-    """(bins, mics, mics): matrices that give independent signals the coherence of the tails (seats, mics, samples)."""
+    """Matrices (bins, mics, mics) that give independent signals the coherence of the tails (seats, mics, samples)."""
     frames = np.lib.stride_tricks.sliding_window_view(late, _WINDOW, axis=-1)[:, :, :: _WINDOW // 4]
     spectra = fft.rfft(frames * np.hanning(_WINDOW))
     identity = np.eye(late.shape[1])
@@ -63,7 +63,7 @@ class MeasuredMixer:
         return np.average(np.abs(fft.rfft(responses, self._size)) ** 2, axis=1, weights=weights)
 
     def mix(self, dry: np.ndarray) -> np.ndarray:
-        """From (talkers, block) to (array + headsets + direct paths, block), which lags by LATENCY samples."""
+        """Mix (talkers, block) into (array + headsets + direct paths, block), which lags by LATENCY samples."""
         self._pending += fft.irfft(np.einsum("tf,tcf->cf", fft.rfft(dry, self._size), self._filters))
         self._pending[: len(self._noise_gains)] += self._noise_gains * self._noise.draw()
         return take_block(self._pending, self.block)

@@ -34,7 +34,7 @@ def block_sizes(response_length: int) -> tuple[int, int]:
 
 
 def channel_gains(microphones: int, talkers: int) -> np.ndarray:
-    """(array + headsets + direct paths, 1)"""
+    """Each channel's gain: (array + headsets + direct paths, 1)."""
     gains = np.array([ARRAY_GAIN, HEADSET_GAIN, ARRAY_GAIN], np.float32)
     return np.repeat(gains, [microphones, talkers, talkers])[:, None]
 
@@ -84,7 +84,7 @@ class Mixer:
         return total / max(1, int(powers.any(axis=0).sum()))
 
     def mix(self, dry: np.ndarray) -> np.ndarray:
-        """From (talkers, block) to (array + headsets + direct paths, block), which lags by LATENCY samples."""
+        """Mix (talkers, block) into (array + headsets + direct paths, block), which lags by LATENCY samples."""
         hops, microphones = self.block // HOP, ARRAY_SIZE + len(dry)
         poses = np.minimum(self._pose + np.arange(hops + 1), len(self._tracks[0].mouth) - 1)
         tracks = [track[poses] for track in self._tracks]

@@ -48,7 +48,7 @@ class _Keyframes:
         self.values += [self.values[-1], target]
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        """(values, times)"""
+        """The values at some times: (values, times)."""
         share, index = np.modf(np.interp(times, self.times, np.arange(len(self.times))))
         values, before = np.array([*self.values, self.values[-1]]).T, index.astype(int)
         return values[:, before] + share**2 * (3 - 2 * share) * (values[:, before + 1] - values[:, before])

@@ -37,7 +37,7 @@ class Noise:
         self._window = (np.r_[rise, np.ones(2 * step - size), rise[::-1]] * np.sqrt(6 * size)).astype(np.float32)
 
     def draw(self) -> np.ndarray:
-        """(mics, size)"""
+        """The next piece of noise: (mics, size)."""
         (microphones, bins), in_array = self._fan.shape, len(self._mixing)
         white = self._rng.random((microphones + 1, 2 * bins), dtype=np.float32)
         white -= 0.5

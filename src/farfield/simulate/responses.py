@@ -28,13 +28,13 @@ _ROOM = re.compile(r".*?room(?:[-_ ]?(?:\d+|[a-z](?![a-z])))?", re.IGNORECASE)
 
 
 def arrivals(response: np.ndarray) -> np.ndarray:
-    """For (channels, samples), where the direct sound begins. A reflection may be louder than it."""
+    """Where the direct sound begins in a response (channels, samples). A reflection may be louder than it."""
     magnitudes = np.abs(response)
     return (magnitudes >= 0.3 * magnitudes.max(axis=1, keepdims=True)).argmax(axis=1)
 
 
 def read_response(seat: Seat) -> np.ndarray:
-    """(channels, samples) of unit mean energy, whose first sound arrives LEAD samples in, whatever delay was stored."""
+    """A response (channels, samples) of unit mean energy, whose first sound is moved to LEAD samples in."""
     file = inspect_file(seat.path)
     response = file.read(0, file.num_samples)[list(seat.channels)]
     if not (sounding := response.any(axis=1)).all():
@@ -151,7 +151,7 @@ class MeasuredRooms:
         return f"{self._folder}: {files} responses in {len(self._rooms)} room(s); channels {channels}, {turned}"
 
     def seats(self, meeting: int, talkers: int, rng: np.random.Generator) -> list[Seat]:
-        """Meetings take the rooms in turn. Seats are random, but apart in direction and of other files if possible."""
+        """Random seats, apart in direction and of other files if possible. Meetings take the rooms in turn."""
         name = sorted(self._rooms)[meeting % len(self._rooms)]
         free = [position.turned(steps) for position in self._rooms[name] for steps in range(self._turns)]
         if len(free) < talkers:
@@ -172,7 +172,7 @@ class MeasuredRooms:
 
 
 def measured_array(responses: Path | None, corpus_dir: Path | None) -> MeasuredArray | None:
-    """That of the responses, or of a corpus that was simulated through some."""
+    """The array of the responses, or of a corpus that was simulated through some."""
     if responses:
         return MeasuredRooms(responses).array
     if corpus_dir and (path := corpus_dir / "annotations" / SIMULATION).is_file():

@@ -27,7 +27,7 @@ _REAR_LOSS_DB = {0: 0.0, 125: 2.0, 250: 4.0, 500: 5.5, 1000: 7.5, 2000: 12.0, 40
 
 
 def array_positions(room: Room) -> np.ndarray:
-    """(8, 3): microphone k lies 45k degrees counter-clockwise from +x."""
+    """The positions (8, 3). Microphone k lies 45k degrees counter-clockwise from +x."""
     angles = 2 * np.pi * np.arange(ARRAY_SIZE) / ARRAY_SIZE
     return room.array_centre + ARRAY_RADIUS * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
 
@@ -44,21 +44,21 @@ def radiated_power(frequencies: np.ndarray) -> np.ndarray:
 
 
 def diffuse_mixing(microphones: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """(bins, mics, mics): matrices that give independent signals the coherence of a spherically isotropic field."""
+    """Matrices (bins, mics, mics) that give independent signals the coherence of a spherically isotropic field."""
     coherence = diffuse_coherence(microphones, frequencies)
     return np.linalg.cholesky(coherence + 1e-6 * np.eye(len(microphones))).astype(np.float32)
 
 
 @cache
 def _delay_filters() -> np.ndarray:
-    """(fractions, taps): windowed sincs whose first tap lies `_HALF_TAPS - 1` samples before the whole delay."""
+    """Windowed sincs (fractions, taps) whose first tap lies `_HALF_TAPS - 1` samples before the whole delay."""
     offsets = np.arange(1 - _HALF_TAPS, _HALF_TAPS + 1) - (np.arange(_FRACTIONS)[:, None] + 0.5) / _FRACTIONS
     return (np.sinc(offsets) * np.cos(np.pi * offsets / (2 * _HALF_TAPS)) ** 2).astype(np.float32)
 
 
 @cache
 def _image_cells(order: int) -> np.ndarray:
-    """(images, 3): how many rooms away each image lies along each axis."""
+    """How many rooms away each image lies along each axis: (images, 3)."""
     return np.array([cell for cell in product(range(-order, order + 1), repeat=3) if np.abs(cell).sum() <= order])
 
 
@@ -80,7 +80,7 @@ class Acoustics:
         self.reflectance = float(np.exp(-2 * (at_35_db - at_5_db) / (SPEED_OF_SOUND * room.rt60)))  # of energy
 
     def tail_energy(self, order: int) -> np.ndarray:
-        """(samples,): the expected energy from an omnidirectional source of the images that `early` leaves out."""
+        """The expected energy (samples,) from an omnidirectional source of the images that `early` leaves out."""
         coarse = np.arange(0, self.tail_length + 16, 16)
         paths = coarse[:, None] / SAMPLE_RATE * SPEED_OF_SOUND
         walls = paths * self._wall_rates
@@ -90,7 +90,7 @@ class Acoustics:
         return np.interp(np.arange(self.tail_length), coarse, energy)
 
     def tails(self, microphones: np.ndarray, order: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, mics, samples): independent late responses to a talker, from time zero."""
+        """Independent late responses (count, mics, samples) to a talker, from time zero."""
         size = fft.next_fast_len(self.tail_length, real=True)
         frequencies = fft.rfftfreq(size, 1 / SAMPLE_RATE)
         white = fft.rfft(rng.standard_normal((count, len(microphones), size), dtype=np.float32))
@@ -104,7 +104,7 @@ class Acoustics:
         return tails * np.sqrt(self.tail_energy(order), dtype=np.float32)
 
     def early(self, mouths: np.ndarray, facing: np.ndarray, microphones: np.ndarray, order: int) -> np.ndarray:
-        """(poses, mics, bins): the spectra of the images up to `order`, late by LEAD samples.
+        """The spectra (poses, mics, bins) of the images up to `order`, late by LEAD samples.
 
         mouths and facing (unit vectors) are (poses, 3); microphones is (poses or 1, mics, 3).
         """
@@ -131,14 +131,14 @@ class Acoustics:
         return rearward
 
     def fan_response(self, fan: np.ndarray, microphones: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-        """(mics, size // 2 + 1): the spectra of the whole response to a source that faces upward."""
+        """The spectra (mics, size // 2 + 1) of the whole response to a source that faces upward."""
         early = fft.irfft(self.early(fan[None], np.array([[0.0, 0.0, 1.0]]), microphones[None], IMAGE_ORDER)[0])
         return fft.rfft(early, size) + fft.rfft(self.tails(microphones, IMAGE_ORDER, 1, rng)[0], size)
 
     def propagate(
         self, signal: np.ndarray, mouths: np.ndarray, facing: np.ndarray, microphones: np.ndarray, order: int
     ) -> np.ndarray:
-        """(mics, (hops + 4) * HOP): the early sound of `hops * HOP` samples, from HOP + LEAD samples before them.
+        """The early sound (mics, (hops + 4) * HOP) of `hops * HOP` samples, from HOP + LEAD samples before them.
 
         There is a pose at every hop's edge, `hops + 1` in all, and the signal fades from each into the next.
         microphones is (poses, mics, 3).

@@ -28,7 +28,7 @@ def _inflect(word: str, ending: str) -> str | None:
 
 
 class SentenceGenerator:
-    """Never says the same thing twice, backchannels apart."""
+    """Draws sentences, and never says the same thing twice, backchannels apart."""
 
     def __init__(self, seed: int) -> None:
         self._random = random.Random(seed)

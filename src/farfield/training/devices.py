@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def choose_device(name: Device) -> torch.device:
-    """Also limits torch to one thread; use `ordered_map`."""
+    """The device for a setting. It also limits torch to one thread; use `ordered_map`."""
     limit_torch()
     if (index := choose_gpu(name, int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else None)) is None:
         return torch.device("cpu")
@@ -22,14 +22,14 @@ def choose_device(name: Device) -> torch.device:
 
 
 def keep_freed_memory() -> None:
-    """Otherwise glibc returns each step's tensors to the system, and page faults take a sixth of the time on a CPU."""
+    """Stop glibc from returning each step's tensors to the system; the page faults take a sixth of a CPU's time."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
         mallopt(_M_MMAP_THRESHOLD, 1 << 25)
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware: emulated, it is slower than float32."""
+    """Whether the device has bfloat16 in hardware; emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()

@@ -88,7 +88,7 @@ class _Run:
         return _hash(f"{FORMAT_VERSION} {settings} {len(draws)}", [*worst[0], *self.weights.values()])
 
     def _take_checkpoint(self) -> bool:
-        """False, with nothing changed, unless it is whole and of this run. Those of 0.3.0 have no hash."""
+        """Load a checkpoint if it is whole and of this run, and tell whether it was. Those of 0.3.0 have no hash."""
         with suppress(SafetensorError), safe_open(self.checkpoint, "pt") as stored:
             if (notes := stored.metadata())["identity"] != self.identity:
                 return False

@@ -21,7 +21,7 @@ class Task(Protocol):
         """One epoch's batches in order, as a function of `rng` alone."""
 
     def size(self, batch: Any, /) -> float:
-        """Grows with the memory that the batch needs."""
+        """A number that grows with the memory that the batch needs."""
 
     def load(self, batch: Any, rng: np.random.Generator, /) -> Sequence[np.ndarray | Tensor]:
         """The batch's arrays on the CPU, augmented with `rng` alone."""

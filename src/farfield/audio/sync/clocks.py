@@ -33,14 +33,14 @@ class Clock:
 
 @cache
 def _interpolators() -> np.ndarray:
-    """[phases, bins]: windowed sincs that advance a frame by `_TAPS / 2` samples and a fraction."""
+    """Windowed sincs [phases, bins] that advance a frame by `_TAPS / 2` samples and a fraction."""
     places = np.arange(_TAPS + 1) - _TAPS // 2 - np.arange(_PHASES)[:, None] / _PHASES
     taps = np.sinc(places) * np.cos(np.pi * places / (_TAPS + 2)) ** 2
     return scipy.fft.rfft(taps.astype(np.float32), _FRAME).conj()
 
 
 def read_by_clock(audio: Signal, clock: Clock, start: int, stop: int) -> np.ndarray:
-    """[channels, stop - start] of the common time. A whole number of samples is shifted exactly."""
+    """Samples [channels, stop - start] of the common time. A whole number of samples is shifted exactly."""
     if not clock.drift and clock.offset % 1 == 0:
         return audio.read(start + int(clock.offset), stop + int(clock.offset))
     runs = np.arange(start // _RUN, -(-stop // _RUN)) * _RUN

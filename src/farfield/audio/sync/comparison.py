@@ -25,7 +25,7 @@ def spread_starts(first: int, last: int, count: int) -> np.ndarray:
 
 
 def phases(samples: np.ndarray) -> np.ndarray:
-    """[..., EXCERPT] -> spectra of unit size, but smaller in bins that hold only leakage, and zero in silence."""
+    """Unit spectra of samples [..., EXCERPT]: smaller in bins that hold only leakage, and zero in silence."""
     samples = samples - samples[..., :1]
     samples *= hann(EXCERPT)
     spectra = scipy.fft.rfft(samples)[..., _BAND]
@@ -48,7 +48,7 @@ class Comparison:
 
     @property
     def inverted(self) -> bool:
-        """Far apart in a room, a chance peak of either sign may be the largest, so only a wide lead counts."""
+        """Whether polarity is reversed. Only a wide lead counts: far apart, a chance peak of either sign may win."""
         highs, lows = self.correlations[self.clear].max(axis=1), -self.correlations[self.clear].min(axis=1)
         return bool(np.sum(lows**4) > 1.5**4 * np.sum(highs**4))
 
@@ -75,7 +75,7 @@ class Comparison:
 
 
 def compare(first: np.ndarray, second: np.ndarray, starts: np.ndarray) -> Comparison:
-    """From the `phases` [excerpts, bins] of two channels."""
+    """How alike two channels are, from their `phases` [excerpts, bins]."""
     cross = np.zeros((len(starts), EXCERPT // 2 + 1), np.complex64)
     np.multiply(second, first.conj(), out=cross[:, _BAND])
     circular = scipy.fft.irfft(cross)

@@ -81,7 +81,7 @@ def _beyond_movement(comparison: Comparison, rate: float, max_lag: float | None)
 
 
 def find_drift(comparison: Comparison, max_lag: float | None, own_clock: bool = False) -> Drift:
-    """Less proof is asked of a channel that is known to have its `own_clock`. Sound cannot cause over `max_lag`."""
+    """A channel's drift. One known to have its `own_clock` needs less proof. Sound cannot cause over `max_lag`."""
     starts = comparison.starts
     if len(starts) < 4:
         return Drift()

@@ -41,7 +41,7 @@ def _sign(comparison: Comparison) -> int:
 
 
 class Survey:
-    """`max_lag` is the most samples that sound can take across the array, if that is known."""
+    """Finds the rows that share sound. `max_lag` is the most samples that sound takes across the array, if known."""
 
     def __init__(self, audio: Signal, max_lag: float | None) -> None:
         self._audio, self._max_lag = audio, max_lag
@@ -54,7 +54,7 @@ class Survey:
         self._sketches: dict[tuple[int, Clock], Sketch] = {}
 
     def eventful(self, groups: list[RowGroup]) -> list[RowGroup]:
-        """Those that hold sounds of their own, and not just steady noise or a dead microphone's rare clicks."""
+        """The rows that hold sounds of their own, and not just steady noise or a dead microphone's rare clicks."""
         counts = [max(self._sketch(row).num_events for row in group.leaders) for group in groups]
         least = max(_LEAST_EVENTS, max(counts) / 10)
         return [group for group, count in zip(groups, counts, strict=True) if count >= least]
@@ -74,7 +74,7 @@ class Survey:
         return self._sketches[row, clock]
 
     def _glance(self, first: int, second: int) -> Comparison | None:
-        """None unless the rows share sound and a rate."""
+        """A first comparison of two rows; None unless the rows share sound and a rate."""
         if (first, second) not in self._glances:
             comparison = compare(self._phases[first], self._phases[second], self._starts)
             if not (sound := comparison.holds_throughout and comparison.steady):

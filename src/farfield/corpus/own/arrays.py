@@ -25,7 +25,7 @@ class Assembler:
         return self.audio.get(listed.path)
 
     def _recording(self, meeting: str, sources: list[Source], where: str) -> Recording:
-        """It has the rate of its first file, and the length of its longest."""
+        """A recording with the rate of its first file, and the length of its longest."""
         sources = sorted(sources, key=lambda one: one.channels)
         files = [self.audio[source.path] for source in sources]
         rate = files[0].rate
@@ -42,7 +42,7 @@ class Assembler:
         return recording
 
     def _sources(self, files: list[ArrayFile]) -> list[Source]:
-        """Files keep their numbers if these leave room for all their channels. Otherwise the numbers give the order."""
+        """The files with channel numbers: their own if these leave room for all channels, or else in their order."""
         sources = [Source.of(one.path, one.channels, one.columns) for one in files if isinstance(one.channels, tuple)]
         numbered = sorted(((one.channels, one) for one in files if isinstance(one.channels, int)), key=lambda n: n[0])
         shift, free, last = 0, 0, None
@@ -56,7 +56,7 @@ class Assembler:
         return sources
 
     def _refuse_consecutive(self, recording: Recording, where: str) -> None:
-        """Recorders number the files of a long take as others number microphones."""
+        """Refuse the files of one long take, which recorders number as others number microphones."""
         from farfield.audio.array_check import share_no_sound
 
         if share_no_sound(FileSignal({row: (self.audio[one.path], 0) for row, one in enumerate(recording.sources)})):
@@ -66,7 +66,7 @@ class Assembler:
             )
 
     def array(self, meeting: str, seconds: float) -> Recording | None:
-        """Until its audio is converted, a recording is taken to have one channel a file and to last `seconds`."""
+        """A meeting's recording. Until converted, it is taken to have one channel a file and to last `seconds`."""
         files = self._listing.arrays.get(meeting, [])
         found = [self._inspect(listed) for listed in files]
         with self._listing.problems.noting():

@@ -30,7 +30,7 @@ _FORMATS = ((kaldi_folders.find, kaldi.fill), (lhotse_names.find, lhotse.fill), 
 
 
 def has_amis_layout(folder: Path) -> bool:
-    """With only half of that layout, transcripts of another kind decide."""
+    """Whether a folder is laid out as AMI. With only half of that layout, transcripts of another kind decide."""
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; give the one that holds the corpus")
     halves = [annotations_inside(folder), find_audio(folder)]
@@ -113,7 +113,7 @@ def _with_overlap(segments: list[Segment], given: dict[str, float | None]) -> li
 
 
 def _sound_entries(listing: Listing) -> dict[str, list[Entry]]:
-    """By meeting."""
+    """The entries without faults, by meeting."""
     problems, meetings, places = listing.problems, defaultdict(list), dict[str, str]()
     for entry in listing.entries:
         if (name := _name(entry.id)) in places:

@@ -66,7 +66,7 @@ def _load_cut(text: str) -> np.ndarray:
 
 
 def convert_audio(conversions: Iterable[Conversion], out_dir: Path) -> None:
-    """Write each under its `name`."""
+    """Write each conversion's audio under its `name`."""
     out_dir.mkdir(parents=True, exist_ok=True)
     for conversion in conversions:
         target = out_dir / conversion.name

@@ -40,7 +40,7 @@ def level(name: str) -> int:
 
 
 class Inventory:
-    """Names count from `folder`. Hidden files are passed over, and a work folder is not entered."""
+    """The files below `folder`, named from there. Hidden files are passed over, and a work folder is not entered."""
 
     def __init__(self, folder: Path) -> None:
         if not folder.is_dir():

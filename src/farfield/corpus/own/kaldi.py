@@ -125,7 +125,7 @@ def _span(line: TableLine | None) -> tuple[float, float | None]:
 
 
 def _read_folder(folder: Path, part: str | None, listing: Listing) -> None:
-    """Into a listing that has no recordings yet."""
+    """Read a data folder into a listing that has no recordings yet."""
     problems, tables, files = listing.problems, dict[str, Table](), files_in(folder)
     wanted = [name for name in FORMS if name in ("text", "utt2spk") or name in files]
     for name in wanted:
@@ -184,6 +184,6 @@ def fill(listing: Listing) -> None:
 
 
 def read(folder: Path) -> Listing:
-    """For speech to simulate from, whose commands are never run."""
+    """Read a Kaldi folder of speech to simulate from, whose commands are never run."""
     fill(listing := Listing(Inventory(folder), run_commands=None))
     return listing

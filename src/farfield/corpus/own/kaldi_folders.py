@@ -19,12 +19,12 @@ def find(inventory: Inventory) -> list[str]:
 
 
 def files_in(folder: Path) -> dict[str, Path]:
-    """By their names in lower case."""
+    """A folder's files, by their names in lower case."""
     return {name.lower(): folder / name for name in sorted(path.name for path in folder.iterdir())}
 
 
 def _rows(folder: Path, name: str) -> dict[str, str]:
-    """By their keys, without the mark of a changed speed. Faults are listed if the folder is then read."""
+    """A file's rows by key, without the mark of a changed speed. Faults are listed if the folder is then read."""
     with suppress(InputError):
         table = read_table(files_in(folder).get(name, folder / name), "key words", Problems())
         return {re.sub(r"^sp\d\.\d+-", "", key): "".join(line.values or ()) for key, line in table.items()}
@@ -32,13 +32,13 @@ def _rows(folder: Path, name: str) -> dict[str, str]:
 
 
 def _audio(folder: Path) -> dict[str, str]:
-    """Equal lines of two folders may each mean a file in their own."""
+    """Each recording's audio. Equal lines of two folders may each mean a file in their own."""
     rows = _rows(folder, "wav.scp").items()
     return {key: str(folder / line) if os.path.isfile(folder / line) else line for key, line in rows}  # noqa: PTH113
 
 
 def _derived(folder: Path, original: Path, part: str) -> Reason | None:
-    """`train_10k` and `train_sp` are made from `train`. So may `test_noisy` be from `test`, but it is a part."""
+    """Why a folder made from another, as `train_sp` is, goes unused. `test_noisy` may be made so, but is a part."""
     if folder.parent != original.parent or not re.match(rf"{re.escape(original.name)}[._-]", folder.name):
         return None
     own, known = _rows(folder, "text").keys(), _rows(original, "text").keys()

@@ -23,7 +23,7 @@ _EDGE = 0.01  # seconds by which rounding may put a supervision outside its cut
 
 
 class _Custom(BaseModel, coerce_numbers_to_str=True):
-    """As our exports write it."""
+    """A supervision's `custom` field, as our exports write it."""
 
     label: str | None = Field(None, alias="class")
     overlap: bool = False
@@ -35,7 +35,7 @@ class _Custom(BaseModel, coerce_numbers_to_str=True):
 
 
 class _Supervision(BaseModel, coerce_numbers_to_str=True, from_attributes=True):
-    """Lhotse's class does not check its fields."""
+    """A supervision whose fields are checked, which Lhotse's class does not do."""
 
     id: str
     start: float
@@ -77,7 +77,7 @@ class _Reader:
         self.listing.entries.append(Entry(where, one.id, meeting, speaker, start, end, one.text, part, *labels))
 
     def _add_mixture(self, cut: Any, manifest: Manifest, where: str) -> None:
-        """It is a recording of its own. The noise in it has no transcripts."""
+        """Add a mixed cut as a recording of its own. The noise in it has no transcripts."""
         meeting = str(cut.id)
         path = converted(cut, manifest.path.parent, where, self.listing)
         self.listing.add_array(meeting, [ArrayFile(where, path, (0,) if self._worn else 0)])

@@ -45,7 +45,7 @@ def converted(cut: Any, folder: Path, where: str, listing: Listing) -> Path:
 
 
 def _changes_sound(recording: Any) -> bool:
-    """Our reader resamples by itself."""
+    """Whether transforms do more than resample. Our reader resamples by itself."""
     transforms = recording.to_dict()["transforms"] if recording.transforms else ()
     return any(one["name"] != "Resample" or one["kwargs"]["target_sampling_rate"] < SAMPLE_RATE for one in transforms)
 
@@ -79,7 +79,7 @@ def files_of(recording: Any, wanted: Sequence[int], folder: Path, where: str, li
 
 
 def renumbered(files: list[ArrayFile]) -> list[ArrayFile]:
-    """From 0 without gaps."""
+    """The files with their channels numbered from 0 without gaps."""
     numbers = {file: file.channels for file in files if isinstance(file.channels, tuple)}
     order = sorted(channel for channels in numbers.values() for channel in channels)
     return [file._replace(channels=tuple(map(order.index, channels))) for file, channels in numbers.items()]

@@ -18,7 +18,7 @@ from farfield.files import read_text
 
 @contextmanager
 def noting_faults(problems: Problems, where: str, what: str) -> Iterator[None]:
-    """Lhotse checks little, so a faulty entry may fail in any of these ways."""
+    """Note an entry's faults. Lhotse checks little, so a faulty entry may fail in any of these ways."""
     try:
         yield
     except InputError as error:

@@ -29,7 +29,7 @@ class Manifest(NamedTuple):
 
 
 def find(inventory: Inventory) -> list[str]:
-    """Those that may hold transcripts."""
+    """The manifests that may hold transcripts."""
     return [name for name, manifest in _manifests(inventory).items() if manifest.content != "recordings"]
 
 

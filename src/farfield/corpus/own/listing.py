@@ -65,7 +65,7 @@ class Listing:
     problems: Problems = field(default_factory=Problems)
 
     def add_array(self, meeting: str, files: list[ArrayFile]) -> None:
-        """Several parts may list one recording, but must mean the same audio by it."""
+        """Add a recording. Several parts may list one, but must mean the same audio by it."""
         known = self.arrays.setdefault(meeting, files)
         if known and files and {(f.path, f.columns) for f in known} != {(f.path, f.columns) for f in files}:
             self.problems.append(f"{files[0].where}: {meeting} names other audio at {known[0].where}")
@@ -86,7 +86,7 @@ class Listing:
 
 
 def roots(folder: Path) -> Iterator[Path]:
-    """Kaldi and Lhotse count paths from the recipe's folder, which is here or above."""
+    """The folders that paths may count from. Kaldi and Lhotse use the recipe's, which is here or above."""
     yield folder
     yield from folder.parents[:3]
     yield Path.cwd()

@@ -13,7 +13,7 @@ _WORDS = {
 
 
 def part_in(name: str) -> str | None:
-    """By the last word that names one, as ESPnet's `train_dev` is its dev part."""
+    """The part that a name gives, by the last word that names one, as ESPnet's `train_dev` is its dev part."""
     words = reversed(re.findall(r"[^\W\d_]+", name.lower()))
     return next((_WORDS[word] for word in words if word in _WORDS), None)
 
@@ -24,7 +24,7 @@ def first_part(names: Iterable[str]) -> str | None:
 
 
 def roles(names: Collection[str]) -> dict[str, str]:
-    """`train`, `dev` or `test` for each. `eval` is a test part, but AliMeeting has `eval` and `test` and no dev."""
+    """Each part's role: `train`, `dev` or `test`. `eval` is test, but AliMeeting has `eval` and `test` and no dev."""
     parts = {name: part for name in names if (part := part_in(name))}
     evaluation = "dev" if "test" in names and "dev" not in parts.values() else "test"
     return {name: evaluation if part == _EVAL else part for name, part in parts.items()}

@@ -32,7 +32,7 @@ def _composed(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    """As in SCTK, letter case tells no names apart."""
+    """A name to compare by. As in SCTK, letter case tells no names apart."""
     return _composed(name).casefold()
 
 

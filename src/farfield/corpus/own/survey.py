@@ -113,7 +113,7 @@ def _state(paths: Iterable[str]) -> tuple[str, int]:
 
 
 class Surveyor:
-    """Of the corpus in `folder`, for the work folder whose `data` is `data_dir`."""
+    """Surveys the corpus in `folder`, for the work folder whose `data` is `data_dir`."""
 
     def __init__(self, folder: Path, run_commands: bool, data_dir: Path) -> None:
         self._reading, self._store = (folder, run_commands, data_dir / CONVERTED), data_dir.with_name(SURVEY_FILE)

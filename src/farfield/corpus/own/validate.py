@@ -69,7 +69,7 @@ def _validate_ami(folder: Path) -> Findings:
 
 
 def validate_corpus(folder: Path, read_audio: bool = False, run_commands: bool = False) -> Findings:
-    """Nothing is written into `folder`."""
+    """Check a user's corpus. Nothing is written into `folder`."""
     if has_amis_layout(folder):
         return _validate_ami(folder)
     with TemporaryDirectory() as scratch:

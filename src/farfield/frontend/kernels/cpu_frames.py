@@ -131,7 +131,7 @@ def _quadratic_forms(
 
 @_compiled
 def _normalise(forms: np.ndarray, rank: int, allowed: np.ndarray, posteriors: np.ndarray, weights: np.ndarray) -> None:
-    """Powers of (least form / form) need no logarithm and cannot overflow."""
+    """Fill in the posteriors. Powers of (least form / form) need no logarithm and cannot overflow."""
     classes, frames = posteriors.shape
     zero, one, tiny, huge = np.float32(0), np.float32(1), np.float32(TINY), np.float32(1 / TINY)
     negligible = np.float32(1e-12 ** (1 / rank))

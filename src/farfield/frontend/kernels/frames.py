@@ -15,7 +15,7 @@ TINY = 1e-30
 
 
 class Frames(Protocol):
-    """y: complex (F bins, D channels, T frames), zero before frame 0. Matrices are complex128, weights float32."""
+    """Frames y: complex (F bins, D channels, T frames), zero before 0. Matrices are complex128, weights float32."""
 
     xp: ClassVar[Any]
 

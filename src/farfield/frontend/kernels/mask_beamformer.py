@@ -36,7 +36,7 @@ class Beamformers:
         return int(np.argmax(ratio >= ratio.max() * (1 - 1e-4)))  # rounding does not break a tie
 
     def apply(self, target: int, spectrum: np.ndarray, reference: int, normalise: bool) -> np.ndarray:
-        """(F, D, T) -> (F, T)."""
+        """One target's beamformed spectrum: (F, D, T) -> (F, T)."""
         weights = self.weights[target, ..., reference].conj()
         if normalise:
             weights = weights * self.gain[target, :, reference, None]
@@ -55,7 +55,7 @@ def _design(
     guided: bool,
     device: str | None,
 ) -> Beamformers:
-    """`statistics` gives each target's (target, noise) covariances of the whitened frames.
+    """Beamformers from `statistics`: each target's (target, noise) covariances of the whitened frames.
 
     A guided beamformer's gain is the blind analytic normalisation (Warsitz and Haeb-Umbach 2007). Without a guide
     and with little noise, both classes hold the speech and the beamformer would cancel it. A floor of white noise

@@ -34,7 +34,7 @@ def nearest_reading(transcript: Transcript, hypothesis: str, words_of: Callable[
         return np.min([reduce(forward, _in_phrases(option), row) for option in item], axis=0)
 
     def choose(items: Transcript, before: np.ndarray, after: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """From the end. `after` holds the distances of what follows to each ending of the hypothesis."""
+        """Choose from the end. `after` holds the distances of what follows to each ending of the hypothesis."""
         items, phrases = _in_phrases(items), list[str]()
         for item, row in reversed(list(zip(items, accumulate(items, forward, initial=before), strict=False))):
             if isinstance(item, str):

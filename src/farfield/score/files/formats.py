@@ -37,7 +37,7 @@ class TimedFile(NamedTuple):
 
     @property
     def has_times(self) -> bool:
-        """SegLST may leave the times out."""
+        """Whether the lines have times, which SegLST may leave out."""
         return all(math.isfinite(line.end) for line in self.lines)
 
     @property

@@ -67,7 +67,7 @@ def _with_choices_made(pair: TextPair, wording: _Wording) -> TextPair:
 
 
 def _word_error_rates(pairs: Sequence[TextPair], settings: ScoringSettings, wording: _Wording) -> Results:
-    """Without speakers there is no interval: one that took utterances as independent would be too narrow."""
+    """WER by class. Without speakers there is no interval, as one that took utterances as independent is too narrow."""
     convention, segments, members = wording.convention, [], defaultdict(list)
     has_speakers, has_classes = all(one.speaker for one in pairs if one.reference), any(one.classes for one in pairs)
     for index, one in enumerate(pairs):

@@ -54,7 +54,7 @@ def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speaker
 
 
 def _line_by_line(reference: list[StmLine], hypothesis: list[StmLine]) -> list[LinePair] | None:
-    """None unless each line of the hypothesis has the times of one of the reference."""
+    """Lines paired by their times; None unless each of the hypothesis has the times of one of the reference."""
     groups: list[LinePair] = [([line], []) for line in reference]
     waiting = defaultdict(list)
     for group in groups:

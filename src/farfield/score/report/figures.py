@@ -107,7 +107,7 @@ def frontend_lines(scored: ScoredSet) -> list[Curve]:
 
 
 def plot_delays(times: np.ndarray, delays: np.ndarray, title: str) -> str:
-    """`times` [steps] in seconds and `delays` [steps, channels] in samples."""
+    """A plot of `delays` [steps, channels] in samples against `times` [steps] in seconds."""
     svg = io.StringIO()
     step = -(-len(times) // _MAX_POINTS)
     with _plot(svg, title, 8, delays.shape[1]) as axes:

@@ -47,7 +47,7 @@ class Example:
 
 
 def _clip(folder: Path, segment: Segment) -> str:
-    """MP3, since every browser plays it and, unlike Ogg, equal samples give equal bytes."""
+    """A clip as MP3, since every browser plays it and, unlike Ogg, equal samples give equal bytes."""
     try:
         samples = EnhancedAudio(folder).read(segment)
     except InputError as error:  # audio that was deleted after decoding must not cost the scores

@@ -19,7 +19,7 @@ def _name(text: str) -> str:
 
 
 def _word(text: str) -> str:
-    """sclite reads these characters as alternatives, the empty word, escapes and comments."""
+    """A word with the characters escaped that sclite reads as alternatives, the empty word, escapes and comments."""
     return re.sub(r"[{}/@\\;*]", lambda found: f"%{ord(found[0]):02x}", text)
 
 

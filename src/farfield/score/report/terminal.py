@@ -17,7 +17,7 @@ _DER_PARTS = ("missed", "false_alarm", "confused")
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Users' names are neither markup nor control codes."""
+    """Text as it is, since users' names are neither markup nor control codes."""
     return Text("".join(character if character.isprintable() else " " for character in text), style)
 
 

@@ -31,7 +31,7 @@ class Rate(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """In per cent. NaN stands for what cannot be known: any figure without words, an interval from one unit."""
+    """A rate in per cent. NaN is what cannot be known: any figure without words, an interval from one unit."""
 
     value: float
     low: float = np.nan

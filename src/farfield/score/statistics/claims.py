@@ -32,7 +32,7 @@ def above_zero(gap: Estimate) -> str:
 
 
 def below_margin(gap: Estimate, margin: float) -> str:
-    """Failing to find a gap does not show that there is none: the whole interval must lie on one side of the margin."""
+    """The verdict on a claim of no gap. Finding none proves nothing: the interval must be on one side of the margin."""
     if judge(gap) == UNTESTED:
         return UNTESTED
     return HOLDS if gap.high < margin else FAILS if gap.low > margin else NOISE

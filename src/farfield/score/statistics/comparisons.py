@@ -26,7 +26,7 @@ class Leader:
 
 
 def rank(scored: ScoredSet, rows: Iterable[int]) -> list[int]:
-    """Fewest errors first."""
+    """The rows, fewest errors first."""
     totals = scored.errors.sum(axis=0)
     return sorted(rows, key=lambda row: totals[row])
 

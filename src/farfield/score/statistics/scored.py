@@ -85,7 +85,7 @@ class ScoredSet:
 
     @cached_property
     def errors(self) -> np.ndarray:
-        """[segments, rows]."""
+        """All errors, [segments, rows]."""
         return self.counts.sum(axis=2)
 
     @cached_property
