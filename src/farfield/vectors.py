@@ -4,6 +4,7 @@ A function on `Value`s writes machine code when it is called, so its Python loop
 any width onto the registers that the processor has. Kernels hold 16 lanes as one `Lanes` value, with + - * and /.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -153,9 +154,16 @@ for _symbol in (operator.add, operator.sub, operator.mul, operator.truediv):
     _define_operator(_symbol)
 
 
+def aligned_empty(*shape: int) -> np.ndarray:
+    """A float32 array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    spare = np.empty(size + WIDTH, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
 @njit(cache=True)
 def aligned_zeros(size: int) -> np.ndarray:
-    """A flat float32 array that starts on a cache line, so that no load straddles two."""
+    """A flat array of zeros, aligned likewise, which kernels too can make."""
     spare = np.zeros(size + WIDTH, np.float32)
     skip = WIDTH - np.int64(spare.ctypes.data // 4) % WIDTH
     return spare[skip : skip + size]

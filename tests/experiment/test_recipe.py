@@ -1,4 +1,4 @@
-"""`run.sh` as users call it, at the size of smoke.yaml. The tests share their work folders and run in order."""
+"""`run.sh` as users call it, at the size of smoke.yaml. The tests share one run, and change only copies of it."""
 
 import csv
 import re
@@ -57,7 +57,8 @@ def changed_smoke(path, **changes):
 
 
 @pytest.fixture(scope="module")
-def work(tmp_path_factory):
+def smoke(tmp_path_factory):
+    """A finished run, for tests that only read it."""
     work = tmp_path_factory.mktemp("recipe") / "réunion one"
     assert "Would run" in run(work, "--dry-run")
     assert not work.exists()
@@ -66,24 +67,33 @@ def work(tmp_path_factory):
     return work
 
 
-def test_every_system_is_scored_on_the_same_words(work):
-    assert set(COLUMNS.split(",")) <= rows(work)[0].keys()
+@pytest.fixture
+def work(smoke):
+    """A copy of the run. It lies where the run did, since manifests name audio by its whole path."""
+    original = smoke.rename(smoke.with_name("original"))
+    yield Path(shutil.copytree(original, smoke, symlinks=True))
+    shutil.rmtree(smoke)
+    original.rename(smoke)
+
+
+def test_every_system_is_scored_on_the_same_words(smoke):
+    assert set(COLUMNS.split(",")) <= rows(smoke)[0].keys()
     for name, count in (("NE", 3), ("OE", 5)):
-        totals = rows(work, set=name, **{"class": "all"})
-        words = sum(len(one.words) for one in read_segments(work / f"data/sets/{name}/test.jsonl.gz"))
+        totals = rows(smoke, set=name, **{"class": "all"})
+        words = sum(len(one.words) for one in read_segments(smoke / f"data/sets/{name}/test.jsonl.gz"))
         assert [int(row["words"]) for row in totals] == [words] * count
-    assert float(rows(work, frontend="ihm", **{"class": "all"})[0]["wer"]) < 85, "even five minutes teach something"
-    assert "simulated, computed rooms" in (work / "results/RESULTS.md").read_text()
+    assert float(rows(smoke, frontend="ihm", **{"class": "all"})[0]["wer"]) < 85, "even five minutes teach something"
+    assert "simulated, computed rooms" in (smoke / "results/RESULTS.md").read_text()
 
 
-def test_counts_equal_kaldis_and_sclites(work, peer_program):
+def test_counts_equal_kaldis_and_sclites(smoke, peer_program):
     """On a hundred words one error is a whole point, so sclite is held to the cost that it minimises, exactly."""
-    comparisons = compare_with_peers(work / "results", peer_program("compute-wer"), peer_program("sclite"))
+    comparisons = compare_with_peers(smoke / "results", peer_program("compute-wer"), peer_program("sclite"))
     assert len(comparisons) == 8
     for system, ours, kaldi, sclite in comparisons:
         assert ours == kaldi
         assert sclite.words == ours.words
-        assert sclite.cost == least_sclite_cost(work / "results/systems" / system)
+        assert sclite.cost == least_sclite_cost(smoke / "results/systems" / system)
 
 
 def test_a_second_run_does_nothing(work):
@@ -91,21 +101,21 @@ def test_a_second_run_does_nothing(work):
     assert "Nothing to do" in run(work, "--dry-run")
 
 
-def test_no_step_gives_other_results_under_the_same_version(work):
-    check_versions(work)
+def test_no_step_gives_other_results_under_the_same_version(smoke):
+    check_versions(smoke)
 
 
 def test_damaged_files_are_made_again(work):
     check_sample(work, lambda: run(work))
 
 
-def test_one_job_at_a_time_gives_the_same_table(work):
-    alone = work.with_name("alone")
+def test_one_job_at_a_time_gives_the_same_table(smoke, tmp_path):
+    alone = tmp_path / "alone"
     run(alone, "--nj", "1")
-    assert (alone / "results/wer.csv").read_bytes() == (work / "results/wer.csv").read_bytes()
+    assert (alone / "results/wer.csv").read_bytes() == (smoke / "results/wer.csv").read_bytes()
 
 
-def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work):
+def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work, tmp_path):
     before = rows(work)
     made = redone(work, "--stage", "3", "--frontend", "ds4")
     assert {name for name in made if not name.startswith("exp/ds4/")} == {"results"}
@@ -116,7 +126,7 @@ def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work):
         ("tdnn_tiny", "none"),
     }
 
-    own = work.with_name("third.yaml")
+    own = tmp_path / "third.yaml"
     own.write_text("channels: [3]\n")
     run(work, "--stage", "3", "--frontend", own)
     assert {row["frontend"] for row in rows(work)} == {"ihm", "sdm", "ds8", "ds4", "third"}
@@ -164,10 +174,10 @@ def step(tmp_path):
     return run_step
 
 
-def test_the_scripts_work_alone_and_give_the_recipes_result(work, tmp_path, step):
-    train, dev, test = (work / f"data/sets/NE/{part}.jsonl.gz" for part in ("train", "dev", "test"))
+def test_the_scripts_work_alone_and_give_the_recipes_result(smoke, tmp_path, step):
+    train, dev, test = (smoke / f"data/sets/NE/{part}.jsonl.gz" for part in ("train", "dev", "test"))
     step("make_lang.py", train, dev, "lang")
-    step("enhance.py", "sdm", work / "data/corpus", "audio")
+    step("enhance.py", "sdm", smoke / "data/corpus", "audio")
     for manifest, name in ((train, "train"), (dev, "dev"), (test, "test")):
         step("make_features.py", manifest, "audio", name)
     step("train_gmm.py", "train", "lang", "mono")
@@ -176,11 +186,11 @@ def test_the_scripts_work_alone_and_give_the_recipes_result(work, tmp_path, step
     step("make_graph.py", "lang", "tri", "graph")
     step("decode.py", "--dev", "dev", "test", "lang", "tri", "graph", "decode")
     step("score.py", test, "decode", "scores")
-    assert read_hypotheses(tmp_path / "decode") == read_hypotheses(work / "exp/sdm/plp/NE.cmvn/tri.decode.NE.none")
+    assert read_hypotheses(tmp_path / "decode") == read_hypotheses(smoke / "exp/sdm/plp/NE.cmvn/tri.decode.NE.none")
 
 
-def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(work, tmp_path):
-    served = Path(shutil.copytree(work.with_name("alone") / "corpus", tmp_path / "served"))
+def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(smoke, tmp_path):
+    served = Path(shutil.copytree(smoke / "corpus", tmp_path / "served"))
     lacking = min(path.parent.name for path in served.glob("*/audio"))
     add_ami_faults(served, lacking)
     with ami_mirror(served, drops=1) as mirror:
@@ -198,7 +208,7 @@ def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(work, tmp
     totals = rows(tmp_path / "work", set="OE", **{"class": "all"})
     assert len(totals) == 5
     assert len({row["words"] for row in totals}) == 1
-    assert {row["simulated"] for row in totals} == {rows(work)[0]["simulated"]}
+    assert {row["simulated"] for row in totals} == {rows(smoke)[0]["simulated"]}
 
 
 def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, tmp_path):
@@ -208,21 +218,21 @@ def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, 
         {"frontend": "gss", "set": "OE", "trained_on": "ds8"},
     ]
     conf = changed_smoke(tmp_path / "wider.yaml", systems=systems, start_from={"concat2": "ds2"})
-    made = redone(work.with_name("alone"), conf=conf)
+    made = redone(work, conf=conf)
     assert {name.rpartition("/")[2] for name in made if name.startswith("exp/ds2/plp/NE.cmvn")} == {
         "mono",
         "tri",
         "tri.graph",
     }
     assert not any(name.startswith("exp/gss/plp/NE.train") for name in made)
-    found = {(row["frontend"], row["model"]): row["oracle"] for row in rows(work.with_name("alone"))}
+    found = {(row["frontend"], row["model"]): row["oracle"] for row in rows(work)}
     assert [found["concat2", model] for model in ("spr", "2m", "lda")] == [""] * 3
     assert found["sdm", "tri_ihm"] == "supervised adaptation"
     assert found["gss", "tri"] == "reference speaker activity"
 
 
 def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_path, step):
-    work, whisper, attend = work.with_name("alone"), tmp_path / "small_whisper.yaml", tmp_path / "attend.yaml"
+    whisper, attend = tmp_path / "small_whisper.yaml", tmp_path / "attend.yaml"
     whisper.write_text("method: pretrained\ncheckpoint: openai/whisper-tiny\n")
     attend.write_text((RECIPE_DIR / "conf/model/tdnn_tiny.yaml").read_text() + "channels: attend\n")
     conformer = {"frontend": "ds8", "set": "OE", "model": "conformer_tiny"}
@@ -268,8 +278,6 @@ def test_a_missing_k2_is_refused_before_any_work(tmp_path, monkeypatch):
 
 
 def test_estimated_classes_divide_the_same_errors_and_are_marked(work, tmp_path):
-    work = work.with_name("alone")
-    run(work)
     before = [row["wer"] for row in rows(work, **{"class": "all"})]
     made = redone(work, conf=changed_smoke(tmp_path / "estimated.yaml", classes="estimated"))
     assert {name for name in made if not name.startswith("data/movement/")} == {"results"}

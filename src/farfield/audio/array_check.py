@@ -114,7 +114,7 @@ def _tell(audio: Signal, name: str, clocks: Sequence[Clock], signs: Sequence[int
         for fault in filter(faults.get, faults):
             found.setdefault(fault, []).append(row)
     for fault, rows in found.items():
-        log.warning("%s: channel%s %s: %s", name, "s" * (len(rows) > 1), _numbers(audio, rows), fault)
+        log.warning("%s: channel%s %s: %s", name, "s" if len(rows) > 1 else "", _numbers(audio, rows), fault)
 
 
 def check_array(audio: Signal, name: str, array: ArrayGeometry | None = None, steers: bool = False) -> Signal:

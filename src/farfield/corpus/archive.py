@@ -32,7 +32,8 @@ class Archive:
         if path.is_dir():
             found = [*path.glob(MEETINGS), *sorted(path.glob(f"*/{MEETINGS}"))]
             root = found[0].parents[1] if found else path
-            files = [*root.glob(SIMULATION), *(file for top in _FOLDERS for file in root.glob(f"{top}/*")), *found[:1]]
+            in_folders = [file for top in _FOLDERS for file in root.glob(f"{top}/*")]
+            files = [*root.glob(SIMULATION), *in_folders, *found[:1]]
             sizes = {file.relative_to(path).as_posix(): file.stat().st_size for file in files}
         else:
             try:

@@ -60,11 +60,12 @@ def read_table(path: Path, form: str, problems: Problems, key_fields: int = 1) -
             last = len(names) - 1 if names[-1] == "path" else len(fields)
             fields[:last] = [unicodedata.normalize("NFC", field) for field in fields[:last]]
         where, key = f"{path}:{number}", " ".join(fields[:key_fields])
-        fields += [""] * (names[-1] == "words" and len(fields) == limit)
+        if names[-1] == "words" and len(fields) == limit:
+            fields.append("")
         if key in table:
             problems.append(f"{where}: {key} is listed twice; it is already at {table[key].where}")
         elif len(fields) not in counts:
-            advice = "; if a name holds spaces, put tabs between the fields" * (len(fields) > len(names))
+            advice = "; if a name holds spaces, put tabs between the fields" if len(fields) > len(names) else ""
             problems.append(f"{where}: expected '{form}', not {len(fields)} field(s){advice}")
             table[key] = TableLine(where, None)
         else:

@@ -8,12 +8,12 @@ import soundfile
 from farfield.audio.reader import AudioFile
 from farfield.audio.writer import wav_format
 from farfield.corpus.manifests import Source
-from farfield.export.material import Part, file_name
+from farfield.export.material import Exported, file_name
 
 _BLOCK = 1 << 18
 
 
-def copy_of(part: Part, meeting: str, source: Source, file: AudioFile, rate: int, frames: int) -> Source:
+def copy_of(part: Exported, meeting: str, source: Source, file: AudioFile, rate: int, frames: int) -> Source:
     """The used columns, with zeros up to `frames`: sample for sample at the file's own rate, or else at 16 kHz."""
     name = f"wav/{file_name(f'{meeting}.{source.channels[0]}.{file.path.stem}')}.wav"
     read, length = (file.read_frames, file.frames) if rate == file.rate else (file.read_unscaled, file.num_samples)

@@ -12,7 +12,7 @@ from farfield.audio.reader import inspect_file
 from farfield.corpus.manifests import UNLABELLED, Segment, Source
 from farfield.corpus.own.listing import LEAST_SHARE
 from farfield.export.copies import copy_of
-from farfield.export.material import Part
+from farfield.export.material import Exported
 
 
 def _names(segments: Sequence[Segment]) -> dict[str, str]:
@@ -29,14 +29,14 @@ def _seconds(samples: int) -> str:
     return f"{samples / SAMPLE_RATE:.7f}".rstrip("0").rstrip(".")  # exact to the sample
 
 
-def _write(part: Part, name: str, rows: Iterable[Sequence[object]]) -> None:
+def _write(part: Exported, name: str, rows: Iterable[Sequence[object]]) -> None:
     """Write a file, sorted by the first field, in C's order. Without rows there is no file."""
     if ordered := sorted(rows, key=lambda row: str(row[0])):
         lines = (" ".join(map(str, row)).rstrip() + "\n" for row in ordered)
         (part.folder / name).write_text("".join(lines), encoding="utf-8")
 
 
-def _write_features(part: Part, names: dict[str, str]) -> None:
+def _write_features(part: Exported, names: dict[str, str]) -> None:
     """A segment without features gets an empty matrix, which Kaldi's programs skip with a warning."""
     places, lengths = [], []
     with (part.folder / "feats.ark").open("wb") as ark:
@@ -50,7 +50,7 @@ def _write_features(part: Part, names: dict[str, str]) -> None:
     _write(part, "utt2num_frames", lengths)
 
 
-def _audio(part: Part, meeting: str, source: Source, alone: bool) -> str:
+def _audio(part: Exported, meeting: str, source: Source, alone: bool) -> str:
     """The file, or a command that picks its used channels, which `--corpus` reads without running it."""
     if source.path.is_relative_to(part.final):  # written by this export
         return str(source.path)
@@ -62,13 +62,13 @@ def _audio(part: Part, meeting: str, source: Source, alone: bool) -> str:
     return f"sox {shlex.quote(str(source.path))} -t wav - remix {picked} |"
 
 
-def _headset_rows(part: Part) -> Iterator[tuple[str, str, str]]:
+def _headset_rows(part: Exported) -> Iterator[tuple[str, str, str]]:
     for meeting, speaker, channel in sorted({(one.meeting, one.speaker, one.headset) for one in part.segments}):
         if meeting in part.headsets and (found := part.headsets[meeting].locations.get(channel)):
             yield meeting, speaker, _audio(part, meeting, Source.of(found[0], [channel], [found[1]]), alone=True)
 
 
-def write_kaldi(part: Part) -> None:
+def write_kaldi(part: Exported) -> None:
     names = _names(part.segments)
     segments = sorted(part.segments, key=lambda one: names[one.id])
     # A recording that is one utterance bears its name, and then Kaldi needs no `segments`.

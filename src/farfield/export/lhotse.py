@@ -10,13 +10,13 @@ from farfield.audio import SAMPLE_RATE
 from farfield.audio.reader import inspect_file
 from farfield.corpus.manifests import Recording, Segment, as_supervision, write_manifest, write_recordings
 from farfield.export.copies import copy_of
-from farfield.export.material import Part, file_name
+from farfield.export.material import Exported, file_name
 from farfield.features.mel import FRAME_SHIFT
 
 _TOLERANCE = 0.025  # seconds by which Lhotse lets a file differ from its manifest
 
 
-def _fitted(part: Part, recording: Recording) -> Recording:
+def _fitted(part: Exported, recording: Recording) -> Recording:
     """The recording in files of one rate and length whose channels are all used, as Lhotse wants; copied if need be."""
     if recording.sources[0].path.is_relative_to(part.final):  # written by this export
         return recording
@@ -30,23 +30,23 @@ def _fitted(part: Part, recording: Recording) -> Recording:
     return replace(recording, sources=tuple(sources), sample_rate=rate, num_samples=frames)
 
 
-def _write_recordings(part: Part, name: str, recordings: dict[str, Recording]) -> None:
+def _write_recordings(part: Exported, name: str, recordings: dict[str, Recording]) -> None:
     write_recordings(part.folder / name, (_fitted(part, one) for one in recordings.values()))
 
 
-def _supervision(part: Part, segment: Segment) -> dict[str, Any]:
+def _supervision(part: Exported, segment: Segment) -> dict[str, Any]:
     channels = part.arrays[segment.meeting].channels
     return as_supervision(segment) | {"channel": channels if len(channels) > 1 else channels[0]}
 
 
-def _hypotheses(part: Part) -> Iterator[dict[str, Any]]:
+def _hypotheses(part: Exported) -> Iterator[dict[str, Any]]:
     for segment in part.segments:
         words = (part.hypotheses or {})[segment.id]
         timed = [[word.text, word.start / SAMPLE_RATE, (word.end - word.start) / SAMPLE_RATE] for word in words]
         yield _supervision(part, segment) | {"text": " ".join(one.text for one in words), "alignment": {"word": timed}}
 
 
-def _feature_cuts(part: Part) -> Iterator[dict[str, Any]]:
+def _feature_cuts(part: Exported) -> Iterator[dict[str, Any]]:
     """Cuts with a frame for each shift, as Lhotse counts: the first and last are repeated where no window fitted."""
     (part.folder / "feats").mkdir()
     for segment, frames in part.frames():
@@ -78,7 +78,7 @@ def _feature_cuts(part: Part) -> Iterator[dict[str, Any]]:
         }
 
 
-def write_lhotse(part: Part) -> None:
+def write_lhotse(part: Exported) -> None:
     if part.arrays != part.headsets:
         _write_recordings(part, "recordings.jsonl.gz", part.arrays)
         write_manifest(part.folder / "supervisions.jsonl.gz", (_supervision(part, one) for one in part.segments))

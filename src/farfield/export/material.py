@@ -41,7 +41,7 @@ _FEATURE_INDEX = "features.json"
 
 
 @dataclass(frozen=True)
-class Part:
+class Exported:
     """The content of one folder. It is written at `folder`, and paths that are stored in it begin with `final`."""
 
     folder: Path
@@ -68,10 +68,11 @@ def _stored_features(folder: Path) -> dict[str, StoredFeatures]:
     indexes = [*folder.glob(_FEATURE_INDEX), *sorted(folder.glob(f"meetings/[!.]*/{_FEATURE_INDEX}"))]
     if not indexes:
         raise InputError(f"{folder}: holds no features; give a folder such as exp/sdm/plp or exp/sdm/plp/NE.test")
-    return {name: stored for stored in (StoredFeatures(index.parent) for index in indexes) for name in stored.spans}
+    stores = [StoredFeatures(index.parent) for index in indexes]
+    return {name: stored for stored in stores for name in stored.spans}
 
 
-def _with_enhanced_audio(part: Part, enhanced_dir: Path) -> Part:
+def _with_enhanced_audio(part: Exported, enhanced_dir: Path) -> Exported:
     """Each segment becomes a recording. One that failed is silence, so that a test set does not shrink."""
     segments, recordings, hypotheses, failed = [], {}, {}, 0
     audio = CorpusAudio(meeting_folders(enhanced_dir))
@@ -98,13 +99,14 @@ def _manifests(prepared_dir: Path, chosen: Path | None) -> dict[str, list[Segmen
     paths = {"": chosen or prepared_dir / SUPERVISIONS}
     if chosen and chosen.is_dir():
         paths = {part: chosen / f"{part}.jsonl.gz" for part in PARTS}
-    if not (found := {name: segments for name, path in paths.items() if (segments := read_segments(path))}):
+    found = {name: segments for name, path in paths.items() if (segments := read_segments(path))}
+    if not found:
         raise InputError(f"{chosen or prepared_dir}: has no segments")
     return found
 
 
 def export(
-    write: Callable[[Part], None],
+    write: Callable[[Exported], None],
     prepared_dir: Path,
     out_dir: Path,
     chosen: Path | None = None,
@@ -134,7 +136,7 @@ def export(
             decoded = sum(one.id in hypotheses for one in segments)
             if 0 < decoded < len(segments):
                 raise InputError(f"{decode_dir}: covers only some of the segments; choose its own test set with --set")
-            part = Part(
+            part = Exported(
                 temporary / name,
                 out_dir / name,
                 segments,

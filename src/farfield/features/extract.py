@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from farfield.audio.memory import aligned_empty
 from farfield.errors import InputError
 from farfield.features.kernels import LANES, Array, lpc_cepstra, power_spectra, scale_and_dither
 from farfield.features.mel import FFT_SIZE, FRAME_LENGTH, FRAME_SHIFT, frame_count, mel_filters
 from farfield.features.settings import FeatureSettings
+from farfield.vectors import aligned_empty
 
 BLOCK_FRAMES = 16 * LANES
 ENERGY_FLOOR = np.finfo(np.float32).eps

@@ -48,7 +48,8 @@ def own_points(tracks: Sequence[SourceTrack], segments: Sequence[Segment]) -> It
     A track is a speaker's if it sounds while they speak, and fits nobody else's turns better. Of several such, the
     one that is heard most counts.
     """
-    length = max([0, *(_steps(segment).stop for segment in segments), *(track.steps[-1] + 1 for track in tracks)])
+    ends = [_steps(segment).stop for segment in segments] + [track.steps[-1] + 1 for track in tracks]
+    length = max(ends, default=0)
     rows = {speaker: row for row, speaker in enumerate(dict.fromkeys(segment.speaker for segment in segments))}
     speaking = np.zeros((len(rows), length), bool)
     for segment in segments:

@@ -97,7 +97,8 @@ def choose_recording(path: Path, recordings: Sequence[str], audio_paths: Sequenc
         name = recordings[0] if len(recordings) == 1 else None
     if name is not None and name in recordings:
         return name
-    listed = ", ".join(map(repr, recordings[:3])) + f" and {len(recordings) - 3} more" * (len(recordings) > 3)
+    listed = ", ".join(map(repr, recordings[:3]))
+    listed += f" and {len(recordings) - 3} more" if len(recordings) > 3 else ""
     if given:
         raise InputError(f"{path}: describes {listed}, and not '{given}'")
     if not audio_paths:

@@ -57,22 +57,14 @@ class BlockMemory(NamedTuple):
     scores: np.ndarray  # [pdfs, BLOCK]
 
 
-@njit(cache=True)
 def new_block(model: Packed, dimension: int) -> BlockMemory:
+    gaussians = min(len(model.constant), _PDFS_AT_ONCE * int(np.diff(model.first).max()) + GAUSSIANS_AT_ONCE)
     return BlockMemory(
         aligned_zeros(2 * dimension * BLOCK),
         aligned_zeros(2 * dimension * BLOCK),
-        aligned_zeros(min(len(model.constant), _PDFS_AT_ONCE * _largest_mixture(model) + GAUSSIANS_AT_ONCE) * BLOCK),
+        aligned_zeros(gaussians * BLOCK),
         aligned_zeros(len(model.log_stay) * BLOCK),
     )
-
-
-@njit(cache=True)
-def _largest_mixture(model: Packed) -> int:
-    largest = 0
-    for pdf in range(len(model.log_stay)):
-        largest = max(largest, model.first[pdf + 1] - model.first[pdf])
-    return largest
 
 
 @njit(cache=True)

@@ -17,7 +17,7 @@ from farfield.lang.dictionary import cmu_dictionary
 from farfield.scenes.settings import SpeechSettings
 from farfield.simulate import recorded
 from farfield.simulate.ipa import to_ipa
-from farfield.simulate.records import Excerpt, Part, Utterance, Voice
+from farfield.simulate.records import AudioSpan, Part, Utterance, Voice
 from farfield.simulate.sentences import SentenceGenerator
 from farfield.simulate.voices import Synthesiser
 
@@ -47,7 +47,7 @@ def _read_talkers(folder: Path) -> tuple[dict[str, list[Utterance]], set[str]]:
         return recorded.read_speech(folder)
     talkers: dict[str, list[Utterance]] = {}
     for path in files:
-        excerpt = Excerpt(path=path, start=0, end=inspect_file(path).num_samples / SAMPLE_RATE)
+        excerpt = AudioSpan(path=path, start=0, end=inspect_file(path).num_samples / SAMPLE_RATE)
         utterance = Utterance(tokens=[path.stem], phone_counts=(1,), seconds=excerpt.end, excerpt=excerpt)
         talkers.setdefault(path.parent.name, []).append(utterance)
     return talkers, {path.parent.name for path in files if path.parents[2].name.lower() == "test"}

@@ -63,5 +63,6 @@ def to_ipa(word: str, phones: tuple[str, ...]) -> str:
             vowel = _UNSTRESSED[phone]
         else:
             vowel = _VOWELS[phone]
-        symbols.append("ˈ" * (place == stressed) + vowel + "ɹ" * (phone == "ER" and following in _VOWELS))
+        linking_r = "ɹ" if phone == "ER" and following in _VOWELS else ""
+        symbols.append(("ˈ" if place == stressed else "") + vowel + linking_r)
     return "".join(symbols)

@@ -15,7 +15,7 @@ from farfield.corpus.own.checks import END_TOLERANCE
 from farfield.corpus.tables import Problems, read_table
 from farfield.errors import InputError
 from farfield.lang.dictionary import cmu_dictionary
-from farfield.simulate.records import Excerpt, Utterance
+from farfield.simulate.records import AudioSpan, Utterance
 from farfield.simulate.speech import Spoken, audible_span, trim
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ def read_speech(folder: Path) -> tuple[dict[str, list[Utterance]], set[str]]:
             raise InputError(f"{entry.path}: has no channel {entry.column + 1}, which {entry.id} is in")
         if entry.start >= length or end > length + END_TOLERANCE:
             raise InputError(f"{entry.path}: lasts {length:.2f} s, but {entry.id} is at {entry.start:g}-{end:g} s")
-        excerpt = Excerpt(path=entry.path, start=entry.start, end=min(end, length), column=entry.column)
+        excerpt = AudioSpan(path=entry.path, start=entry.start, end=min(end, length), column=entry.column)
         if not 0.01 <= (seconds := excerpt.end - excerpt.start) <= MAX_SECONDS:
             raise InputError(f"{entry.path}: {entry.id} lasts {seconds:g} s; an utterance has 0.01 to {MAX_SECONDS} s")
         counts = [len(dictionary[word][0]) if word in dictionary else len(word) for word in words]

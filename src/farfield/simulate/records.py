@@ -71,7 +71,7 @@ class Talker(Settings):
     head: list[Span] | None = None
 
 
-class Excerpt(Settings):
+class AudioSpan(Settings):
     path: Path
     start: float
     end: float
@@ -84,7 +84,7 @@ class Utterance(Settings):
     seconds: float  # measured for recorded speech, estimated for synthetic, wanted in a replay
     ipa: tuple[str, ...] = ()  # for each token of synthetic speech
     phone_counts: tuple[int, ...] = ()  # for each token of recorded speech
-    excerpt: Excerpt | None = None
+    excerpt: AudioSpan | None = None
     standing: bool = False
     moving: bool = False
     interrupts: bool = False  # starts before the utterance ahead of it ends

@@ -107,7 +107,7 @@ def _timeline(plan: Plan, clips: list[_Clip], starts: np.ndarray, rng: np.random
     for number, talker in enumerate(plan.talkers):
         own = [index for index, utterance in enumerate(plan.utterances) if utterance.talker == number]
         generated = plan.overlap is not None
-        for _, members in groupby(own, key=(lambda i: i) if generated else (lambda i: plan.utterances[i].segment)):
+        for _, members in groupby(own, key=lambda index: index if generated else plan.utterances[index].segment):
             tokens = [
                 Span(token, *np.round(times - clips[index].times[0, 0] + starts[index], 3))
                 for index in members

@@ -82,7 +82,8 @@ class Synthesiser:
     def say(self, utterance: Utterance, voice: Voice, stretch: float = 1.0) -> Spoken:
         symbols, places = "^", []
         for token, sounds in zip(utterance.tokens, utterance.ipa, strict=True):
-            symbols += " " * (len(symbols) > 1 and token not in PUNCTUATION)
+            if len(symbols) > 1 and token not in PUNCTUATION:
+                symbols += " "
             places.append((len(symbols), len(symbols) + len(sounds)))
             symbols += sounds
         ids = [self._ids[symbol][0] for symbol in "_".join(symbols + "$")]

@@ -199,9 +199,8 @@ def read_corpus(folder: Path, run_commands: bool = False, converted_dir: Path = 
     left_out, corpus.ignored = inventory.account([*texts, *converted, *listed])
     corpus.left_out = left_out + listing.left_out
     inside = (f"{inventory.folder}/{name}" for name in inventory.files)
-    corpus.watched = sorted(
-        {*inside, *map(str, (*inventory.folders, *converted, *listing.conversions)), *listing.located}
-    )
+    others = map(str, (*inventory.folders, *converted, *listing.conversions))
+    corpus.watched = sorted({*inside, *others, *listing.located})
     if not (corpus.segments or corpus.problems):
         corpus.problems.append("; ".join([f"{folder}: has no utterance with audio", *corpus.left_out[:3]]))
     return corpus

@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 import numba
 import numpy as np
 
-from farfield.audio.memory import aligned_empty
 from farfield.frontend.kernels.frame_loops import GROUP, LANES, mix_products, mix_rows, weighted_products
 from farfield.frontend.kernels.frames import MAX_SHIFT, TINY
+from farfield.vectors import aligned_empty
 
 TILE = 640  # frames whose weights stay in the first-level cache; longer sums go on in double precision
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz", "contract"})

@@ -80,7 +80,7 @@ def _read_ctm(path: Path, problems: Problems) -> Iterator[StmLine]:
 def _seglst_line(item: Any, where: str, timed: bool) -> StmLine:
     if not isinstance(item, dict):
         raise InputError(f"{where}: is no object; expected {_SEGLST_FORM}")
-    for key in ("session_id", "words", "speaker", *("start_time", "end_time") * timed):
+    for key in ("session_id", "words", "speaker", *(("start_time", "end_time") if timed else ())):
         if key not in item:
             raise InputError(f"{where}: lacks '{key}'; expected {_SEGLST_FORM}")
         if type(item[key]) not in (str, int, float):

@@ -72,8 +72,8 @@ def _word_error_rates(pairs: Sequence[TextPair], settings: ScoringSettings, word
     has_speakers, has_classes = all(one.speaker for one in pairs if one.reference), any(one.classes for one in pairs)
     for index, one in enumerate(pairs):
         text = wording.tidied(" ".join(first_choices(one.reference)))
-        segments.append(Segment(str(index), "", (one.speaker or "") * has_speakers, 0, 0, text))
-        for name in one.classes or [UNLABELLED] * has_classes:
+        segments.append(Segment(str(index), "", one.speaker if one.speaker and has_speakers else "", 0, 0, text))
+        for name in one.classes or ([UNLABELLED] if has_classes else []):
             members[name].append(index)
 
     texts = [one.hypothesis and wording.tidied(one.hypothesis) for one in pairs]

@@ -129,9 +129,8 @@ def from_tracks(tracks: Iterable[LinePair], reference: TimedFile, hypothesis: Ti
             groups = _line_by_line(said, guessed) or _between_pauses(said, guessed)
         for own, others in groups:
             speakers = {line.speaker for line in own}
-            labels = tuple(
-                label for line in own[:1] for label in line.labels if all(label in one.labels for one in own)
-            )
+            candidates = own[0].labels if own else ()
+            labels = tuple(label for label in candidates if all(label in line.labels for line in own))
             if ALL in labels:
                 raise InputError(f"{own[0].where}: {KEPT_FOR_TOTAL}")
             decoded = others or (guessed and hypothesis.format == "CTM")  # a CTM file cannot list an empty line

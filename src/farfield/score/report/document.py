@@ -61,14 +61,15 @@ def wer_cell(wer: Estimate, thin: bool) -> Cell:
     if isnan(wer.value):
         return Cell(DASH)
     interval = "" if isnan(wer.low) else "{:.1f}\N{EN DASH}{:.1f}".format(*wer_bounds(wer))
-    return Cell(number(wer.value) + THIN * thin, interval)
+    return Cell(number(wer.value) + (THIN if thin else ""), interval)
 
 
 def difference_cell(difference: Estimate, thin: bool = False) -> Cell:
     if isnan(difference.value):
         return Cell(DASH)
     interval = "" if isnan(difference.low) else f"{difference.low:+z.1f} to {difference.high:+z.1f}"
-    return Cell(f"{difference.value:+z.1f}" + THIN * thin, interval, tone="strong" if difference.significant else "")
+    text = f"{difference.value:+z.1f}" + (THIN if thin else "")
+    return Cell(text, interval, tone="strong" if difference.significant else "")
 
 
 def escape(text: str) -> str:
@@ -81,7 +82,8 @@ def _markdown_cell(cell: Cell | str) -> str:
     if isinstance(cell, str):
         return escape(cell)
     text = f"**{escape(cell.text)}**" if cell.tone in ("strong", "good", "bad") else escape(cell.text)
-    return text + f" ({escape(cell.detail)})" * bool(cell.detail) + f"; paper {cell.paper}" * bool(cell.paper)
+    text += f" ({escape(cell.detail)})" if cell.detail else ""
+    return f"{text}; paper {cell.paper}" if cell.paper else text
 
 
 def _markdown_block(block: Content) -> Iterator[str]:

@@ -40,7 +40,7 @@ class Take:
 
 
 @dataclass(frozen=True)
-class Example:
+class Audition:
     set: str
     segment: Segment
     takes: list[Take]
@@ -73,7 +73,7 @@ def _frontends(sets: Sequence[ScoredSet]) -> list[tuple[ScoredSet, list[int]]]:
     return chosen
 
 
-def examples(sets: Sequence[ScoredSet]) -> list[Example]:
+def examples(sets: Sequence[ScoredSet]) -> list[Audition]:
     """The short segments with the most errors, each through every front-end so that they can be compared by ear."""
     found = []
     for scored, rows in _frontends(sets):
@@ -88,7 +88,7 @@ def examples(sets: Sequence[ScoredSet]) -> list[Example]:
                 mp3 = _clip(folder, segment) if folder else ""
                 errors = int(scored.errors[index, i])
                 takes.append(Take(row, scored.alignment(i, index), errors, row.texts[index] is None, mp3))
-            found.append(Example(scored.name, segment, takes))
+            found.append(Audition(scored.name, segment, takes))
     return found
 
 

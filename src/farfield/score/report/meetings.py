@@ -98,7 +98,9 @@ def meetings_section(study: Study, sets: Sequence[MeetingSet]) -> Section:
     blocks: list[Content] = [_INTRODUCTION] if sets else []
     plots: list[tuple[str, str]] = []
     for scored in sets:
-        blocks += [_rates_table(study, scored)] + [_gaps_table(study, scored)] * (len(scored.rows) > 1)
+        blocks.append(_rates_table(study, scored))
+        if len(scored.rows) > 1:
+            blocks.append(_gaps_table(study, scored))
         drawn = set()
         for row, diarization in zip(scored.rows, scored.diarizations, strict=True):
             if row.system.turns == "estimated" and diarization not in drawn:

@@ -44,8 +44,8 @@ def _worst(scored: ScoredSet, row: int) -> list[dict[str, Any]]:
         {
             "id": scored.segments[i].id,
             "about": f"{scored.segments[i].movement}, {scored.segments[i].seconds:.1f} s"
-            + ", overlapped" * scored.segments[i].overlap
-            + ", failed" * bool(scored.failed[i, row])
+            + (", overlapped" if scored.segments[i].overlap else "")
+            + (", failed" if scored.failed[i, row] else "")
             + f"; errors: {errors[i]}, words: {scored.words[i]}",
             "alignment": scored.alignment(row, i),
         }

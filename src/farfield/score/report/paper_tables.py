@@ -39,7 +39,7 @@ def _cell(scored: ScoredSet, recipe: Recipe, name: str) -> Cell:
     if row is None or name not in scored.classes:
         return Cell(DASH)
     cell = wer_cell(scored.classes[name].wer[row], scored.classes[name].thin)
-    return replace(cell, text=cell.text + BORROWED * scored.rows[row].borrowed)
+    return replace(cell, text=cell.text + BORROWED) if scored.rows[row].borrowed else cell
 
 
 def _class_cells(

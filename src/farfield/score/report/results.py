@@ -65,7 +65,7 @@ def _write_row_folders(study: Study, sets: Sequence[ScoredSet], out_dir: Path) -
 
 def _write_markdown(study: Study, sets: Sequence[ScoredSet], parts: Sequence[Section], out_dir: Path) -> None:
     summary = Section("Summary", [f"{scored.name}. {' '.join(sections.findings(scored))}" for scored in sets])
-    lines = [sections.SIMULATED] * study.simulated + sections.introduction(study, sets)
+    lines = ([sections.SIMULATED] if study.simulated else []) + sections.introduction(study, sets)
     markdown = to_markdown(f"Results: {study.origin}", study.command, lines, [summary, *parts])
     (out_dir / "RESULTS.md").write_text(markdown, encoding="utf-8")
     for figure in (block for part in parts for block in part.blocks if isinstance(block, Figure)):

@@ -67,7 +67,8 @@ def _where_varied(key: str, system: System, peers: Sequence[System]) -> str:
     """A system's features or LM, if its peers have several, or if its model is also run without any."""
     used = {getattr(peer, key) for peer in peers}.difference(_ABSENT)
     without = any(peer.model == system.model and getattr(peer, key) in _ABSENT for peer in peers)
-    return own if (own := getattr(system, key)) in used and (len(used) > 1 or without) else ""
+    own = getattr(system, key)
+    return own if own in used and (len(used) > 1 or without) else ""
 
 
 def _name_parts(system: System, peers: Sequence[System]) -> list[str]:

@@ -40,7 +40,7 @@ class Row:
 
     @property
     def marked_label(self) -> str:
-        return self.label + BORROWED * self.borrowed + ORACLE * bool(self.system.oracle)
+        return self.label + (BORROWED if self.borrowed else "") + (ORACLE if self.system.oracle else "")
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class ScoredSet:
         """What every table says of its test set."""
         total = self.classes[ALL]
         counts = {"character" if self.convention == "cer" else "word": total.words, "speaker": total.speakers}
-        text = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        text = ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
         rates = sorted({round(row.system.oov_rate, 1) for row in self.rows if row.system.oov_rate is not None})
         return f"{text}, OOV {' or '.join(map(str, rates))} %" if rates else text
 
