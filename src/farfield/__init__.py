@@ -9,6 +9,8 @@ from farfield.errors import InputError
 # A name's module is imported on first use, as it needs numpy and more. Type checkers and editors read the imports.
 _MODULES: dict[str, str] = {
     "ArrayGeometry": "farfield.audio.geometry",
+    "Diarization": "farfield.diarize.diarizer",
+    "Diarizer": "farfield.diarize.diarizer",
     "Directions": "farfield.localize.localizer",
     "EnhancedTurn": "farfield.frontend.enhancer",
     "Enhancement": "farfield.frontend.enhancer",
@@ -21,6 +23,8 @@ _MODULES: dict[str, str] = {
 }
 __all__ = [
     "ArrayGeometry",
+    "Diarization",
+    "Diarizer",
     "Directions",
     "EnhancedTurn",
     "Enhancement",
@@ -35,6 +39,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from farfield.audio.geometry import ArrayGeometry
+    from farfield.diarize.diarizer import Diarization, Diarizer
     from farfield.frontend.enhancer import EnhancedTurn, Enhancement, Enhancer
     from farfield.localize.localizer import Directions, Localizer
     from farfield.transcribe.transcriber import Transcriber

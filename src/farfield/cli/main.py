@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from farfield.cli.diarize import diarize
 from farfield.cli.enhance import enhance
 from farfield.cli.init import init
 from farfield.cli.localize import localize
@@ -13,7 +14,7 @@ from farfield.cli.script import Command, new_app, run_app
 from farfield.cli.transcribe import transcribe
 
 app = new_app()
-for command in (init, enhance, transcribe, localize, score):
+for command in (init, enhance, diarize, transcribe, localize, score):
     app.command(cls=Command)(command)
 
 

@@ -22,6 +22,13 @@ ArrayOption = Annotated[
 RecordingOption = Annotated[
     str | None, typer.Option("--recording", metavar="NAME", help="Its name in the RTTM file, if not the audio's.")
 ]
+SpeakersOption = Annotated[
+    str | None,
+    typer.Option("--speakers", metavar="N|MIN-MAX", help="How many speak: 4, 2-6, 2- or -6.  [default: any]"),
+]
+DiarizerOption = Annotated[
+    str, typer.Option("--diarizer", metavar="NAME|FILE", help="A name in conf/diarizer, or a YAML file.")
+]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an output that this command did not make.")]
 DeviceOption = Annotated[Device, typer.Option("--device", help="Where code for a GPU runs.")]
 # It takes effect as it is parsed, so a command need not look at its value.

@@ -23,6 +23,15 @@ class Mixture:
         return z, z.posteriors(self.precisions, self.rank, allowed)[0]
 
 
+def class_precisions(z: Frames, weights: Array, live: Array, log_prior: Array = 0) -> Array:
+    """The M-step, for whitened frames with the channels `live` (F, D) and weights (F, K, T); see `Mixture`."""
+    xp = z.xp
+    B = loaded(xp, z.covariances(weights), 1e-5)
+    B = B / trace(B)[..., None, None] + (~live)[:, None, None] * xp.eye(live.shape[1], device=live.device)
+    scale = xp.exp((xp.linalg.slogdet(B)[1] - log_prior) / live.sum(-1).clip(min=1)[:, None])
+    return xp.linalg.inv(B) * scale[..., None, None]
+
+
 def fit_mixture(y: Frames, guide: np.ndarray, iterations: int) -> Mixture:
     """Run EM from the class weights `guide` (K, T). A class stays out of the frames where its weight is zero.
 
@@ -32,17 +41,12 @@ def fit_mixture(y: Frames, guide: np.ndarray, iterations: int) -> Mixture:
     unit = inverse_power(xp, power)
     z, colour, live = whiten(y, unit)
     rank = live.sum(-1).clip(min=1)
-    empty = (~live)[:, None, None] * xp.eye(live.shape[1], device=live.device)
     allowed = y.asarray(guide > 0)
     posteriors = y.asarray((guide / guide.sum(0)).astype(np.float32)) * (power > 0)[:, None]
     weights = posteriors * unit[:, None]
     for iteration in range(1, iterations + 1):
-        B = loaded(xp, z.covariances(weights), 1e-5)
-        B = B / trace(B)[..., None, None] + empty
         mass = posteriors.sum(-1) + 1e-10
-        log_prior = xp.log(mass / (mass.sum(-1)[:, None] + TINY))
-        scale = xp.exp((xp.linalg.slogdet(B)[1] - log_prior) / rank[:, None])
-        precisions = xp.linalg.inv(B) * scale[..., None, None]
+        precisions = class_precisions(z, weights, live, xp.log(mass / (mass.sum(-1)[:, None] + TINY)))
         if iteration < iterations:
             posteriors, weights = z.posteriors(precisions, rank, allowed)
     return Mixture(z, colour, precisions, rank)

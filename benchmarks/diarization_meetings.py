@@ -1,0 +1,166 @@
+"""Meetings on which diarisation is measured.
+
+Each is a folder with `<id>.wav`, `<id>.rttm`, `<id>.stm`, and each talker's power in each frame in `powers.npy`. The
+parts `tune` and `test` share no recorded talker, room, AMI meeting or seed. Replays share the five synthetic voices.
+"""
+
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from farfield.audio import SAMPLE_RATE
+from farfield.audio.reader import open_audio
+from farfield.diarize.segmentation import HOP
+from farfield.simulate import conversation
+from farfield.simulate.planning import plan_corpus
+from farfield.simulate.recorded import read_speech
+from farfield.simulate.records import PUNCTUATION, TIMELINE_FILE, Plan, Seat, Span, Talker, Timeline, Utterance
+from farfield.simulate.render import render_meeting
+from farfield.simulate.responses import MeasuredRooms
+from farfield.simulate.settings import SimulationSettings
+
+PARTS = ("tune", "test")
+KINDS = {"seated": 10, "seats": 10, "walking": 10, "replayed": 3}  # with the number of meetings
+REPLAYED = {"tune": ("ES2008b", "IS1003b", "TS3005b"), "test": ("ES2004c", "IS1009b", "TS3003d")}
+REPLAY_SECONDS = 300
+LONG_SECONDS = 7200
+_AGAIN = "_moved"  # ends the name of a talker in a second seat
+
+
+@cache
+def _talkers(data: Path, part: str) -> dict[str, list[Utterance]]:
+    """Half of the talkers. Those of dev-clean are for test."""
+    speech, held_out = read_speech(data / "librispeech")
+    names = sorted(speech, key=lambda name: (name in held_out, name))
+    return {name: speech[name] for name in np.array_split(names, 2)[PARTS.index(part)].tolist()}
+
+
+def _speech(own: list[Utterance], seconds: float, rng: np.random.Generator) -> list[Utterance]:
+    """Of the talker's shorter utterances, since turns in meetings are shorter than a reader's."""
+    pool, chosen = sorted(own, key=lambda one: one.seconds)[: max(12, len(own) // 3, round(seconds / 10))], []
+    while seconds > 2:
+        for index in rng.permutation(len(pool)):
+            if seconds > 2:
+                chosen.append(pool[index])
+                seconds -= pool[index].seconds
+    return chosen
+
+
+def _planned(settings: SimulationSettings, speech: Path | None, annotations: Path | None) -> Plan:
+    with tempfile.TemporaryDirectory() as folder:
+        plan_corpus(settings, speech, annotations, Path(folder))
+        return Plan.read(next(Path(folder).iterdir()))
+
+
+def _in_one_direction(seat: Seat) -> Seat:
+    """The same bearing at the other distance."""
+    old, new = ("near", "far") if "near" in seat.path.name else ("far", "near")
+    return Seat(path=seat.path.with_name(seat.path.name.replace(old, new)), channels=seat.channels)
+
+
+def _change_seats(plan: Plan, one: int, other: int) -> Plan:
+    """Half way through, two talkers take each other's seat."""
+    talkers, utterances = list(plan.talkers), list(plan.utterances)
+    half = next(at for at in range(len(utterances) // 2, len(utterances)) if not utterances[at].interrupts)
+    for mover, host in ((one, other), (other, one)):
+        update = {"name": talkers[mover].name + _AGAIN, "seat": talkers[host].seat, "headset": len(talkers)}
+        for at in range(half, len(utterances)):
+            if utterances[at].talker == mover:
+                utterances[at] = utterances[at].model_copy(update={"talker": len(talkers)})
+        talkers.append(talkers[mover].model_copy(update=update))
+    return plan.model_copy(update={"talkers": talkers, "utterances": utterances})
+
+
+def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> Plan:
+    rng = np.random.default_rng(seed)
+    count = {"seated": 2 + number % 5, "seats": 3 + number % 4, "walking": 2 + number % 4, "long": 6}[kind]
+    settings = SimulationSettings(
+        seed=seed,
+        meetings=1,
+        test_only=True,
+        overlap=round(rng.uniform(0.1, 0.3), 3),
+        class_shares=(0.15, 0.15, 0.2, 0.5) if kind == "walking" else (1, 0, 0, 0),
+    )
+    everyone = _talkers(data, part)
+    names = rng.choice(list(everyone), count, replace=False).tolist()
+    seconds = (1 + settings.overlap) * LONG_SECONDS / count if kind == "long" else max(25, 110 / count)
+    utterances = conversation.arrange([_speech(everyone[name], seconds, rng) for name in names], settings, rng)
+    plan, seats = _planned(settings, data / "librispeech", None), [None] * count
+    if kind != "walking":
+        responses = MeasuredRooms(data / "room_responses")
+        seats = responses.seats(2 * number + PARTS.index(part), count, rng)  # rooms ending in 1 tune, in 2 test
+        if kind != "seated":
+            seats[1] = _in_one_direction(seats[0])
+        plan = plan.model_copy(update={"room": responses.array})
+    talkers = [Talker(name=name, agent="ABCDEF"[at], headset=at, seat=seats[at]) for at, name in enumerate(names)]
+    plan = plan.model_copy(update={"talkers": talkers, "utterances": utterances})
+    return _change_seats(plan, count - 2, count - 1) if kind in ("seats", "long") else plan
+
+
+def _replayed(data: Path, meeting: str, seed: int) -> Plan:
+    """The five minutes in which the quietest talker says most."""
+    plan = _planned(SimulationSettings(seed=seed, replay=(meeting,)), None, data / "ami_public_manual_1.6.2.zip")
+
+    def within(start: float) -> list[Utterance]:
+        return [one for one in plan.utterances if start <= one.start < start + REPLAY_SECONDS]
+
+    def least_said(start: float) -> float:
+        return min(sum(one.seconds for one in within(start) if one.talker == at) for at in range(len(plan.talkers)))
+
+    start = max(range(0, int(plan.utterances[-1].start) - REPLAY_SECONDS, 60), key=least_said)
+
+    def shifted(spans: list[Span] | None) -> list[Span] | None:
+        kept = [one for one in spans or () if one.end > start and one.start < start + REPLAY_SECONDS]
+        return [Span(label, max(first - start, 0), last - start) for label, first, last in kept] or None
+
+    talkers = [
+        one.model_copy(update={"movement": shifted(one.movement), "head": shifted(one.head)}) for one in plan.talkers
+    ]
+    utterances = [one.model_copy(update={"start": one.start - start}) for one in within(start)]
+    return plan.model_copy(update={"talkers": talkers, "utterances": utterances})
+
+
+def _render(plan: Plan, folder: Path) -> None:
+    name, rendered = plan.id, folder / "rendered"
+    rendered.mkdir()
+    plan.write(folder / "plan.json")
+    render_meeting(folder / "plan.json", rendered)
+    audio = open_audio(sorted((rendered / "audio").glob("*.Array1-*.wav")))
+    with soundfile.SoundFile(folder / f"{name}.wav", "w", SAMPLE_RATE, audio.num_channels, "PCM_16") as file:
+        for chunk in audio.chunks():
+            file.write(chunk.T)
+    timeline = Timeline.read(rendered / TIMELINE_FILE)
+    with (folder / f"{name}.rttm").open("w") as rttm, (folder / f"{name}.stm").open("w") as stm:
+        for turn in timeline.turns:
+            who, words = timeline.talkers[turn.talker].name.removesuffix(_AGAIN), [one.label for one in turn.tokens]
+            rttm.write(f"SPEAKER {name} 1 {turn.start:.3f} {turn.end - turn.start:.3f} <NA> <NA> {who} <NA> <NA>\n")
+            text = " ".join(word for word in words if word not in PUNCTUATION)
+            stm.write(f"{name} 1 {who} {turn.start:.3f} {turn.end:.3f} {text}\n")
+    powers: dict[str, np.ndarray] = {}
+    for talker in plan.talkers:
+        direct = open_audio([rendered / "audio" / f"{name}.Direct-{talker.headset}.wav"])
+        frames = direct.read(-3 * HOP // 2, (direct.num_samples // HOP + 4) * HOP + HOP // 2).reshape(-1, HOP)
+        who = talker.name.removesuffix(_AGAIN)
+        powers[who] = powers.get(who, 0) + frames.var(1)
+    np.save(folder / "powers.npy", [powers[who] for who in sorted(powers)])
+    shutil.rmtree(rendered)
+
+
+def meeting(data: Path, work_dir: Path, part: str, kind: str, number: int) -> Path:
+    """The audio file of a meeting, which is simulated unless `work_dir` has it. `kind` may also be "long"."""
+    folder = work_dir / part / (name := f"{kind}{number}")
+    if not folder.is_dir():
+        seed = 1000 * (1 + PARTS.index(part)) + 100 * [*KINDS, "long"].index(kind) + number
+        if kind == "replayed":
+            plan = _replayed(data, REPLAYED[part][number], seed)
+        else:
+            plan = _generated(data, part, kind, number, seed)
+        shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+        partial.mkdir(parents=True)
+        _render(plan.model_copy(update={"id": name}), partial)
+        partial.rename(folder)
+    return folder / f"{name}.wav"
