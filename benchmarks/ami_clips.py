@@ -4,7 +4,7 @@ python benchmarks/ami_clips.py CLIPS ami_public_manual_1.6.2.zip [--model M]
 
 CLIPS holds <meeting>.flac, each from the meeting's start. A clip is ended at the last moment that no word spans, and
 the clips are joined into one recording. It is transcribed twice: with the transcribers' segments as an RTTM file, each
-scored alone; and without, where a clip's reference is all its talkers' words in order of time.
+scored alone; and with --no-diarize, where a clip's reference is all its talkers' words in order of time.
 """
 
 import harness  # isort: skip
@@ -26,6 +26,7 @@ from farfield.corpus.archive import Archive
 from farfield.corpus.faults import Faults
 from farfield.score.counting.alignment import count_errors
 from farfield.score.counting.conventions import normalise
+from farfield.transcribe import DEFAULT_MODEL
 
 STRIDE = 40  # seconds from one clip's start to the next; the rest is silence
 
@@ -70,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clips", type=Path)
     parser.add_argument("annotations", type=Path)
-    parser.add_argument("--model", default="parakeet")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     options = parser.parse_args()
     clips, said = [], []
     with Archive(options.annotations) as archive:
@@ -101,7 +102,9 @@ def main() -> None:
             one for one in said if not any(who != one.speaker and a < one.end and b > one.start for who, a, b in spans)
         ]
         show(f"Those without overlap: {len(alone)} segments", [(one.text, heard[one[:2]]) for one in alone])
-        found = [(word["start"], word["end"], word["plain"]) for line in transcribe() for word in line["words"]]
+        found = [
+            (word["start"], word["end"], word["plain"]) for line in transcribe("--no-diarize") for word in line["words"]
+        ]
 
     def of_clip(words: list[tuple[float, float, str]], index: int) -> str:
         return " ".join(

@@ -37,7 +37,7 @@ def record(name, count=3, seed=0):
 
 
 def run(arguments):
-    result = CliRunner().invoke(app, f"transcribe --any-sound {arguments}".split(), catch_exceptions=False)
+    result = CliRunner().invoke(app, f"transcribe --any-sound --no-diarize {arguments}".split(), catch_exceptions=False)
     assert result.exit_code == 0
 
 

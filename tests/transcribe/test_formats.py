@@ -34,12 +34,13 @@ def test_people_get_the_written_words_and_scorers_the_plain_ones(tmp_path):
     words = timed_words(Word(text, i * SECOND, (i + 1) * SECOND, form) for i, (text, form) in enumerate(forms))
     transcript = Transcript("my talk", (TranscriptSegment("Ann Lee", 0, 3.5, words),))
     assert {
-        ending: written(transcript, tmp_path / f"a.{ending}") for ending in ("txt", "srt", "vtt", "stm", "ctm")
+        ending: written(transcript, tmp_path / f"a.{ending}") for ending in ("txt", "srt", "vtt", "stm", "ctm", "rttm")
     } == {
         "txt": "0.000 3.500 Ann Lee: Pay $12.\n",
         "srt": "1\n00:00:00,000 --> 00:00:03,500\nAnn Lee: Pay $12.\n\n",
         "vtt": "WEBVTT\n\n00:00:00.000 --> 00:00:03.500\nAnn Lee: Pay $12.\n\n",
         "stm": "my_talk 1 Ann_Lee 0.000 3.500 pay twelve dollars\n",
+        "rttm": "SPEAKER my_talk 1 0.000 3.500 <NA> <NA> Ann_Lee <NA> <NA>\n",
         "ctm": "my_talk 1 0.000 1.000 pay\nmy_talk 1 1.000 1.000 twelve\nmy_talk 1 2.000 1.000 dollars\n",
     }
     (segment,) = json.loads(written(transcript, tmp_path / "a.json"))["segments"]

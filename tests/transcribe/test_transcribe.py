@@ -20,6 +20,8 @@ from whistles import PITCHES, SECOND, Listener, whistle
 from farfield import Transcriber
 from farfield.cli.transcribe import transcribe
 from farfield.corpus.manifests import Segment, write_segments
+from farfield.corpus.stm import read_stm
+from farfield.corpus.tables import Problems
 from farfield.decode.ctc_graph import make_ctc_graph
 from farfield.decode.graph import make_graph
 from farfield.decode.hypotheses import Word, write_summary
@@ -56,7 +58,7 @@ def transcribed(folder, samples, ending="json", rate=SECOND, rttm=None, **option
         )
     out = folder / f"out.{ending}"
     turns = {"rttm": folder / "turns.rttm", "recording": "talk"} if rttm else {}
-    transcribe([folder / "my talk.wav"], [out], **{"any_sound": True} | turns | options)
+    transcribe([folder / "my talk.wav"], [out], **{"any_sound": True, "diarize": False} | turns | options)
     assert not list(folder.glob(".tmp*"))
     return json.loads(out.read_text())["segments"] if ending == "json" else out.read_text()
 
@@ -282,7 +284,7 @@ def test_an_array_at_48_khz_is_transcribed_twice_with_one_loading(tmp_path, monk
     loaded = []
     monkeypatch.setattr(transcriber, "find_model", lambda *_: FoundModel(Listener()))
     monkeypatch.setattr(Listener, "load", lambda self, *_: loaded.append(self) or self.recognise)
-    transcribe_array = Transcriber(any_sound=True, scratch=tmp_path)
+    transcribe_array = Transcriber(any_sound=True, diarize=False, scratch=tmp_path)
     for seed in (0, 1):
         samples, truth = whistle(5, seed, rate=48_000)
         array = samples + 3e-4 * np.random.default_rng(seed).normal(size=(8, len(samples)))
@@ -296,8 +298,14 @@ def test_the_command_with_its_default_model(real_data, tmp_path):
     audio = min((real_data / "librispeech/dev-clean").rglob("*.opus"))
     said = next(audio.parent.glob("*.trans.txt")).read_text().lower().splitlines()[0].split()[1:]
     program = Path(sys.executable).with_name("farfield")
-    subprocess.run([program, "transcribe", "-o", tmp_path / "out.txt", audio], check=True)
-    assert (tmp_path / "out.txt").read_text().replace("mr", "mister").split() == said
+    subprocess.run([program, "transcribe", "-o", tmp_path / "out.txt", "-o", tmp_path / "out.stm", audio], check=True)
+    (line,) = read_stm(tmp_path / "out.stm", Problems())
+    assert (line.speaker, line.text.split()) == ("speaker1", said)
+    assert (
+        (tmp_path / "out.txt")
+        .read_text()
+        .endswith(" Quilter is the apostle of the middle classes, and we are glad to welcome his gospel.\n")
+    )
 
 
 class Chatterer(Recogniser):
@@ -326,6 +334,7 @@ def test_sound_that_is_no_voice_gives_no_words(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(transcriber, "find_model", lambda *_: FoundModel(Chatterer()))
     assert "word" in transcribed(tmp_path, no_voice(kind), "txt", any_sound=True)
     assert transcribed(tmp_path, no_voice(kind), "txt", any_sound=False) == ""
+    assert transcribed(tmp_path, no_voice(kind), "txt", any_sound=False, diarize=True) == ""
     (turn,) = transcribed(tmp_path, no_voice(kind), rttm=[("5 5", "A")], any_sound=False)
     assert not (turn["words"] or turn["failed"])
 

@@ -6,15 +6,23 @@ from typing import Annotated, Any
 
 import typer
 
-from farfield.cli.options import ArrayOption, DeviceOption, ForceOption, RecordingOption, ThreadsOption
+from farfield.cli.options import (
+    ArrayOption,
+    DeviceOption,
+    DiarizerOption,
+    ForceOption,
+    RecordingOption,
+    SpeakersOption,
+    ThreadsOption,
+)
 from farfield.cli.outputs import writing
 from farfield.errors import InputError
 from farfield.transcribe import DEFAULT_MODEL
 
 _INPUT_HELP = "One multi-channel file, one file a channel, or a folder of recordings."
-_OUT_HELP = "Ends in .txt .srt .vtt .json .stm .ctm or .seglst.json; repeatable. For a folder, a folder."
+_OUT_HELP = "Ends in .txt .srt .vtt .json .stm .ctm .rttm or .seglst.json; repeatable. For a folder, a folder."
 _FORMAT_HELP = "For a folder: the endings to write, as in srt,json; repeatable.  [default: txt]"
-_FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: gss with --rttm, else ds8; sdm for one channel]"
+_FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: gss; ds8 without turns; sdm for one channel]"
 _MODEL_HELP = (
     "A name in conf/model, a Hugging Face name, or the folder of a checkpoint or of a model that run.sh trained."
 )
@@ -46,6 +54,9 @@ def transcribe(
     frontend: Annotated[str | None, typer.Option(metavar="NAME|FILE", help=_FRONTEND_HELP)] = None,
     model: Annotated[str, typer.Option(metavar="NAME|DIR", help=_MODEL_HELP)] = DEFAULT_MODEL,
     language: Annotated[str | None, typer.Option(metavar="CODE", help=_LANGUAGE_HELP)] = None,
+    diarize: Annotated[bool, typer.Option(help="Find who speaks when, unless --rttm says so.")] = True,
+    speakers: SpeakersOption = None,
+    diarizer: DiarizerOption = "default",
     any_sound: Annotated[bool, typer.Option("--any-sound", help="Also recognise what seems to be no voice.")] = False,
     rttm: Annotated[Path | None, typer.Option(help="Who speaks when; each of its segments gets a line.")] = None,
     recording: RecordingOption = None,
@@ -54,13 +65,16 @@ def transcribe(
     force: ForceOption = False,
     nj: ThreadsOption = None,
 ) -> None:
-    """Turn a recording, or a folder of them, into text with word times and, with --rttm, who said what."""
+    """Turn a recording, or a folder of them, into who said what, with word times."""
     for name in ("decode", "neural"):  # the jobs' notes are of scratch files and for a job's log
         logging.getLogger(f"farfield.{name}").setLevel(logging.WARNING)
     options = {
         "model": model,
         "frontend": frontend,
         "language": language,
+        "diarize": diarize,
+        "speakers": speakers,
+        "diarizer": diarizer,
         "any_sound": any_sound,
         "rttm": rttm,
         "recording": recording,

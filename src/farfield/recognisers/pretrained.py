@@ -17,7 +17,8 @@ from farfield.recognisers.recogniser import Needs, Recognise
 
 class Pretrained(PretrainedSettings, CtcRecogniser):
     def needs(self) -> Needs:
-        return Needs(training=bool(self.fine_tune), decoders=self.decoders if self.kind == "ctc" else ("greedy",))
+        decoders = self.decoders if self.kind == "ctc" else ("greedy",)
+        return Needs(training=bool(self.fine_tune), decoders=decoders, skips_speech=self.kind == "transducer")
 
     def speaking(self, language: str) -> Self:
         if self.kind == "ctc":

@@ -33,6 +33,7 @@ class Needs(NamedTuple):
     decoders: tuple[Decoder, ...] = ("greedy",)  # its own first. With none, it always uses the language model
     own_lm: str = "none"  # what the tables call its language model, where it does not use the experiment's
     seed: bool = False  # whether its front-end must be in the experiment's `start_from`
+    skips_speech: bool = False  # whether it may pass over whole sentences, which `transcribe` then gives it again
 
     def takes(self, streams: int) -> bool:
         return self.streams in (streams, "as trained", "any")

@@ -1,3 +1,3 @@
 """From one's own recordings to text with word times."""
 
-DEFAULT_MODEL = "parakeet"
+DEFAULT_MODEL = "parakeet_tdt"

@@ -11,20 +11,21 @@ _CLAUSE_END = re.compile(r"[,;:，、]\W*$")  # noqa: RUF001
 _LINE_COST, _CLEAR_PAUSE = 0.6, 0.5  # the cost of a break inside a clause is 1; seconds
 
 
-def ends_sentence(text: str) -> bool:
-    return bool(_SENTENCE_END.search(text))
-
-
 def _break_cost(before: TimedWord, after: TimedWord) -> float:
-    cost = 0 if ends_sentence(before.text) else 0.4 if _CLAUSE_END.search(before.text) else 1
+    cost = 0 if _SENTENCE_END.search(before.text) else 0.4 if _CLAUSE_END.search(before.text) else 1
     return cost * (1 - 0.8 * min(max(after.start - before.end, 0) / _CLEAR_PAUSE, 1))
+
+
+def break_costs(words: Sequence[TimedWord]) -> list[float]:
+    """How much a break before each word hurts, from 0 to 1."""
+    return [0, *(_break_cost(*pair) for pair in pairwise(words))]
 
 
 def cut_into_lines(
     words: Sequence[TimedWord], fullness: Callable[[Sequence[TimedWord]], float]
 ) -> list[Sequence[TimedWord]]:
     """Few lines of like size, which end at punctuation or pauses. Only a single word may have a `fullness` over 1."""
-    breaks = [0, *(_break_cost(*pair) for pair in pairwise(words))]
+    breaks = break_costs(words)
     best = [(0.0, 0)]  # for each count of words: the least cost, and where its last line starts
     for end in range(1, len(words) + 1):
         choices: list[tuple[float, int]] = []
@@ -37,6 +38,10 @@ def cut_into_lines(
     while edges[-1]:
         edges.append(best[edges[-1]][1])
     return [words[start:end] for start, end in pairwise(reversed(edges))]
+
+
+def cut_by_time(words: Sequence[TimedWord], seconds: float) -> list[Sequence[TimedWord]]:
+    return cut_into_lines(words, lambda line: (line[-1].end - line[0].start) / seconds)
 
 
 def split_at_pauses(words: Sequence[TimedWord], seconds: float) -> list[Sequence[TimedWord]]:

@@ -9,8 +9,11 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from farfield.audio import to_samples
+from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.files import atomic_file
+from farfield.frontend.rttm import format_rttm
 from farfield.transcribe.subtitles import Cue, cues
 from farfield.transcribe.transcript import TimedWord, Transcript, TranscriptSegment
 
@@ -54,6 +57,14 @@ def _ctm(transcript: Transcript) -> Iterator[str]:
         rows += [(word.start + step * index, step, part) for index, part in enumerate(parts)]
     for start, duration, text in sorted(rows, key=lambda row: row[0]):
         yield f"{_field(transcript.recording)} 1 {_seconds(start)} {_seconds(duration)} {text}"
+
+
+def _rttm(transcript: Transcript) -> Iterator[str]:
+    """Scorers refuse a turn without length."""
+    for one in transcript.segments:
+        if (end := to_samples(round(one.end, 3))) > (start := to_samples(round(one.start, 3))):
+            turn = Segment("", _field(transcript.recording), _field(one.speaker or _UNKNOWN), start, end, "")
+            yield format_rttm([turn]).rstrip()
 
 
 def _seglst(transcript: Transcript) -> Iterator[str]:
@@ -108,6 +119,7 @@ _FORMATS: dict[str, Callable[[Transcript], Iterator[str]]] = {  # an ending stan
     ".vtt": _vtt,
     ".stm": _stm,
     ".ctm": _ctm,
+    ".rttm": _rttm,
     ".seglst.json": _seglst,
     ".json": _json,
 }

@@ -3,6 +3,8 @@
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
 
@@ -10,6 +12,8 @@ from farfield.audio.geometry import ArrayInput, load_array
 from farfield.audio.inputs import Audio, AudioInput, PathInput, as_path, read_audio
 from farfield.choices import Device, checked_device
 from farfield.decode.hypotheses import Hypotheses
+from farfield.diarize.diarizer import Diarizer
+from farfield.diarize.method import DiarizationMethod, SpeakerCount, SpeakersInput
 from farfield.errors import InputError
 from farfield.files import naming_full_disk
 from farfield.frontend.chain import Frontend, load_frontend
@@ -26,8 +30,14 @@ from farfield.transcribe.transcript import Transcript
 log = logging.getLogger(__name__)
 
 
+def _checked_speakers(speakers: SpeakersInput, diarising: bool) -> SpeakerCount:
+    if speakers is not None and not diarising:
+        raise InputError("--speakers is for finding who speaks; it cannot go with --rttm, turns or --no-diarize")
+    return SpeakerCount.parse(speakers)
+
+
 class Transcriber:
-    """Turns recordings into text with word times. It takes the options of `farfield transcribe`.
+    """Turns recordings into who said what, with word times. It takes the options of `farfield transcribe`.
 
     The model is loaded when it is first needed, and kept. `scratch` is a folder for temporary files.
     """
@@ -38,6 +48,9 @@ class Transcriber:
         *,
         frontend: Frontend | PathInput | None = None,
         language: str | None = None,
+        diarize: bool = True,
+        speakers: SpeakersInput = None,
+        diarizer: DiarizationMethod | PathInput = "default",
         any_sound: bool = False,
         array: ArrayInput | None = None,
         rttm: PathInput | None = None,
@@ -50,6 +63,8 @@ class Transcriber:
             raise InputError(f"the model is a name, a file or a folder, not a {type(model).__name__}")
         if not isinstance(language, str | None):
             raise InputError(f"the language is a code or a name, such as 'de', not {language!r}")
+        self._speakers = _checked_speakers(speakers, diarize and rttm is None)
+        self._method = Diarizer(diarizer).method if diarize else None
         self.frontend = optional_frontend(frontend)
         self.array = None if array is None else load_array(array)
         self._rttm, self._recording, self._any_sound = rttm, recording, any_sound
@@ -74,28 +89,49 @@ class Transcriber:
         *,
         turns: TurnsInput | None = None,
         recording: str | None = None,
+        speakers: SpeakersInput = None,
     ) -> Transcript:
         """Transcribe samples [channels, samples], files, or a Lhotse recording or cut."""
         with using_threads(self._nj):
             given, recording = read_audio(audio, sample_rate), recording or self._recording
-            segments = given_turns(self._rttm if turns is None else turns, given, recording)
-            frontend = self._frontend_for(given, bool(segments))
-            if self._scratch:
-                self._scratch.mkdir(parents=True, exist_ok=True)
-            with (
-                tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=self._scratch) as folder,
-                naming_full_disk(Path(folder).parent),
-            ):
-                pipeline = Pipeline(
-                    given, frontend, self._recognise, self.array, self._device, self._any_sound, Path(folder)
-                )
-                said = pipeline.with_given_turns(segments) if segments else pipeline.without_speakers()
-        if failed := [segment for segment in said if segment.failed]:
-            first = f"the first is at {failed[0].start:.2f} s"
-            log.warning("%d of %d segments have no usable audio, and so no words; %s", len(failed), len(said), first)
-        words = sum(len(segment.words) for segment in said)
-        log.info("%s: %d words, through %s and %s", given.name, words, frontend.name, self._model_name)
-        return Transcript(segments[0].meeting if segments else recording or given.id, tuple(said))
+            known = given_turns(self._rttm if turns is None else turns, given, recording)
+            method = None if known else self._method
+            count = self._speakers if speakers is None else _checked_speakers(speakers, method is not None)
+            frontend = self._frontend_for(given, bool(known or method))
+            with self._pipeline(given, frontend) as pipeline:
+                if method:
+                    said = pipeline.with_found_turns(method, count)
+                else:
+                    said = pipeline.with_given_turns(known) if known else pipeline.without_speakers()
+        several = len({segment.speaker for segment in said}) > 1
+        transcript = Transcript(
+            known[0].meeting if known else recording or given.id, tuple(said), bool(known) or several
+        )
+        self._report(transcript, given.name, frontend)
+        return transcript
+
+    @contextmanager
+    def _pipeline(self, audio: Audio, frontend: Frontend) -> Iterator[Pipeline]:
+        if self._scratch:
+            self._scratch.mkdir(parents=True, exist_ok=True)
+        skips = self._model.recogniser.needs().skips_speech
+        with (
+            tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=self._scratch) as name,
+            naming_full_disk(Path(name)),
+        ):
+            yield Pipeline(
+                audio, frontend, self._recognise, skips, self.array, self._device, self._any_sound, Path(name)
+            )
+
+    def _report(self, transcript: Transcript, name: str, frontend: Frontend) -> None:
+        segments, words = transcript.segments, len(transcript.words)
+        if failed := [segment for segment in segments if segment.failed]:
+            share = f"{name}: {len(failed)} of {len(segments)} segments"
+            log.warning("%s have no usable audio, and so no words; the first is at %.2f s", share, failed[0].start)
+        if not (words or self._any_sound):
+            log.warning("%s: no words are heard; --any-sound also recognises what seems to be no voice", name)
+        by = f" by {len(transcript.speakers)} speaker(s)" if transcript.speakers else ""
+        log.info("%s: %d words%s, through %s and %s", name, words, by, frontend.name, self._model_name)
 
     def _recognise(self, utterances: Utterances) -> Hypotheses:
         return self.load()(utterances)
