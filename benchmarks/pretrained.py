@@ -1,4 +1,4 @@
-"""A pretrained CTC model against a plain transformers loop in float32, on LibriSpeech's dev-clean.
+"""A pretrained CTC model or transducer against a plain transformers loop in float32, on LibriSpeech's dev-clean.
 
 python benchmarks/pretrained.py --data DIR [--checkpoint NAME] [--precision int8]
 
@@ -18,6 +18,8 @@ import numpy as np
 import soundfile
 
 from farfield.audio import SAMPLE_RATE
+from farfield.neural.pretrained.checkpoint import kind_of, locate
+from farfield.neural.pretrained.spoken import spoken_words
 from farfield.score.counting.alignment import count_errors
 
 SECONDS = {"tiny": 5, "small": 240, "large": 1800}
@@ -37,15 +39,20 @@ def utterances(folder: Path, seconds: float) -> Iterator[tuple[np.ndarray, list[
 
 
 def ours(options: argparse.Namespace) -> tuple[str, Recogniser]:
-    from farfield.decode.ctc_greedy import greedy_words
-    from farfield.neural.pretrained.checkpoint import locate
-    from farfield.neural.pretrained.ctc import CtcModel
+    from farfield.corpus.manifests import Segment
+    from farfield.neural.pretrained.linear import choose_precision
+    from farfield.recognisers.pretrained import Pretrained
+    from farfield.recognisers.recogniser import Utterances
+    from farfield.training.devices import choose_device
 
-    model = CtcModel(locate(options.checkpoint), options.precision, "cpu")
-    return model.precision, lambda audio: [
-        [word.text for word in greedy_words(log_probs, model.units, model.frame_shift, 0, len(audio[index]))]
-        for index, log_probs in model.log_probs(enumerate(audio))
-    ]
+    model = Pretrained(checkpoint=options.checkpoint, precision=options.precision).load(None, "cpu")
+
+    def recognise(audio: list[np.ndarray]) -> list[list[str]]:
+        segments = [Segment(str(index), "", "", 0, len(samples), "") for index, samples in enumerate(audio)]
+        found = model(Utterances(segments, lambda segment: audio[int(segment.id)][None]))
+        return [[word.text for word in found[segment.id]] for segment in segments]
+
+    return choose_precision(options.precision, choose_device("cpu")), recognise
 
 
 def peer(options: argparse.Namespace) -> tuple[str, Recogniser]:
@@ -53,12 +60,17 @@ def peer(options: argparse.Namespace) -> tuple[str, Recogniser]:
     import transformers
 
     processor = transformers.AutoProcessor.from_pretrained(options.checkpoint)
-    model = transformers.AutoModelForCTC.from_pretrained(options.checkpoint, dtype=torch.float32)
+    is_ctc = kind_of(locate(options.checkpoint)) == "ctc"
+    loader = transformers.AutoModelForCTC if is_ctc else transformers.AutoModelForTDT
+    model = loader.from_pretrained(options.checkpoint, dtype=torch.float32)
 
     @torch.inference_mode()
     def recognise(samples: np.ndarray) -> list[str]:
-        logits = model(**processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")).logits
-        return processor.batch_decode(logits.argmax(-1))[0].lower().split()
+        inputs = processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        if is_ctc:
+            return processor.batch_decode(model(**inputs).logits.argmax(-1))[0].lower().split()
+        written = processor.decode(model.generate(**inputs).sequences, skip_special_tokens=True)[0]
+        return [word for part in written.split() for word in spoken_words(part)]
 
     return "float32", lambda audio: list(map(recognise, audio))
 
