@@ -5,6 +5,7 @@ python benchmarks/ami_clips.py CLIPS ami_public_manual_1.6.2.zip [--model M]
 CLIPS holds <meeting>.flac, each from the meeting's start. A clip is ended at the last moment that no word spans, and
 the clips are joined into one recording. It is transcribed twice: with the transcribers' segments as an RTTM file, each
 scored alone; and with --no-diarize, where a clip's reference is all its talkers' words in order of time.
+As the clips also hold speech that is not annotated, that is scored again without the words outside all segments.
 """
 
 import harness  # isort: skip
@@ -29,6 +30,7 @@ from farfield.score.counting.conventions import normalise
 from farfield.transcribe import DEFAULT_MODEL
 
 STRIDE = 40  # seconds from one clip's start to the next; the rest is silence
+NEAR = 0.25  # seconds
 
 
 class Said(NamedTuple):
@@ -112,7 +114,9 @@ def main() -> None:
         )
 
     truth = [word for one in said for word in one.words]
-    show(f"Without it: {len(clips)} clips", [(of_clip(truth, at), of_clip(found, at)) for at in range(len(clips))])
+    annotated = [word for word in found if any(one.start - NEAR < word[0] < one.end + NEAR for one in said)]
+    for name, words in (("Without it", found), ("Of that, the words in or near a segment", annotated)):
+        show(f"{name}: {len(clips)} clips", [(of_clip(truth, at), of_clip(words, at)) for at in range(len(clips))])
 
 
 if __name__ == "__main__":

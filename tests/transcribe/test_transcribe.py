@@ -1,6 +1,7 @@
 """`farfield transcribe` on a language of whistles, whose words and times are known."""
 
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -292,6 +293,7 @@ def test_an_array_at_48_khz_is_transcribed_twice_with_one_loading(tmp_path, monk
         assert transcript.text == " ".join(text for text, *_ in truth)
         np.testing.assert_allclose([word.start for word in transcript.words], [one[1] for one in truth], atol=0.03)
     assert len(loaded) == 1 and not any(tmp_path.iterdir())
+    assert pickle.loads(pickle.dumps(transcribe_array))(array, 48_000) == transcript and len(loaded) == 2
 
 
 def test_the_command_with_its_default_model(real_data, tmp_path):

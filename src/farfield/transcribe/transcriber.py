@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from farfield.audio.geometry import ArrayInput, load_array
 from farfield.audio.inputs import Audio, AudioInput, PathInput, as_path, read_audio
@@ -28,6 +29,8 @@ from farfield.transcribe.pipeline import Pipeline
 from farfield.transcribe.transcript import Transcript
 
 log = logging.getLogger(__name__)
+
+_LOADING = Lock()  # threads that share a transcriber load its model once
 
 
 def _checked_speakers(speakers: SpeakersInput, diarising: bool) -> SpeakerCount:
@@ -74,11 +77,14 @@ class Transcriber:
         self._model = find_model(self._model_name, language)
         self.frontend = self.frontend or self._model.frontend()
         self._loaded: Recognise | None = None
-        self._loading = Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process loads the model for itself."""
+        return vars(self) | {"_loaded": None}
 
     def load(self) -> Recognise:
         """Load the model now, unless that is done."""
-        with self._loading, using_threads(self._nj):
+        with _LOADING, using_threads(self._nj):
             self._loaded = self._loaded or self._model.load(self._device)
         return self._loaded
 

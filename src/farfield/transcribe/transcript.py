@@ -40,6 +40,9 @@ class Transcript:
     segments: tuple[TranscriptSegment, ...]  # in order of their starts
     shows_speakers: bool = True  # in text and subtitles; a lone talker whom nobody named needs no label
 
+    def __str__(self) -> str:
+        return self.text
+
     @property
     def text(self) -> str:
         """The segments' words, without names or times."""
