@@ -12,7 +12,8 @@ from farfield.hearing_aid.settings import BETTER, RESOLUTIONS, ROOM_SNRS, SRP, S
 from farfield.scenes.responses import Responses
 from farfield.scenes.settings import Snr
 from farfield.scenes.speech import describe_speech
-from farfield.score.report.document import Cell, Content, Figure, Rows, Section, Table, number, to_markdown
+from farfield.score.report.document import Cell, Content, Figure, Rows, Section, Table, number
+from farfield.score.report.markup import to_markdown
 
 _SNR, _TOLERANCE = 10, 5  # of the tables
 # From Tables 4 and 5 of the paper, by milliseconds and geometry.

@@ -1,17 +1,18 @@
-"""The parts of the results page, written once and rendered as Markdown here and as HTML by the report.
+"""The parts of the results page, written once and rendered as Markdown, LaTeX and HTML.
 
 Every string in them is plain text: the renderers escape it.
 """
 
-import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import isnan
 
 from farfield.score.statistics.bootstrap import Estimate, wer_bounds
+from farfield.score.statistics.comparisons import judge
+from farfield.score.statistics.scored import Row
 
 DASH = "\N{EN DASH}"
 THIN = "*"
+_ROUNDING_ERROR = 1e-9
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Cell:
     detail: str = ""  # in small print: an interval, a share
     paper: str = ""  # the paper's own figure
     tone: str = ""  # "good", "bad", "quiet" or "strong"
+    row_id: str = ""  # of the system whose details the page links to
 
 
 Rows = list[list[Cell | str]]
@@ -64,48 +66,35 @@ def wer_cell(wer: Estimate, thin: bool) -> Cell:
     return Cell(number(wer.value) + (THIN if thin else ""), interval)
 
 
+def system_cell(row: Row) -> Cell:
+    return Cell(row.marked_label, row_id=row.id)
+
+
+def signed(value: float) -> str:
+    """A gap or one of its bounds. One that rounds to zero gets more digits, since its sign may decide a verdict."""
+    if isnan(value):
+        return DASH
+    if abs(value) < _ROUNDING_ERROR:
+        return "0.0"
+    return f"{value:+.1f}" if round(value, 1) else f"{value:+.1g}"
+
+
+def interval_text(gap: Estimate) -> str:
+    return "" if isnan(gap.low) else f"{signed(gap.low)} to {signed(gap.high)}"
+
+
+def gap_text(gap: Estimate) -> str:
+    """Such as `+5.2 (+3.1 to +7.3), real`."""
+    interval = "" if isnan(gap.low) else f" ({interval_text(gap)})"
+    return f"{signed(gap.value)}{interval}, {judge(gap)}"
+
+
 def difference_cell(difference: Estimate, thin: bool = False) -> Cell:
     if isnan(difference.value):
         return Cell(DASH)
-    interval = "" if isnan(difference.low) else f"{difference.low:+z.1f} to {difference.high:+z.1f}"
-    text = f"{difference.value:+z.1f}" + (THIN if thin else "")
-    return Cell(text, interval, tone="strong" if difference.significant else "")
+    text = signed(difference.value) + (THIN if thin else "")
+    return Cell(text, interval_text(difference), tone="strong" if difference.significant else "")
 
 
-def escape(text: str) -> str:
-    """Text that Markdown shows as it is, on one line. An underscore inside a word is no markup."""
-    text = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#=]|^[-+](?= )", r"\\\g<0>", text)
-
-
-def _markdown_cell(cell: Cell | str) -> str:
-    if isinstance(cell, str):
-        return escape(cell)
-    text = f"**{escape(cell.text)}**" if cell.tone in ("strong", "good", "bad") else escape(cell.text)
-    text += f" ({escape(cell.detail)})" if cell.detail else ""
-    return f"{text}; paper {cell.paper}" if cell.paper else text
-
-
-def _markdown_block(block: Content) -> Iterator[str]:
-    if isinstance(block, str):
-        yield escape(block)
-        return
-    yield f"### {escape(block.title)}"
-    if isinstance(block, Figure):
-        yield f"![{escape(block.title)}]({block.file_name})"
-    else:
-        rule = ["---"] * block.labels + ["--:"] * (len(block.header) - block.labels)
-        lines = [map(escape, block.header), rule, *(map(_markdown_cell, row) for row in block.rows)]
-        yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    if block.note:
-        yield escape(block.note)
-
-
-def to_markdown(title: str, command: str, introduction: Iterable[str], sections: Iterable[Section]) -> str:
-    parts = [f"# {escape(title)}", *map(escape, introduction)]
-    if command:
-        parts += ["Made by:", "\n".join(f"    {line}" for line in command.splitlines())]
-    for section in sections:
-        parts.append(f"## {escape(section.title)}")
-        parts += [part for block in section.blocks for part in _markdown_block(block)]
-    return "\n\n".join(parts) + "\n"
+def verdict_cell(gap: Estimate) -> Cell:
+    return Cell(judge(gap), tone="strong" if gap.significant else "quiet")

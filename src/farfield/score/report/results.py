@@ -7,8 +7,9 @@ from typing import Any
 
 from farfield.files import write_record
 from farfield.score.report import sections, spreadsheets, terminal
-from farfield.score.report.document import DASH, Figure, Section, number, to_markdown, wer_cell
+from farfield.score.report.document import DASH, Figure, Section, number, wer_cell
 from farfield.score.report.error_report import Confusions, write_error_report
+from farfield.score.report.markup import to_markdown
 from farfield.score.report.meetings import write_meeting_files
 from farfield.score.report.nist import write_nist
 from farfield.score.report.page import render_report
