@@ -31,6 +31,16 @@ class ScoringSettings(Settings):
         return tuple(dict.fromkeys(conventions))
 
 
+class SweepPoint(Settings):
+    """A row's place in a sweep."""
+
+    sweep: int  # the same for rows that differ only in `values`; counted from 1 through the study
+    name: str  # of what is swept, such as "wpe+delay_and_sum"
+    values: dict[str, Any]  # by setting, such as {"wpe.taps": 5}; a value is anything that JSON can hold
+    dev_wer: float | None = None  # per cent, under the first convention; None without a dev part
+    picked: bool = False  # whether it has the sweep's fewest errors on dev
+
+
 class System(Settings):
     """One decode of one test set: a row of the results."""
 
@@ -57,12 +67,19 @@ class System(Settings):
     perplexity: float | None = None  # on dev
     settings: dict[str, Any] = Field(default_factory=dict)  # anything behind the row that JSON can hold
     seconds: dict[str, float] = Field(default_factory=dict)  # CPU time by stage
+    swept: SweepPoint | None = None
+    external: Literal["", "hypotheses", "audio"] = ""  # what was made elsewhere; `frontend` is then that system's name
 
     @model_validator(mode="after")
     def _estimated_turns_are_named(self) -> Self:
         if self.turns == "estimated" and not self.decoded:
             raise ValueError("estimated turns need their manifest, as `decoded`")
         return self
+
+    @property
+    def lost_on_dev(self) -> bool:
+        """Such a row is never named the best, as that would be tuning on the test set."""
+        return bool(self.swept and self.swept.dev_wer is not None and not self.swept.picked)
 
 
 class Study(Settings):
