@@ -1,7 +1,8 @@
 # The default: simulated meetings of synthetic voices, heard by headsets, one distant microphone and an array.
 corpus:
   name: demo
-  simulate: {}             # 16 talkers in four meetings; see docs/simulation.md for the settings
+  simulate:                # 16 talkers in four meetings; see docs/simulation.md for the settings
+    unheard_minutes: 6     # and a fifth meeting, of four others, from which nothing learns
 
 sets:
   names: [NE, OE]          # equal classes, without and with overlap
@@ -20,3 +21,9 @@ systems:                   # each entry stands for every combination of its list
     set: OE
     trained_on: ds8
     adaptation: [none, cmllr]
+  # Who said what in the fifth meeting, from the recording alone, beside the same with the true turns.
+  - frontend: gss
+    turns: [given, estimated]
+    trained_on: ds8
+    trained_for: OE
+    adaptation: cmllr

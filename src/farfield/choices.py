@@ -6,6 +6,7 @@ from farfield.errors import InputError
 
 Device = Literal["auto", "cpu", "cuda"]
 Norm = Literal["none", "cmn", "cvn", "cmvn"]
+Turns = Literal["given", "estimated"]
 Decoder = Literal["greedy", "hlg", "k2"]
 
 

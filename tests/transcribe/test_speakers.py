@@ -3,11 +3,11 @@
 import meeteval
 import numpy as np
 import pytest
-from farfield.diarize.method import DiarizationMethod
 from whistles import SECOND, Listener, whistle
 
 from farfield import InputError, TimedWord, Transcriber
 from farfield.corpus.manifests import Segment
+from farfield.diarize.method import DiarizationMethod
 from farfield.recognisers.finding import FoundModel
 from farfield.recognisers.recogniser import Needs
 from farfield.transcribe import transcriber

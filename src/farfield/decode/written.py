@@ -59,8 +59,8 @@ def recognise_written(
         return None if samples is None else samples[piece.start - start : piece.end - start]
 
     written, language = model.write(list(whole), read_piece)
-    heard = {piece.id: scored_words(words, piece) for piece, words in written.items()}
-    return {segment.id: joined(segment, heard) for segment in segments}, language
+    hypotheses = {piece.id: scored_words(words, piece) for piece, words in written.items()}
+    return {segment.id: joined(segment, hypotheses) for segment in segments}, language
 
 
 def decode_written(
@@ -74,8 +74,8 @@ def decode_written(
     """Write hypotheses in the form of the references. A segment without audio is marked as failed."""
     folder, segments = locate(str(tuned_dir or settings.checkpoint), settings.kind), read_segments(manifest)
     model = load_writer(folder, settings.precision, device, settings.language)
-    heard, language = recognise_written(model, segments, SegmentAudio(enhanced).read)
-    write_hypotheses(out_dir, heard)
+    hypotheses, language = recognise_written(model, segments, SegmentAudio(enhanced).read)
+    write_hypotheses(out_dir, hypotheses)
     write_summary(out_dir, {"precision": model.precision, "language": language})
-    decoded = sum(words is not None for words in heard.values())
+    decoded = sum(words is not None for words in hypotheses.values())
     logger.info("Decoded %d of %d segments with %s", decoded, len(segments), settings.checkpoint)

@@ -24,8 +24,9 @@ from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.preparation import ALL_MEETINGS, Preparation
 from farfield.files import read_record
-from farfield.frontend.shards import group_recordings
+from farfield.frontend.shards import group_recordings, is_shard
 from farfield.jobs.job import Bulk, Job
+from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.score.study import Rooms
 
@@ -49,18 +50,24 @@ def _without_labels(segment: Segment) -> Segment:
 class Data:
     def __init__(self, preparation: Preparation, settings: SetSettings, work_dir: Path, scheduler: Scheduler) -> None:
         self.preparation, self.source = preparation, preparation.source
-        self._settings, self._work_dir, self._scheduler = settings, work_dir, scheduler
+        self._settings, self.folder, self._scheduler = settings, work_dir / "data", scheduler
+        self._swept: set[Path] = set()
         self._parts: dict[tuple[str, str], list[Segment]] = {}
 
     @cached_property
     def sets(self) -> Job:
         prepared = self.preparation.prepared.output
-        job = steps.MAKE_SETS(prepared, self._settings, out_dir=self._work_dir / "data/sets")
+        job = steps.MAKE_SETS(prepared, self._settings, out_dir=self.folder / "sets")
         return self._scheduler.add(job.needing(only={prepared: (SUMMARY, SUPERVISIONS)}))
 
     @cached_property
     def is_known(self) -> bool:
         return self._scheduler.makes([self.sets])
+
+    @property
+    def awaited(self) -> tuple[Path, ...]:
+        """In a dry run, what a meeting's job waits for while its files are unknown."""
+        return () if self.is_known else (self.preparation.prepared.output,)
 
     @cached_property
     def rooms(self) -> Rooms:
@@ -74,9 +81,12 @@ class Data:
     def _drawn(self) -> dict[str, Any]:
         return dict(read_record(self.sets.output / SUMMARY, SUMMARY_VERSION)["sets"])
 
+    def is_empty(self, name: str, part: str) -> bool:
+        return self.is_known and not self._drawn[name][part]["segments"]
+
     def manifest(self, name: str, part: str) -> Path:
         """Asking for a part that is empty is an error; having one is not."""
-        if self.is_known and not self._drawn[name][part]["segments"]:
+        if self.is_empty(name, part):
             notes = "".join(f"; {note}" for note in self._drawn[name]["notes"])
             raise InputError(
                 f"a system needs the {part} part of {name}, and {self.source.corpus_dir} has nothing in it{notes}"
@@ -117,6 +127,15 @@ class Data:
     @cached_property
     def group_of(self) -> dict[str, str]:
         return {meeting: name for name, members in self.groups.items() for meeting in members}
+
+    def place(self, folder: Path, group: str) -> Path:
+        """A group's output in `folder`. What an earlier grouping left there goes, or it would pass for current."""
+        for path in () if self._scheduler.dry_run or folder in self._swept else folder.glob("[!.]*"):
+            regrouped = is_shard(path.name) or path.name in self.group_of
+            if regrouped and path.name not in self.groups and (path / STAMP).exists():
+                remove_output(path)
+        self._swept.add(folder)
+        return folder / group
 
     def groups_in(self, name: str, part: str) -> list[str]:
         return list(dict.fromkeys(self.group_of[meeting] for meeting in self.meetings_in(name, part)))

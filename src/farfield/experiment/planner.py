@@ -5,15 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from farfield.choices import Turns
 from farfield.corpus.manifests import PARTS, Recording
 from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import BYTES_A_SECOND, Data
 from farfield.experiment.systems import Systems
+from farfield.experiment.turn_planner import TurnPlanner
 from farfield.experiment.turns import SEGMENTS, TURNS, Selection
 from farfield.frontend.shards import is_shard
 from farfield.jobs.job import Bulk, Job
-from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
 from farfield.recognisers.keys import Part, SystemKey
@@ -27,20 +28,18 @@ class Planner(Plan):
     def __init__(self, systems: Systems, data: Data, work_dir: Path, scheduler: Scheduler) -> None:
         super().__init__(systems.experiment, systems, work_dir)
         self.systems, self.data, self._scheduler, self._experiment = systems, data, scheduler, systems.experiment
+        self.turns = TurnPlanner(systems, data, self.add)
         needs = [f"front-end {name}" for name in systems.frontend_names() if systems.frontends[name].needs_geometry]
         needs += ["'classes: estimated'"] * self.estimates_classes
         if needs and not data.source.array:
             raise InputError(f"{needs[0]} needs the array's geometry; set corpus.array in the experiment")
 
-    @property
-    def _known(self) -> tuple[Path, ...]:
-        """In a dry run, what a meeting's job waits for while its files are unknown."""
-        return () if self.data.is_known else (self.data.preparation.prepared.output,)
-
     def add(self, job: Job) -> Job:
         return self._scheduler.add(job.on_gpu(False) if self.settings.device == "cpu" else job)
 
     def manifest(self, part: Part) -> Path:
+        if part.turns == "estimated":
+            return self.turns.of_part(part) / SEGMENTS
         return self.data.manifest(part.set, part.name)
 
     @planned_once
@@ -52,47 +51,32 @@ class Planner(Plan):
 
     @planned_once
     def _wanted_ids(self, frontend: str, names: tuple[str, ...] = PARTS) -> set[str]:
-        parts = (part for part in self.systems.parts_through(frontend) if part.name in names)
+        parts = (part for part in self.systems.parts_through(frontend) if part.name in names and part.turns == "given")
         return {segment.id for part in parts for segment in self.data.part(part.set, part.name)}
 
     @planned_once
-    def _wanted_meetings(self, frontend: str) -> set[str]:
-        parts = self.systems.parts_through(frontend)
+    def _wanted_meetings(self, frontend: str, turns: Turns | None) -> set[str]:
+        parts = (part for part in self.systems.parts_through(frontend) if turns in (None, part.turns))
         return {meeting for part in parts for meeting in self.data.meetings_in(part.set, part.name)}
 
     @planned_once
-    def _members(self, frontend: str, group: str) -> list[str]:
+    def _members(self, frontend: str, turns: Turns | None, group: str) -> list[str]:
         """A shard leaves out what the front-end need not hear, such as the training part where nothing is trained."""
-        return [meeting for meeting in self.data.groups[group] if meeting in self._wanted_meetings(frontend)]
+        return Bulk(name for name in self.data.groups[group] if name in self._wanted_meetings(frontend, turns))
 
-    def _seconds(self, frontend: str, group: str) -> float:
-        return sum(self.data.meetings[meeting].seconds for meeting in self._members(frontend, group))
+    def _seconds(self, meetings: Iterable[str]) -> float:
+        return sum(self.data.meetings[meeting].seconds for meeting in meetings)
 
-    @planned_once
-    def _turns(self, group: str) -> Path:
-        output = self._place(self.work_dir / "data/turns/given", group)
-        job = steps.GIVEN_TURNS(self.data.segments_of(self.data.groups[group]), out_dir=output)
-        return self.add(job.needing(reads=self._known)).output
+    def _turns(self, frontend: str, turns: Turns, group: str) -> Path:
+        return self.turns.given(group) if turns == "given" else self.turns.estimated(frontend, group)
 
     @planned_once
-    def _decoded(self, frontend: str, group: str) -> Selection:
+    def _decoded(self, frontend: str, turns: Turns, group: str) -> Selection:
         """All of a meeting's segments, so that another draw of the sets redoes nothing, unless each costs enhancing."""
-        members, ids = Bulk(self._members(frontend, group)), None
-        if self.systems.frontends[frontend].per_segment:
+        members, ids = self._members(frontend, turns, group), None
+        if turns == "given" and self.systems.frontends[frontend].per_segment:
             ids = Bulk(segment.id for segment in self.data.segments_of(members, self._wanted_ids(frontend)))
-        return Selection(self._turns(group) / SEGMENTS, members, ids)
-
-    @planned_once
-    def _sweep(self, folder: Path) -> None:
-        """Remove what an earlier grouping left, which scripts and exports would take for current."""
-        for path in () if self._scheduler.dry_run else folder.glob("[!.]*"):
-            regrouped = is_shard(path.name) or path.name in self.data.group_of
-            if regrouped and path.name not in self.data.groups and (path / STAMP).exists():
-                remove_output(path)
-
-    def _place(self, folder: Path, group: str) -> Path:
-        self._sweep(folder)
-        return folder / group
+        return Selection(self._turns(frontend, turns, group) / SEGMENTS, members, ids)
 
     def _recording(self, frontend: str, meeting: str) -> Recording:
         """Only the files that the front-end reads, so that a change to another one does not redo it."""
@@ -109,19 +93,25 @@ class Planner(Plan):
     def _block_files(self, frontend: str) -> list[Path]:
         return self.systems.frontends[frontend].input_files()
 
+    def _enhanced(self, frontend: str, turns: Turns, group: str) -> Job:
+        """Audio that does not depend on turns serves rows with either kind."""
+        settings = self.systems.frontends[frontend]
+        return self._enhanced_by(frontend, turns if settings.needs_activity or settings.per_segment else None, group)
+
     @planned_once
-    def _enhanced(self, frontend: str, group: str) -> Job:
-        settings, members = self.systems.frontends[frontend], self._members(frontend, group)
-        recordings = [self._recording(frontend, meeting) for meeting in members]
-        activity = Selection(self._turns(group) / TURNS, Bulk(members)) if settings.needs_activity else None
-        wanted = self._decoded(frontend, group) if settings.per_segment else None
+    def _enhanced_by(self, frontend: str, turns: Turns | None, group: str) -> Job:
+        settings, members = self.systems.frontends[frontend], self._members(frontend, turns, group)
+        recordings, activity = [self._recording(frontend, meeting) for meeting in members], None
+        if turns and settings.needs_activity:
+            activity = Selection(self._turns(frontend, turns, group) / TURNS, members)
+        wanted = self._decoded(frontend, turns, group) if turns and settings.per_segment else None
         array, device = self.data.source.array if settings.copies_audio else None, self.settings.device
-        output = self._place(self.folder_of(frontend) / "audio", group)
+        output = self.data.place(self.folder_of(frontend, turns or "given") / "audio", group)
         job = steps.ENHANCE(settings, recordings, is_shard(group), activity, wanted, array, device, out_dir=output)
         job = job.on_gpu(any(block.uses_gpu for block in settings.blocks)).needing(
-            reads=(*self._block_files(frontend), *self._known),
+            reads=(*self._block_files(frontend), *self.data.awaited),
             salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
-            size=round(self._seconds(frontend, group) * BYTES_A_SECOND * settings.streams * settings.copies_audio),
+            size=round(self._seconds(members) * BYTES_A_SECOND * settings.streams * settings.copies_audio),
         )
         return self.add(job)
 
@@ -131,36 +121,36 @@ class Planner(Plan):
     @planned_once
     def audio(self, part: Part) -> tuple[dict[str, Path], tuple[Path, ...]]:
         groups = self.data.groups_in(part.set, part.name)
-        originals = (path for group in groups for path in self._originals(part.frontend, group))
-        return self._by_meeting(part, lambda group: self._enhanced(part.frontend, group)), tuple(originals)
+        originals = (path for group in groups for path in self._originals(part.frontend, part.turns, group))
+        return self._by_meeting(part, lambda group: self._enhanced(part.frontend, part.turns, group)), tuple(originals)
 
-    def _originals(self, frontend: str, group: str) -> tuple[Path, ...]:
-        return () if self.systems.frontends[frontend].copies_audio else tuple(self._enhanced(frontend, group).inputs)
+    def _originals(self, frontend: str, turns: Turns, group: str) -> tuple[Path, ...]:
+        copied = self.systems.frontends[frontend].copies_audio
+        return () if copied else tuple(self._enhanced(frontend, turns, group).inputs)
 
     def seconds(self, part: Part) -> float:
-        whole = sum(self.data.meetings[meeting].seconds for meeting in self.data.meetings_in(part.set, part.name))
-        guess = whole * (1.0 if part.name == "train" else 0.1)
+        guess = self._seconds(self.data.meetings_in(part.set, part.name)) * (1.0 if part.name == "train" else 0.1)
         return sum(segment.seconds for segment in self.data.part(part.set, part.name)) or guess
 
-    def _features_folder(self, frontend: str, features: str, speed: float) -> Path:
-        return self.folder_of(frontend) / features / ("" if speed == 1 else f"speed{speed:g}")
+    def _features_folder(self, frontend: str, turns: Turns, features: str, speed: float) -> Path:
+        return self.folder_of(frontend, turns) / features / ("" if speed == 1 else f"speed{speed:g}")
 
     def _feature_bytes(self, frontend: str, features: str, seconds: float) -> int:
         width = self.systems.features[features].dimension * self.systems.frontends[frontend].streams
         return round(seconds * width * _FEATURE_BYTES_A_SECOND)
 
     @planned_once
-    def _extracted(self, frontend: str, features: str, group: str, speed: float) -> Job:
-        output = self._place(self._features_folder(frontend, features, speed) / "meetings", group)
-        enhanced, settings = self._enhanced(frontend, group).output, self.systems.features[features]
-        job = steps.EXTRACT(enhanced, self._decoded(frontend, group), settings, speed, out_dir=output)
-        size = self._feature_bytes(frontend, features, self._seconds(frontend, group))
-        return self.add(job.needing(reads=self._originals(frontend, group), size=size))
+    def _extracted(self, frontend: str, turns: Turns, features: str, group: str, speed: float) -> Job:
+        output = self.data.place(self._features_folder(frontend, turns, features, speed) / "meetings", group)
+        enhanced, wanted = self._enhanced(frontend, turns, group).output, self._decoded(frontend, turns, group)
+        job = steps.EXTRACT(enhanced, wanted, self.systems.features[features], speed, out_dir=output)
+        size = self._feature_bytes(frontend, features, self._seconds(wanted.meetings))
+        return self.add(job.needing(reads=self._originals(frontend, turns, group), size=size))
 
     @planned_once
     def features(self, part: Part, features: str, speed: float = 1.0) -> Path:
-        output = self._features_folder(part.frontend, features, speed) / f"{part.set}.{part.name}"
-        meetings = self._by_meeting(part, lambda group: self._extracted(part.frontend, features, group, speed))
+        output = self._features_folder(part.frontend, part.turns, features, speed) / f"{part.set}.{part.name}"
+        meetings = self._by_meeting(part, lambda one: self._extracted(part.frontend, part.turns, features, one, speed))
         size = self._feature_bytes(part.frontend, features, self.seconds(part))
         return self.add(steps.GATHER(self.manifest(part), meetings, out_dir=output).needing(size=size)).output
 
@@ -179,10 +169,10 @@ class Planner(Plan):
     def _movement(self, group: str) -> Job:
         members = [meeting for meeting in self.data.groups[group] if meeting in self._tested_meetings()]
         arrays = [recording for one in members if (recording := self.data.meetings[one].array)]
-        output = self._place(self.work_dir / "data/movement", group)
+        output = self.data.place(self.work_dir / "data/movement", group)
         assert self.data.source.array, "checked before any planning"
         job = steps.ESTIMATE_MOVEMENT(arrays, self.data.segments_of(members), self.data.source.array, out_dir=output)
-        return self.add(job.needing(reads=self._known))
+        return self.add(job.needing(reads=self.data.awaited))
 
     @planned_once
     def scored_manifest(self, name: str) -> Path:
@@ -194,6 +184,20 @@ class Planner(Plan):
         output = self.work_dir / "data/movement" / f"{name}.test"
         return self.add(steps.RELABEL(manifest, labels, out_dir=output)).output / "segments.jsonl.gz"
 
+    def scored_turns(self, row: SystemKey) -> Path:
+        """The manifest by whose ids `words` gives them."""
+        return self.turns.of_part(row.test) / TURNS if row.turns == "estimated" else self.manifest(row.test)
+
+    def words(self, row: SystemKey) -> Job:
+        """The job that gives a row's words as they are scored."""
+        decode = self.decode(row)
+        if not row.whole:
+            return decode
+        output = decode.output.with_name(decode.output.name.replace(".decode.", ".by_turn.", 1))
+        (enhanced, originals), decoded = self.audio(row.test), self.manifest(row.test)
+        job = steps.WORDS_BY_TURN(decode.output, decoded, self.scored_turns(row), enhanced, out_dir=output)
+        return self.add(job.needing(reads=originals))
+
     def runtimes(self, rows: Iterable[SystemKey]) -> list[Job]:
         """The jobs that make whole the folders of these rows' trained models."""
         models = dict.fromkeys(row.model for row in rows if self.trained(row.model))
@@ -202,22 +206,19 @@ class Planner(Plan):
     def signal_measures(self, key: SystemKey) -> list[Job]:
         """SDR and STOI of a system's test segments, where it has one signal and a simulator left the true one."""
         measurable = self.data.is_known and self.data.rooms and self.systems.frontends[key.frontend].streams == 1
-        if not (self._experiment.measure_signals and measurable):
+        if not (self._experiment.measure_signals and measurable) or key.whole:
             return []
         return [job for group in self.data.groups_in(key.set, "test") if (job := self._measured(key.frontend, group))]
 
     @planned_once
     def _measured(self, frontend: str, group: str) -> Job | None:
-        corpus, enhanced, tested = (
-            self.data.source.corpus_dir,
-            self._enhanced(frontend, group),
-            self._wanted_ids(frontend, ("test",)),
-        )
-        truths = {one: sorted((corpus / one).glob("audio/*.Direct-*.wav")) for one in self._members(frontend, group)}
+        corpus, enhanced = self.data.source.corpus_dir, self._enhanced(frontend, "given", group)
+        members, tested = self._members(frontend, "given", group), self._wanted_ids(frontend, ("test",))
+        truths = {one: sorted((corpus / one).glob("audio/*.Direct-*.wav")) for one in members}
         if not (segments := self.data.segments_of((one for one, truth in truths.items() if truth), tested)):
             return None
         folder = corpus if is_shard(group) else corpus / group
         reads = (*(path for truth in truths.values() for path in truth), *enhanced.inputs)
-        output = self._place(self.folder_of(frontend) / "signal", group)
+        output = self.data.place(self.folder_of(frontend) / "signal", group)
         job = steps.MEASURE(enhanced.output, folder, segments, out_dir=output)
         return self.add(job.needing(reads=reads, only={folder: ()}))

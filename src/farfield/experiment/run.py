@@ -1,9 +1,11 @@
 """Running the stages that `run.sh` asks for."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import get_args
 
+from farfield.choices import Turns
 from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, corpus_tables, set_tables
 from farfield.errors import InputError
 from farfield.experiment import steps
@@ -40,19 +42,20 @@ def _findings(job: Job) -> str | None:
     return None
 
 
-def _targets(stage: str, planner: Planner, scheduler: Scheduler, rows: list[SystemKey], command: str) -> list[Job]:
-    """A stage's jobs behind these rows. Scoring always covers every row."""
+def _targets(
+    stage: str, planner: Planner, scheduler: Scheduler, is_chosen: Callable[[SystemKey], bool], command: str
+) -> list[Job]:
+    """A stage's jobs behind the chosen rows. Scoring always covers every row."""
     data = planner.data
-    match stage:
-        case "corpus":
-            return data.preparation.corpus_jobs
-        case "sets":
-            return [data.sets]
-        case "lang":
-            return [planner.lang(key.model.training) for key in rows if key.uses_lm]
-        case "score":
-            return [report_job(planner, scheduler, command), *planner.runtimes(planner.systems.rows)]
-    ends = [*map(planner.decode, rows), *planner.runtimes(rows)]
+    if stage in ("corpus", "sets"):
+        return data.preparation.corpus_jobs if stage == "corpus" else [data.sets]
+    planner.turns.leave_out_unfit()
+    rows = list(filter(is_chosen, planner.systems.rows))
+    if stage == "lang":
+        return [planner.lang(key.model.training) for key in rows if key.uses_lm]
+    if stage == "score":
+        return [report_job(planner, scheduler, command), *planner.runtimes(planner.systems.rows)]
+    ends = [*map(planner.words, rows), *planner.runtimes(rows)]
     return [job for job in scheduler.lineage(ends) if job.step.stage == stage]
 
 
@@ -104,22 +107,28 @@ def run_stages(request: Request, added_frontends: list[str], added_models: list[
         systems = Systems(experiment, wider.added_frontends, wider.added_models, source)
         frontends = [systems.frontends.add(name) for name in added_frontends]
         models = [systems.models.add(name) for name in added_models]
-        rows = [key for key in systems.rows if not frontends or key.frontend in frontends]
-        rows = [key for key in rows if not models or key.model.name in models]
+
+        def is_chosen(key: SystemKey) -> bool:
+            return (not frontends or key.frontend in frontends) and (not models or key.model.name in models)
+
         preparation = Preparation(source, systems, work_dir, scheduler)
-        planner = Planner(systems, Data(preparation, experiment.sets, work_dir, scheduler), work_dir, scheduler)
+        planner = Planner(systems, Data(preparation, experiment.sets_to_draw, work_dir, scheduler), work_dir, scheduler)
         if "decode" in chosen and any(key.decoder == "k2" for key in systems.rows) and request.cmd == "local":
             from farfield.decode.k2_search import check_k2
 
             check_k2(experiment.k2)  # now, and not after hours of training
         if request.cmd == "local" and not request.dry_run:
             kernel_device(experiment.gmm_device)  # refuses now, before any model is removed to be made anew
-        _force_only(scheduler, list(map(planner.folder_of, frontends)), models)
+        _force_only(
+            scheduler, [planner.folder_of(one, turns) for one in frontends for turns in get_args(Turns)], models
+        )
         if size := preparation.download(request.dry_run, allowed="corpus" in chosen):
             display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
         command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
-        run.run_stages(lambda stage: _targets(stage, planner, scheduler, rows, command), lambda: state.save(work_dir))
+        run.run_stages(
+            lambda stage: _targets(stage, planner, scheduler, is_chosen, command), lambda: state.save(work_dir)
+        )
         if "score" in chosen and not request.dry_run:
             # Only now, so that a front-end that fails does not fail every later run too.
             wider.save(work_dir)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from farfield.choices import Decoder, Norm
+from farfield.choices import Decoder, Norm, Turns
 from farfield.corpus import ami
 from farfield.corpus.manifests import Speakers
 from farfield.corpus.own.split import Split
@@ -63,12 +63,24 @@ class SystemGrid(Settings):
     adaptation: OneOrMore[str] = ("none",)
     decoder: OneOrMore[Decoder] | None = None  # for CTC models; None: the model's own
     trained_on: str | None = None  # decode with this front-end's model, and train none
+    trained_for: SetName | None = None  # decode with this set's models and dev part
+    turns: OneOrMore[Turns] = ("given",)
+
+    @model_validator(mode="after")
+    def _check_turns(self) -> Self:
+        if "estimated" in self.turns and self.set and set(self.set) != {"official"}:
+            raise ValueError("'turns: estimated' decodes whole meetings, which only the set 'official' has")
+        return self
+
+    def sets(self, experiments: tuple[SetName, ...]) -> tuple[SetName, ...]:
+        return self.set or (("official",) if "estimated" in self.turns else experiments)
 
 
 class Experiment(RecognitionSettings):
     corpus: CorpusSettings
     sets: SetSettings = Field(default_factory=SetSettings)
     systems: tuple[SystemGrid, ...] = Field(min_length=1)
+    diarizer: str = "default"  # for `turns: estimated`: a name in conf/diarizer, or a file
     score_earlier_models: bool = True  # a row for each training stage
     measure_signals: bool = True  # SDR and STOI, where the corpus is simulated
     classes: Literal["auto", "given", "estimated"] = "auto"  # auto: estimated, given a geometry and no classes
@@ -78,7 +90,9 @@ class Experiment(RecognitionSettings):
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for grid in self.systems:
-            if unknown := set(grid.set or ()) - set(self.sets.names):
+            if grid.trained_for and grid.trained_for not in self.sets.names:
+                raise ValueError(f"a system is trained for {grid.trained_for}, which is not among sets.names")
+            if unknown := set(grid.set or ()) - {*self.sets.names, "official"}:
                 raise ValueError(f"a system is tested on {min(unknown)}, which is not among sets.names")
         if (self.device, self.gmm_device) == ("cpu", "cuda"):
             raise ValueError("'device: cpu' keeps every job off the GPU, but 'gmm_device' asks for one; drop either")
@@ -87,6 +101,12 @@ class Experiment(RecognitionSettings):
                 raise ValueError("'device: cpu' keeps every job off the GPU, but k2's asks for one; drop either")
             object.__setattr__(self, "k2", self.k2.model_copy(update={"device": "cpu"}))  # the model is frozen
         return self
+
+    @property
+    def sets_to_draw(self) -> SetSettings:
+        """`official` costs nothing, so a system may be tested on it without making it the others' default."""
+        tested = (name for grid in self.systems for name in grid.sets(self.sets.names))
+        return self.sets.model_copy(update={"names": tuple(dict.fromkeys([*self.sets.names, *tested]))})
 
     def beside(self, corpus_dir: Path | None) -> Self:
         """A lexicon, language model or text that is not in the current folder counts from the corpus's."""

@@ -7,6 +7,7 @@ from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
 from farfield.experiment.report import AmiClaim, Origin
 from farfield.experiment.settings import Experiment
+from farfield.experiment.turns import DIARIZED
 from farfield.jobs.job import Job
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
@@ -30,7 +31,7 @@ def _system(planner: Planner, key: SystemKey) -> System:
     oracles = {
         "supervised adaptation": adaptation.supervised,
         "reference postures": adaptation.by_posture,
-        "reference speaker activity": frontend.needs_activity,
+        "reference speaker activity": frontend.needs_activity and key.turns == "given",
     }
     return System(
         set=key.set,
@@ -47,14 +48,18 @@ def _system(planner: Planner, key: SystemKey) -> System:
             (other.set, other.frontend, other.model) == (key.set, key.frontend, model) for other in systems.asked_for
         ),
         test=planner.scored_manifest(key.set),
-        decode=planner.decode(key).output,
-        enhanced=planner.audio(key.test)[0],
+        turns=key.turns,
+        decoded=planner.scored_turns(key) if key.whole else None,
+        diarized=planner.turns.of_part(key.test) / DIARIZED if key.turns == "estimated" else None,
+        decode=planner.words(key).output,
+        enhanced={} if key.whole else planner.audio(key.test)[0],
         signal=[job.output for job in planner.signal_measures(key)],
         settings={
             "frontend": frontend.model_dump(mode="json"),
             "features": systems.features[model.features].model_dump(mode="json") if model.features else {},
             "model": settings.describe(),
             "adaptation": adaptation.model_dump(mode="json"),
+            **({"diarizer": systems.diarizer.describe()} if key.turns == "estimated" else {}),
             "search": systems.experiment.decode.model_dump(mode="json"),
         },
     )
@@ -86,7 +91,7 @@ def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
     for key in systems.rows:
         made: dict[str, list[str]] = {}
         for job in scheduler.lineage(
-            [planner.decode(key)], without=scheduler.lineage([data.sets, *data.preparation.corpus_jobs])
+            [planner.words(key)], without=scheduler.lineage([data.sets, *data.preparation.corpus_jobs])
         ):
             made.setdefault(job.step.stage, []).append(str(job.output.relative_to(planner.work_dir)))
         lang = planner.lang(key.model.training).output if key.uses_lm else None

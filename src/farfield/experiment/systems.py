@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from farfield.choices import Norm
+from farfield.diarize.method import load_diarizer
 from farfield.errors import InputError
 from farfield.experiment.settings import Experiment, SystemGrid
 from farfield.experiment.source import CorpusSource
@@ -15,6 +16,9 @@ from farfield.recognisers.recogniser import Needs
 
 logger = logging.getLogger(__name__)
 
+_USUAL_NORM: Norm = "cmvn"
+_NO_NORM: Norm = "none"
+
 
 class Systems(Catalogue):
     def __init__(
@@ -22,6 +26,8 @@ class Systems(Catalogue):
     ) -> None:
         super().__init__(experiment)
         self.experiment, self._source = experiment, source
+        if any("estimated" in grid.turns for grid in experiment.systems):
+            self.diarizer = load_diarizer(experiment.diarizer)
         own = [key for grid in experiment.systems for key in self._from_grid(grid)]
         own += [key for name in added_models for key in self._with_model(own, self.models.add(name))]
         added = [key for name in added_frontends for key in self._carried_over(own, self.frontends.add(name))]
@@ -60,11 +66,11 @@ class Systems(Catalogue):
 
     def _inputs(self, grid: SystemGrid, needs: Needs) -> Iterable[tuple[str, Norm]]:
         if not needs.features:
-            return [("", "none")]
+            return [("", _NO_NORM)]
         return itertools.product(map(self.features.add, grid.features or [needs.features]), grid.norm)
 
     def _from_grid(self, grid: SystemGrid) -> Iterable[SystemKey]:
-        named, parts = grid.set or self.experiment.sets.names, self._source.test_parts or ["official"]
+        named, parts = grid.sets(self.experiment.sets.names), self._source.test_parts or ["official"]
         for name, frontend, model in itertools.product(
             (part for one in named for part in (parts if one == "official" else [one])),
             map(self.frontends.add, grid.frontend),
@@ -72,13 +78,15 @@ class Systems(Catalogue):
         ):
             needs = self._needs(model)
             trained_on = self.frontends.add(grid.trained_on or frontend) if needs.training else frontend
-            for inputs, adaptation, decoder in itertools.product(
+            for inputs, adaptation, decoder, turns in itertools.product(
                 self._inputs(grid, needs),
                 map(self.adaptations.add, grid.adaptation),
                 grid.decoder or needs.decoders[:1] or [None],
+                grid.turns,
             ):
-                key = ModelKey(self.training_of(name), trained_on, *inputs, model)
-                yield SystemKey(name, frontend, key, adaptation, decoder)
+                key = ModelKey(self.training_of(grid.trained_for or name), trained_on, *inputs, model)
+                whole, trained_for = "estimated" in grid.turns, None if grid.trained_for == name else grid.trained_for
+                yield SystemKey(name, frontend, key, adaptation, decoder, turns, whole, trained_for)
 
     def _check(self, key: SystemKey) -> None:
         name, trained_on = key.model.name, key.model.frontend
@@ -92,11 +100,17 @@ class Systems(Catalogue):
             raise InputError(f"adaptation {key.adaptation} is for GMMs; give model {name} an entry of its own")
         if key.decoder and key.decoder not in needs.decoders:
             raise InputError(f"decoder {key.decoder} is for CTC models; give model {name} an entry of its own")
+        adaptation = self.adaptations[key.adaptation]
+        if key.turns == "estimated" and (adaptation.supervised or adaptation.by_posture):
+            raise InputError(f"adaptation {key.adaptation} reads the reference, so it needs 'turns: given'")
+        if key.turns == "estimated" and self.frontends[key.frontend].uses_headsets:
+            raise InputError(f"only the reference says whose headset is which, so {key.frontend} needs 'turns: given'")
 
     def _suits(self, key: SystemKey) -> bool:
         needs_seed = any(self._needs(model.name).seed for model in self.ancestry(key.model))
-        streams = self.frontends[key.frontend].streams
-        return self._needs(key.model.name).takes(streams) and (key.model.frontend in self.seeds or not needs_seed)
+        frontend, lacks_seed = self.frontends[key.frontend], needs_seed and key.model.frontend not in self.seeds
+        lacks_array = key.whole and frontend.uses_headsets
+        return self._needs(key.model.name).takes(frontend.streams) and not (lacks_seed or lacks_array)
 
     def _carried_over(self, own: list[SystemKey], frontend: str) -> Iterable[SystemKey]:
         """The experiment's models and adaptations on another front-end, as far as it suits them."""
@@ -105,17 +119,15 @@ class Systems(Catalogue):
 
     def _with_model(self, own: list[SystemKey], name: str) -> list[SystemKey]:
         """Another model on those of the experiment's sets and front-ends that suit it."""
-        needs, keys = self._needs(name), list[SystemKey]()
+        needs, keys = self._needs(name), []
+        features, norm = (self.features.add(needs.features), _USUAL_NORM) if needs.features else ("", _NO_NORM)
         for key in own:
-            streams = self.frontends[key.frontend].streams
-            borrows = needs.streams == "any" or self.frontends[key.model.frontend].streams == streams
-            grid = SystemGrid(
-                frontend=(key.frontend,),
-                model=(name,),
-                adaptation=(key.adaptation if needs.adaptation == "none" else needs.adaptation or "none",),
-                trained_on=key.model.frontend if borrows else None,
-            )
-            keys += (one for one in self._from_grid(grid) if one.set == key.set and self._suits(one))
+            alike = self.frontends[key.model.frontend].streams == self.frontends[key.frontend].streams
+            trained_on = key.model.frontend if needs.training and (alike or needs.streams == "any") else key.frontend
+            model = ModelKey(key.model.training, trained_on, features, norm, name)
+            adaptation = key.adaptation if needs.adaptation == "none" else needs.adaptation or "none"
+            added = replace(key, model=model, adaptation=adaptation, decoder=next(iter(needs.decoders), None))
+            keys += [added] if self._suits(added) else []
         if not keys:
             raise InputError(
                 f"--model {name}: suits none of the experiment's front-ends; give it an entry in 'systems'"
@@ -123,8 +135,8 @@ class Systems(Catalogue):
         return keys
 
     def _earlier_rows(self, key: SystemKey) -> list[SystemKey]:
-        earlier = self.models[key.model.name].earlier_rows(self, key) if self.experiment.score_earlier_models else []
-        return [*earlier, key]
+        wanted = self.experiment.score_earlier_models and not key.whole
+        return [*(self.models[key.model.name].earlier_rows(self, key) if wanted else []), key]
 
     def frontend_names(self) -> list[str]:
         return list(dict.fromkeys([key.frontend for key in self.rows] + [key.frontend for key in self._trained_models]))

@@ -1,20 +1,28 @@
 """The jobs that say who speaks when, and those that cut audio and features by what they said.
 
 A folder of turns has two manifests: `turns.jsonl.gz` is who speaks when, and `segments.jsonl.gz` is what is decoded.
-What is scored is a set's test part.
+What is scored is a set's test part. Estimated turns are widened, so `diarized.jsonl.gz` keeps them as they were found.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from farfield.audio.geometry import ArrayGeometry
+from farfield.audio.reader import open_columns
 from farfield.choices import Device
 from farfield.corpus.manifests import Recording, Segment, read_segments, write_segments
+from farfield.decode.hypotheses import read_hypotheses, read_summary, write_hypotheses, write_summary
+from farfield.decode.leaks import without_leaks
+from farfield.decode.margins import with_margins
+from farfield.decode.windows import joined, windows
+from farfield.diarize.method import DiarizationMethod
 from farfield.features.settings import FeatureSettings
 from farfield.frontend.chain import Frontend
+from farfield.frontend.enhanced import CorpusAudio
 
-TURNS, SEGMENTS = "turns.jsonl.gz", "segments.jsonl.gz"
+TURNS, SEGMENTS, DIARIZED = "turns.jsonl.gz", "segments.jsonl.gz", "diarized.jsonl.gz"
 
 
 class Selection(NamedTuple):
@@ -59,3 +67,43 @@ def extract(enhanced_dir: Path, wanted: Selection, settings: FeatureSettings, sp
     from farfield.frontend.features import extract_meeting
 
     extract_meeting(enhanced_dir, wanted.read(), settings, out_dir, speed)
+
+
+def _named_in_corpus(turn: Segment) -> Segment:
+    return replace(turn, id=f"{turn.meeting}-{turn.id}")
+
+
+def estimate(
+    method: DiarizationMethod,
+    recordings: Sequence[Recording],
+    channels: Sequence[int] | None,
+    array: ArrayGeometry | None,
+    device: Device,
+    out_dir: Path,
+) -> None:
+    """Find the turns from `channels` alone; None is all of them. A long turn is decoded in windows."""
+    from farfield.diarize.run import diarize_signal
+
+    diarized, widened = [], []
+    for recording in recordings:
+        audio = open_columns({channel: recording.locations[channel] for channel in channels or recording.channels})
+        found = diarize_signal(method, audio, recording.id, array=array, device=device)
+        diarized += found
+        widened += with_margins(found, audio.num_samples)
+    write_segments(out_dir / DIARIZED, map(_named_in_corpus, diarized))
+    write_segments(out_dir / TURNS, turns := list(map(_named_in_corpus, widened)))
+    write_segments(out_dir / SEGMENTS, (piece for turn in turns for piece in windows(turn)))
+
+
+def gather(folders: Sequence[Path], meetings: Sequence[str], out_dir: Path) -> None:
+    """One folder of turns for a set's meetings."""
+    for name in (TURNS, SEGMENTS, DIARIZED):
+        write_segments(out_dir / name, (one for folder in folders for one in Selection(folder / name, meetings).read()))
+
+
+def words_by_turn(decode_dir: Path, decoded: Path, turns: Path, enhanced: Mapping[str, Path], out_dir: Path) -> None:
+    """A decode folder for scoring whole meetings: each word is one talker's, and a turn's windows are joined."""
+    found = without_leaks(read_segments(decoded), read_hypotheses(decode_dir), CorpusAudio(enhanced).read)
+    by_turn = {turn.id: found[turn.id] if turn.id in found else joined(turn, found) for turn in read_segments(turns)}
+    write_hypotheses(out_dir, by_turn)
+    write_summary(out_dir, read_summary(decode_dir))

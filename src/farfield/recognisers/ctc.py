@@ -53,7 +53,9 @@ class CtcRecogniser(Recogniser):
         return self._emissions(plan, row, row.dev)
 
     def _emissions(self, plan: Plan, row: SystemKey, part: Part) -> Path:
-        job = self.emitting_job(plan, row, part, plan.row_folder(row, f".emissions.{part.set}.{part.name}"))
+        job = self.emitting_job(
+            plan, row, part, plan.part_folder(row.model, part, f".emissions.{part.set}.{part.name}")
+        )
         return plan.add(job.needing(size=round(plan.seconds(part) * _EMISSION_BYTES_A_SECOND))).output
 
     def graph(self, plan: Plan, row: SystemKey) -> Path | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from farfield.choices import Decoder, Norm
+from farfield.choices import Decoder, Norm, Turns
 
 
 class Part(NamedTuple):
@@ -12,6 +12,7 @@ class Part(NamedTuple):
     frontend: str
     set: str
     name: str
+    turns: Turns = "given"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class SystemKey:
     model: ModelKey
     adaptation: str = "none"
     decoder: Decoder | None = None  # None for a model that has no choice of them
+    turns: Turns = "given"
+    whole: bool = False  # scored by whole meetings, as rows with estimated turns are
+    trained_for: str | None = None  # the set whose models and dev part it takes, if not its own
 
     @property
     def uses_lm(self) -> bool:
@@ -45,8 +49,8 @@ class SystemKey:
 
     @property
     def dev(self) -> Part:
-        return Part(self.frontend, self.set, "dev")
+        return Part(self.frontend, self.trained_for or self.set, "dev")
 
     @property
     def test(self) -> Part:
-        return Part(self.frontend, self.set, "test")
+        return Part(self.frontend, self.set, "test", self.turns)

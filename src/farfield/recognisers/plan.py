@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from farfield.choices import Device
+from farfield.choices import Device, Turns
 from farfield.decode.k2_settings import K2Settings
 from farfield.decode.settings import DecodeSettings
 from farfield.errors import InputError
@@ -87,19 +87,21 @@ class Plan(ABC):
     def seconds(self, part: Part) -> float:
         """The length of its speech; a guess in a dry run before the sets are drawn."""
 
-    def folder_of(self, frontend: str) -> Path:
-        return self.work_dir / "exp" / frontend
+    def folder_of(self, frontend: str, turns: Turns = "given") -> Path:
+        return self.work_dir / "exp" / (frontend if turns == "given" else f"{frontend}.{turns}")
 
-    def model_folder(self, key: ModelKey, ending: str = "", frontend: str = "") -> Path:
+    def model_folder(self, key: ModelKey, ending: str = "") -> Path:
+        return self.part_folder(key, key.train, ending)
+
+    def part_folder(self, key: ModelKey, part: Part, ending: str) -> Path:
+        """A place for what a model makes of a part."""
         inputs = f"{key.features}/{key.training}.{key.norm}" if key.features else f"pretrained/{key.training}"
-        return self.folder_of(frontend or key.frontend) / inputs / f"{key.name}{ending}"
-
-    def row_folder(self, row: SystemKey, ending: str) -> Path:
-        borrowed = "" if row.model.frontend == row.frontend else f".of_{row.model.frontend}"
-        return self.model_folder(row.model, borrowed + ending, row.frontend)
+        borrowed = "" if key.frontend == part.frontend else f".of_{key.frontend}"
+        return self.folder_of(part.frontend, part.turns) / inputs / f"{key.name}{borrowed}{ending}"
 
     def decode_folder(self, row: SystemKey) -> Path:
-        return self.row_folder(row, f".decode.{row.set}.{row.decoder or row.adaptation}")
+        tested = f"{row.set}.for_{row.trained_for}" if row.trained_for else row.set
+        return self.part_folder(row.model, row.test, f".decode.{tested}.{row.decoder or row.adaptation}")
 
     def _add_for(self, recogniser: Recogniser, job: Job) -> Job:
         """An edit to a user's class, or the choice of another one, redoes its jobs."""

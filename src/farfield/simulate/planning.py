@@ -89,6 +89,8 @@ def _synthetic_sizes(settings: SimulationSettings) -> list[tuple[Part, float]]:
     sizes: list[tuple[Part, float]] = [(part, 60 * settings.speech_minutes / settings.meetings)] * settings.meetings
     if settings.official:
         sizes += [("dev", 60 * settings.official_minutes), ("test", 60 * settings.official_minutes)]
+    if settings.unheard_minutes:
+        sizes.append(("test", 60 * settings.unheard_minutes))
     return sizes
 
 

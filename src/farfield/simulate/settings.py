@@ -28,6 +28,7 @@ class SimulationSettings(Settings):
     talkers_per_meeting: int = Field(4, ge=2, le=5)
     official: bool = False  # add a dev and a test meeting whose talkers are heard nowhere else
     official_minutes: float = Field(8.0, gt=0, le=600)  # of synthetic speech in each of the two
+    unheard_minutes: float = Field(0.0, ge=0, le=600)  # of synthetic speech in one more test meeting, of new talkers
     test_only: bool = False  # the `meetings` are all for test; of recorded speech, they take only `speech_minutes`
     replay: tuple[str, ...] = ()  # the meetings to take from real annotations; none means all
     # en_GB-cori-high works too, but takes seven times as long as these.

@@ -49,6 +49,11 @@ TABLE_6 = (
 # Whole meetings with estimated turns: the system, where the figure stands, the measure and its value.
 WHOLE_MEETINGS = (
     ("Spectral clustering with overlap, GSS, a transducer", "desh2608/icefall, egs/ami/ASR_multi", "cpWER", "31.0"),
-    ("SE-DiCoW on one distant microphone, with DiariZen's turns", "BUT-FIT/SE-DiCoW's model card", "tcpWER", "18.5"),
+    (
+        "SE-DiCoW on one distant microphone, with DiariZen's turns",
+        "BUTSpeechFIT/TS-ASR-Whisper, export_sources/readmes/SE-DiCoW.md",
+        "tcpWER",
+        "18.5",
+    ),
     ("DiariZen on all channels, with channel attention", "BUTSpeechFIT/DiariZen, recipes/diar_ssl_mc", "DER", "14.8"),
 )
