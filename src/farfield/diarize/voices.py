@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cache
+from hashlib import sha256
 from importlib.metadata import distribution
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +13,14 @@ import numpy as np
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.stft import frame_spectra
 from farfield.diarize.networks import run_network
+from farfield.errors import InputError
 from farfield.features.extract import extract
 from farfield.features.mel import FRAME_LENGTH, FRAME_SHIFT
 from farfield.features.settings import FeatureSettings
 from farfield.jobs.threads import limit_torch
 
 RESEMBLYZER = "resemblyzer"
+_RESEMBLYZER_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 _CLIP = 160 * FRAME_SHIFT  # the length that Resemblyzer was trained on
 _SHORTEST = SAMPLE_RATE // 4
 _LEVEL = 0.05  # RMS; its features are not logarithms, so the level matters
@@ -29,8 +34,12 @@ def _resemblyzer() -> tuple[Any, np.ndarray]:
     import torch
     from torchaudio.functional import melscale_fbanks
 
-    file = distribution("resemblyzer").locate_file("resemblyzer/pretrained.pt")
-    weights = torch.load(str(file), map_location="cpu", weights_only=True)["model_state"]
+    file = Path(str(distribution("resemblyzer").locate_file("resemblyzer/pretrained.pt")))
+    content = file.read_bytes()
+    # Torch has no safe reader for so old a checkpoint, so only the one file that is known to hold no code is unpickled.
+    if sha256(content).hexdigest() != _RESEMBLYZER_SHA256:
+        raise InputError(f"{file}: not the weights of resemblyzer 0.1.4; install that release again")
+    weights = torch.load(BytesIO(content), map_location="cpu", weights_only=False)["model_state"]
     # On no device, so that the caller's random numbers are not drawn on.
     layers = {"lstm": torch.nn.LSTM(40, 256, 3, device="meta"), "linear": torch.nn.Linear(256, 256, device="meta")}
     network = torch.nn.ModuleDict(layers)
