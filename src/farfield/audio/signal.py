@@ -43,14 +43,14 @@ class Signal(ABC):
 
     def select(self, rows: Iterable[int]) -> "Signal":
         """Some of the rows, in the given order. Nothing is copied."""
-        return Selection(self, list(rows))
+        return SomeChannels(self, list(rows))
 
     @abstractmethod
     def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
         """Put `rows`, from sample `start`, into the zeroed `out`, which lies within the signal."""
 
 
-class Selection(Signal):
+class SomeChannels(Signal):
     """A view of some rows of another signal."""
 
     def __init__(self, whole: Signal, rows: list[int]) -> None:
@@ -63,7 +63,7 @@ class Selection(Signal):
         return [ends[row] for row in self._rows]
 
     def is_view_of(self, signal: Signal) -> bool:
-        return self._whole is signal or (isinstance(self._whole, Selection) and self._whole.is_view_of(signal))
+        return self._whole is signal or (isinstance(self._whole, SomeChannels) and self._whole.is_view_of(signal))
 
     def _fill(self, out: np.ndarray, start: int, rows: Sequence[int]) -> None:
         self._whole._fill(out, start, [self._rows[row] for row in rows])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from farfield.audio.geometry import ArrayGeometry
-from farfield.audio.signal import Selection, Signal, spool
+from farfield.audio.signal import Signal, SomeChannels, spool
 from farfield.choices import Device, checked_device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
@@ -76,7 +76,7 @@ class FrontendRun:
         with ExitStack() as scratch_files:
             for block in blocks:
                 result = self._start(block, audio, context)
-                if isinstance(result, Selection) and result.is_view_of(audio):
+                if isinstance(result, SomeChannels) and result.is_view_of(audio):
                     rows = [audio.channels.index(channel) for channel in result.channels]
                     positions = None if context.positions is None else context.positions[rows]
                 elif result is audio:

@@ -68,7 +68,7 @@ def _all_words(said: Hypotheses) -> list[Word]:
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class Transcription:
     audio: Audio
     frontend: Frontend
     recognise: Recognise

@@ -25,7 +25,7 @@ from farfield.jobs.threads import checked_threads, using_threads
 from farfield.recognisers.finding import find_model
 from farfield.recognisers.recogniser import Recognise, Utterances
 from farfield.transcribe import DEFAULT_MODEL
-from farfield.transcribe.pipeline import Pipeline
+from farfield.transcribe.pipeline import Transcription
 from farfield.transcribe.transcript import Transcript
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Transcriber:
         return transcript
 
     @contextmanager
-    def _pipeline(self, audio: Audio, frontend: Frontend) -> Iterator[Pipeline]:
+    def _pipeline(self, audio: Audio, frontend: Frontend) -> Iterator[Transcription]:
         if self._scratch:
             self._scratch.mkdir(parents=True, exist_ok=True)
         skips = self._model.recogniser.needs().skips_speech
@@ -125,7 +125,7 @@ class Transcriber:
             tempfile.TemporaryDirectory(prefix=".tmp-transcribe-", dir=self._scratch) as name,
             naming_full_disk(Path(name)),
         ):
-            yield Pipeline(
+            yield Transcription(
                 audio, frontend, self._recognise, skips, self.array, self._device, self._any_sound, Path(name)
             )
 

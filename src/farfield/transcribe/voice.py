@@ -68,8 +68,9 @@ def _listen(read: Callable[[int, int], np.ndarray], num_samples: int) -> _Eviden
         own = slice(start - first, start - first + _BLOCK)
         bins.append(_fleeting_bins(frames)[own])
         for frame in _levelled(frames)[own]:
-            heard, state = _network().run(None, {"input": frame[None], "state": state, "sr": np.array(SAMPLE_RATE)})
-            probabilities.append(heard.item())
+            inputs = {"input": frame[None], "state": state, "sr": np.array(SAMPLE_RATE)}
+            probability, state = _network().run(None, inputs)
+            probabilities.append(probability.item())
     return _Evidence(
         uniform_filter1d(np.array(probabilities), 7, mode="constant"),
         9 * uniform_filter1d(np.concatenate(bins), 9, output=float, mode="constant") > _LEAST_BINS - 0.5,

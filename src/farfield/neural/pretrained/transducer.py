@@ -153,12 +153,12 @@ class Transducer:
 
     def write(self, segments: Sequence[Segment], read: Read) -> tuple[dict[Segment, list[Written]], str | None]:
         """Unless a language was given, a short segment in another alphabet than the rest is heard again."""
-        heard = self._write(with_audio(segments, read), self._language and alphabet_of(self._language))
-        texts = [word.text for words in heard.values() for word in words]
+        written = self._write(with_audio(segments, read), self._language and alphabet_of(self._language))
+        texts = [word.text for words in written.values() for word in words]
         language = self._language or ("en" if is_english(texts) else None)
         if not self._language:
-            usual, short = usual_alphabet(texts), (one for one in heard if one.end - one.start < LEAST_TO_SWITCH)
-            strays = [one for one in short if any(is_foreign(word.text, usual) for word in heard[one])]
-            heard |= self._write(with_audio(strays, read), usual)
+            usual, short = usual_alphabet(texts), (one for one in written if one.end - one.start < LEAST_TO_SWITCH)
+            strays = [one for one in short if any(is_foreign(word.text, usual) for word in written[one])]
+            written |= self._write(with_audio(strays, read), usual)
         english = language == "en"
-        return {one: [word._replace(english=english) for word in words] for one, words in heard.items()}, language
+        return {one: [word._replace(english=english) for word in words] for one, words in written.items()}, language

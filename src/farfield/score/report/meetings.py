@@ -20,7 +20,7 @@ from farfield.score.report.document import (
     wer_cell,
 )
 from farfield.score.report.figures import plot_turns
-from farfield.score.statistics.meetings import Diarization, MeetingSet
+from farfield.score.statistics.meetings import ComparedTurns, MeetingSet
 from farfield.score.statistics.scored import ALL
 from farfield.score.study import Study
 
@@ -84,7 +84,7 @@ def _published_table() -> Table:
     return Table("Published figures on AMI", ["System", "Source", "Measure", "%"], rows, labels=3, note=note)
 
 
-def _time_lines(study: Study, scored: MeetingSet, label: str, diarization: Diarization) -> Iterator[tuple[str, str]]:
+def _time_lines(study: Study, scored: MeetingSet, label: str, diarization: ComparedTurns) -> Iterator[tuple[str, str]]:
     """The title and plot of each of the meetings with the highest DER."""
     rates = {name: 100 * sum(one[:3]) / one.speech for name, one in diarization.errors.items() if one.speech}
     for meeting in sorted(rates, key=lambda name: -rates[name])[:TIME_LINES]:

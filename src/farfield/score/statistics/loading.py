@@ -10,7 +10,7 @@ from pathlib import Path
 from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, UNLABELLED, Segment, by_meeting, read_segments
 from farfield.decode.hypotheses import Hypotheses, read_hypotheses
 from farfield.errors import InputError
-from farfield.score.statistics.meetings import DecodedTurns, Diarization, MeetingSet
+from farfield.score.statistics.meetings import ComparedTurns, DecodedTurns, MeetingSet
 from farfield.score.statistics.scored import RAW, Row, ScoredSet
 from farfield.score.study import Study, System
 
@@ -106,7 +106,7 @@ def _meeting_set(study: Study, name: str, segments: list[Segment], named: Iterab
             raise InputError(f"{manifest}: meeting '{min(unknown)}' is not in the reference of set {name}")
         return turns
 
-    diarization_in = cache(lambda manifest: Diarization(segments, turns_in(manifest)))  # rows may share one
+    diarization_in = cache(lambda manifest: ComparedTurns(segments, turns_in(manifest)))  # rows may share one
     rows, diarizations, decodes = [], [], []
     for row in named:
         system = row.system

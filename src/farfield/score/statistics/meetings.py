@@ -25,7 +25,7 @@ def as_speech(segment: Segment, words: Sequence[str] = ()) -> Speech:
     return Speech(segment.speaker, segment.start / SAMPLE_RATE, segment.end / SAMPLE_RATE, words)
 
 
-class Diarization:
+class ComparedTurns:
     """Who speaks when according to some rows, beside the reference. Both are by meeting."""
 
     def __init__(self, reference: Sequence[Segment], turns: Sequence[Segment]) -> None:
@@ -67,7 +67,7 @@ class MeetingSet(ScoredSet):
     A row's `texts` are by its own turns. An inserted word counts against the reference segment nearest to it in time.
     """
 
-    diarizations: list[Diarization]  # by row
+    diarizations: list[ComparedTurns]  # by row
     decodes: list[DecodedTurns]
 
     @property
