@@ -32,13 +32,25 @@ farfield_constraints() {
   grep -s -i -v -f <(.venv/bin/python -m pip list --format freeze | sed 's/^/^/; s/==.*/<=/') constraints.txt || true
 }
 
+# Prints the interpreter's path if it is the version of .python-version, or newer.
+farfield_new_enough() {
+  "$1" -c 'import sys; sys.version_info < tuple(map(int, sys.argv[1].split("."))) and sys.exit(1); print(sys.executable)' \
+    "$(cat "$FARFIELD_ROOT/.python-version")" 2>/dev/null
+}
+
 farfield_install() (
-  local extras=${FARFIELD_EXTRAS:-} python versions=(--prefer-binary --constraint .venv/constraints.txt)
-  if ! python=$("${PYTHON:-python3}" -c 'import sys; sys.version_info < (3, 11) and sys.exit(1); print(sys.executable)'); then
-    echo "error: farfield needs Python 3.11 or newer; set PYTHON to one" >&2
+  local extras=${FARFIELD_EXTRAS:-} wanted python versions=(--prefer-binary --constraint .venv/constraints.txt)
+  wanted=$(cat "$FARFIELD_ROOT/.python-version") || return
+  [[ -n ${PYTHON:-} ]] || cd "$FARFIELD_ROOT" || return # pyenv reads .python-version in the current folder
+  if ! python=$(farfield_new_enough "${PYTHON:-python$wanted}" || { [[ -z ${PYTHON:-} ]] && farfield_new_enough .venv/bin/python; }); then
+    echo "error: farfield needs Python $wanted: put python$wanted on PATH (\`uv python install $wanted\` does), or set PYTHON to it" >&2
     return 1
   fi
   cd "$FARFIELD_ROOT" || return
+  if [[ -z ${PYTHON:-} || -e .venv/.installed- ]] && .venv/bin/python -V &>/dev/null && ! farfield_new_enough .venv/bin/python >/dev/null; then
+    echo "error: $PWD/.venv has $(.venv/bin/python -V), and farfield needs $wanted. Remove that folder, and run this again" >&2
+    return 1
+  fi
   exec 9>>.venv.lock
   if ! "$python" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX | fcntl.LOCK_NB)' 2>/dev/null; then
     echo "Waiting for another installation into $PWD/.venv" >&2
@@ -58,7 +70,7 @@ farfield_install() (
 error: the installation failed for the reason above. Run the same command again to complete it.
 Without a network it needs the wheel of each package in pyproject.toml, in the folder $PWD/wheels
 To make that folder, run this in a checkout on a machine with a network, the same system and $(.venv/bin/python -V):
-  python3 -m pip wheel --prefer-binary --constraint constraints.txt --wheel-dir wheels '.${extras:+[$extras]}' hatchling editables
+  python$wanted -m pip wheel --prefer-binary --constraint constraints.txt --wheel-dir wheels '.${extras:+[$extras]}' hatchling editables
 END
     return 1
   fi

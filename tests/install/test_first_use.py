@@ -30,7 +30,8 @@ def build_editable(folder, *args, **keywords):
 
 
 def write_project(checkout):
-    shutil.copy(RECIPE_DIR / "path.sh", checkout)
+    for name in ("path.sh", ".python-version"):
+        shutil.copy(RECIPE_DIR / name, checkout)
     (checkout / "pyproject.toml").write_text(PROJECT)
     (checkout / "backend.py").write_text(BACKEND)
 
@@ -89,10 +90,26 @@ def test_the_tested_version_is_installed_unless_the_user_chose_another(tmp_path)
         assert [path.name for path in tmp_path.glob(".venv/lib/*/site-packages/needed-*")] == ["needed-2.dist-info"]
 
 
-def test_every_dependency_has_a_lower_bound_and_a_tested_version_that_meets_it():
+def test_too_old_a_python_is_refused_and_an_old_environment_is_kept(tmp_path):
+    write_project(tmp_path)
+    (tmp_path / ".python-version").write_text("3.99\n")
+    for python in (sys.executable, ""):
+        assert "needs Python 3.99" in use(tmp_path, PYTHON=python).communicate()[0]
+    assert not (tmp_path / ".venv").exists()
+
+    write_project(tmp_path)
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/.installed-").touch()
+    (old := tmp_path / ".venv/bin/python").write_text('#!/bin/sh\n[ "$1" = -V ] && echo Python 3.11.2\n')
+    old.chmod(0o755)
+    assert ".venv has Python 3.11.2" in use(tmp_path).communicate()[0]
+    assert old.exists()
+
+
+def test_each_lower_bound_is_the_version_that_is_installed_for_the_tests():
     project = tomllib.loads((RECIPE_DIR / "pyproject.toml").read_text())["project"]
     lines = (line.split("<=") for line in (RECIPE_DIR / "constraints.txt").read_text().splitlines() if line[0] != "#")
     tested = {canonicalize_name(name): version for name, version in lines}
     for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["test"]):
-        assert ">=" in str(needed.specifier)
-        assert tested[canonicalize_name(needed.name)] in needed.specifier
+        assert str(needed.specifier) == f">={tested[canonicalize_name(needed.name)]}"
+    assert project["requires-python"] == f">={(RECIPE_DIR / '.python-version').read_text().strip()}"
