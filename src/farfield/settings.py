@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -90,10 +90,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def parse_settings(model: type[Model], content: Any, origin: Path | str) -> Model:
+def parse_settings[Model: BaseModel](model: type[Model], content: Any, origin: Path | str) -> Model:
     """Validate `content`; an error names `origin` and each faulty key."""
     try:
         return model.model_validate(content)
@@ -110,7 +107,7 @@ def parse_settings(model: type[Model], content: Any, origin: Path | str) -> Mode
         raise InputError("\n".join(problems)) from None
 
 
-def load_settings(model: type[Model], path: Path) -> Model:
+def load_settings[Model: BaseModel](model: type[Model], path: Path) -> Model:
     return parse_settings(model, read_yaml(path), path)
 
 
@@ -135,7 +132,7 @@ def find_conf(kind: str, name: str, folder: str = "") -> Path:
     return known[name]
 
 
-class Confs(Generic[Model]):
+class Confs[Model: BaseModel]:
     """Conf files of one kind, under the names that they have in tables and folders."""
 
     def __init__(self, kind: str, load: Callable[[str], Model]) -> None:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +33,7 @@ class ArrayGeometry(Settings):
         return np.array(self.positions)[list(channels)]
 
 
-ArrayInput: TypeAlias = ArrayGeometry | str | os.PathLike[str] | Sequence[Sequence[float]] | ArrayLike
+type ArrayInput = ArrayGeometry | str | os.PathLike[str] | Sequence[Sequence[float]] | ArrayLike
 
 
 def load_array(array: ArrayInput) -> ArrayGeometry:

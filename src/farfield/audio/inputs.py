@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ from farfield.audio.reader import MAX_CHANNELS, FileSignal, open_audio, open_col
 from farfield.audio.signal import CHUNK_SAMPLES, ArraySignal, Excerpt, Signal
 from farfield.errors import InputError
 
-PathInput: TypeAlias = str | os.PathLike[str]
+type PathInput = str | os.PathLike[str]
 _SAMPLES = "samples"
 
 
@@ -54,7 +54,7 @@ class Audio:
         return self.signal.num_samples / SAMPLE_RATE
 
 
-AudioInput: TypeAlias = (
+type AudioInput = (
     Audio | ArrayLike | tuple[ArrayLike, float] | PathInput | Sequence[PathInput] | LhotseAudio | SampledAudio
 )
 

@@ -11,7 +11,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.corpus.tables import stream_lines
@@ -27,7 +27,6 @@ PARTS = ("train", "dev", "test")
 ARRAYS, HEADSETS, SUPERVISIONS = "array.jsonl.gz", "headset.jsonl.gz", "supervisions.jsonl.gz"
 # What is normalised and adapted to as one speaker: a name in the whole corpus, or a name in one recording.
 Speakers = Literal["auto", "corpus", "recording"]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +110,7 @@ def segment_id(speaker: str, meeting: str, start: float, end: float) -> str:
     return f"{speaker}-{meeting}-{round(start * 1000):07d}-{round(end * 1000):07d}"
 
 
-def _read_items(path: Path, parse: Callable[[dict[str, Any]], Item], what: str) -> Iterator[Item]:
+def _read_items[Item](path: Path, parse: Callable[[dict[str, Any]], Item], what: str) -> Iterator[Item]:
     for number, line in stream_lines(path):
         try:
             yield parse(json.loads(line))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from farfield.audio.signal import Signal
 from farfield.errors import InputError
@@ -40,7 +40,7 @@ class SpeakerCount:
         raise InputError(f"speakers: expected a number from 1, or bounds such as 2-6, 2- or -6, not {given!r:.60}")
 
 
-SpeakersInput: TypeAlias = SpeakerCount | int | str | tuple[int | None, int | None] | None
+type SpeakersInput = SpeakerCount | int | str | tuple[int | None, int | None] | None
 
 
 class DiarizationMethod(Settings):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from statistics import median
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.inputs import Audio, PathInput, as_path
@@ -28,7 +28,7 @@ class Turn(Protocol):
     def speaker(self) -> object: ...
 
 
-TurnsInput: TypeAlias = PathInput | Iterable[tuple[float, float, object] | Mapping[str, Any] | Turn]
+type TurnsInput = PathInput | Iterable[tuple[float, float, object] | Mapping[str, Any] | Turn]
 
 
 def _from_rttm(path: Path, audio: Audio, recording: str | None) -> list[Segment]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, reduce
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from farfield.lang.folder import Lang
 _CACHE_BYTES = 600_000_000  # frames past this are made again from disk on every pass
 # A shard's sums cost as much to add as many frames do, and single precision limits its size from above.
 _LEAST_SHARD_FRAMES, _MOST_SHARD_FRAMES, _ENOUGH_SHARDS = 300_000, 1_000_000, 16
-
-Result = TypeVar("Result")
 
 
 class Expectation(NamedTuple):
@@ -55,7 +53,7 @@ class TrainingSet:
         self.transforms: list[Transforms | None] = [None] * len(self.batches)
         self._cache: dict[int, np.ndarray] = {}
 
-    def each(self, function: Callable[[int], Result]) -> Iterator[Result]:
+    def each[Result](self, function: Callable[[int], Result]) -> Iterator[Result]:
         """`function` of each batch's index."""
         return ordered_map(function, range(len(self.batches)))
 

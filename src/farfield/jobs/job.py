@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypedDict, Unpack, cast
+from typing import Any, TypedDict, Unpack, cast
 
 import xxhash
 from pydantic import BaseModel
-
-Parameters = ParamSpec("Parameters")
 
 
 class Unimported:
@@ -25,7 +23,7 @@ class Unimported:
 
 
 @dataclass(frozen=True)
-class Step(Generic[Parameters]):
+class Step[**Parameters]:
     """A kind of job. Raise `version` whenever the function's results change, so that old outputs are redone."""
 
     function: str  # "module:name"
@@ -34,7 +32,7 @@ class Step(Generic[Parameters]):
     gpu: bool = False  # uses a GPU where there is one
 
     @staticmethod
-    def of(function: Callable[Parameters, Any], version: int, stage: str, gpu: bool = False) -> "Step[Parameters]":
+    def of[**Taken](function: Callable[Taken, Any], version: int, stage: str, gpu: bool = False) -> "Step[Taken]":
         return Step(f"{function.__module__}:{function.__name__}", version, stage, gpu)
 
     def __call__(self, *arguments: Parameters.args, **keywords: Parameters.kwargs) -> "Job":

@@ -11,16 +11,14 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
 from farfield.settings import suggest
 
-Plugin = TypeVar("Plugin")
 
-
-def find_class(name: str, known: Mapping[str, str], base: type[Plugin], kind: str) -> type[Plugin]:
+def find_class[Plugin](name: str, known: Mapping[str, str], base: type[Plugin], kind: str) -> type[Plugin]:
     """One of farfield's `known` classes by its name, or a user's by `module:Class`."""
     module, _, attribute = known.get(name, name).replace(":", ".").rpartition(".")
     if not module:

@@ -9,13 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from numbers import Integral
-from typing import TypeVar
 
 from farfield.errors import InputError
 
 LIBRARY_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")  # set to 1 in every command
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -76,7 +73,7 @@ def using_threads(nj: int | None) -> Iterator[None]:
                 _after_calls.close()
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ordered_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` on threads. Results come in order, so sums do not follow the thread count, and few are held at once."""
     most = _asked.get() or _threads
     with ThreadPoolExecutor(most) as pool:

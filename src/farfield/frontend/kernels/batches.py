@@ -1,7 +1,6 @@
 """Cuts spectra into batches of bins, as `Frames` on the CPU or on a GPU."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -9,12 +8,11 @@ from farfield.frontend.kernels.cpu_frames import CpuFrames
 from farfield.frontend.kernels.frames import Frames
 from farfield.jobs.threads import ordered_map
 
-Result = TypeVar("Result")
 CPU_BINS = 16  # a batch stays in the cache, yet Python's share of the time is small
 GPU_VALUES = 8_000_000  # complex values in a batch, of which WPE holds two copies a tap
 
 
-def map_bins(
+def map_bins[Result](
     function: Callable[[Frames, slice], Result], spectra: Sequence[np.ndarray], device: str | None
 ) -> Iterator[Result]:
     """Call `function(frames, bins)` on threads for each batch of bins of `spectra`, which follow each other in time."""

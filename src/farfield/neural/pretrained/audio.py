@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from farfield.errors import InputError
 from farfield.frontend.enhanced import CorpusAudio
 from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.writer import with_audio
-
-Key = TypeVar("Key")
-Result = TypeVar("Result")
 
 _BATCH_SAMPLES = {"cpu": 30 * SAMPLE_RATE, "cuda": 600 * SAMPLE_RATE}  # a CPU gains no more from larger ones
 _SHORTEST = SAMPLE_RATE // 10  # a shorter input has no variance to be normalised by, or no frame at all
@@ -57,7 +54,7 @@ def calibration_sound() -> np.ndarray:
     return np.fft.irfft(envelopes * np.fft.rfft(rng.normal(size=(50, 1280)))).ravel().astype(np.float32)
 
 
-def _batches(utterances: Iterable[tuple[Key, np.ndarray]], samples: int) -> Iterator[list[tuple[Key, np.ndarray]]]:
+def _batches[Key](utterances: Iterable[tuple[Key, np.ndarray]], samples: int) -> Iterator[list[tuple[Key, np.ndarray]]]:
     batch, size = [], 0
     for utterance in utterances:
         batch.append(utterance)
@@ -68,7 +65,7 @@ def _batches(utterances: Iterable[tuple[Key, np.ndarray]], samples: int) -> Iter
         yield batch
 
 
-def in_batches(
+def in_batches[Key, Result](
     run: Callable[[list[tuple[Key, np.ndarray]]], list[Result]],
     utterances: Iterable[tuple[Key, np.ndarray]],
     device_type: str,

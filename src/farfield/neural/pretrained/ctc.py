@@ -13,7 +13,7 @@ from farfield.corpus.manifests import read_segments
 from farfield.lang.subwords import Units
 from farfield.neural.emissions import write_emissions
 from farfield.neural.pretrained import parakeet
-from farfield.neural.pretrained.audio import Key, SegmentAudio, calibration_sound, in_batches, model_inputs
+from farfield.neural.pretrained.audio import SegmentAudio, calibration_sound, in_batches, model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors, locate, read_config, reading
 from farfield.neural.pretrained.linear import choose_precision, replace_linears, uncalled_linears
 from farfield.neural.pretrained.settings import PretrainedSettings
@@ -68,7 +68,7 @@ class CtcModel:
             self._run([(None, calibration_sound())])
 
     @torch.inference_mode()
-    def _run(self, batch: Sequence[tuple[Key, np.ndarray]]) -> list[tuple[Key, np.ndarray]]:
+    def _run[Key](self, batch: Sequence[tuple[Key, np.ndarray]]) -> list[tuple[Key, np.ndarray]]:
         inputs = [model_inputs(self._extractor, samples).to(self._device) for _, samples in batch]
         if isinstance(self._network, parakeet.Parakeet):
             logits = self._network([one.input_features[one.attention_mask.bool()] for one in inputs])
@@ -76,7 +76,7 @@ class CtcModel:
             logits = [self._network(**one).logits[0] for one in inputs]
         return [(key, one.log_softmax(-1).cpu().numpy()) for (key, _), one in zip(batch, logits, strict=True)]
 
-    def log_probs(self, utterances: Iterable[tuple[Key, np.ndarray]]) -> Iterator[tuple[Key, np.ndarray]]:
+    def log_probs[Key](self, utterances: Iterable[tuple[Key, np.ndarray]]) -> Iterator[tuple[Key, np.ndarray]]:
         """Each utterance's [frames, units], in order."""
         return in_batches(self._run, utterances, self._device.type)
 
