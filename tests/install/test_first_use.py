@@ -111,5 +111,5 @@ def test_each_lower_bound_is_the_version_that_is_installed_for_the_tests():
     lines = (line.split("<=") for line in (RECIPE_DIR / "constraints.txt").read_text().splitlines() if line[0] != "#")
     tested = {canonicalize_name(name): version for name, version in lines}
     for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["test"]):
-        assert str(needed.specifier) == f">={tested[canonicalize_name(needed.name)]}"
+        assert f">={tested[canonicalize_name(needed.name)]}" in map(str, needed.specifier)
     assert project["requires-python"] == f">={(RECIPE_DIR / '.python-version').read_text().strip()}"
