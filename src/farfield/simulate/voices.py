@@ -8,6 +8,7 @@ import numpy as np
 
 from farfield.errors import InputError
 from farfield.files import read_text
+from farfield.networks import hub_file, open_network
 from farfield.simulate.records import PUNCTUATION, Utterance, Voice
 from farfield.simulate.speech import Spoken, audible_span, resample, trim
 
@@ -18,20 +19,12 @@ _seeding = threading.Lock()
 
 
 def _fetch(name: str, ending: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     locale, speaker, quality = name.split("-")
-    remote = f"en/{locale}/{speaker}/{quality}/{name}{ending}"
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, remote), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(REPOSITORY, remote))
-    except Exception as error:  # the hub's client passes on those of whichever HTTP library it uses
-        raise InputError(
-            f"voice {name}: could not fetch https://huggingface.co/{REPOSITORY}/resolve/main/{remote} "
-            f"({type(error).__name__}). Put {name}.onnx and {name}.onnx.json in the folder "
-            f"{Path('voices').resolve()}, or give recorded speech with --speech"
-        ) from None
+    advice = (
+        f"Put {name}.onnx and {name}.onnx.json in the folder {Path('voices').resolve()}, "
+        "or give recorded speech with --speech"
+    )
+    return hub_file(REPOSITORY, f"en/{locale}/{speaker}/{quality}/{name}{ending}", advice)
 
 
 def voice_files(name: str) -> tuple[Path, Path]:
@@ -61,9 +54,6 @@ class Synthesiser:
         import onnxruntime
 
         model, description = voice_files(name)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every length of input
         # Protobuf merges a message that is appended to another. This one is model.graph.output.name.
         graph = model.read_bytes() + _protobuf_field(7, _protobuf_field(12, _protobuf_field(1, _DURATIONS)))
         try:
@@ -73,7 +63,7 @@ class Synthesiser:
             self._noise = config["inference"]["noise_scale"], config["inference"]["noise_w"]
             with _seeding:
                 onnxruntime.set_seed(seed)
-                self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+                self._session = open_network(graph, any_length=True)
         except Exception as error:  # onnxruntime's errors have no common base
             raise InputError(f"{model}: not a Piper voice, or its .json is damaged ({error})") from None
         if config.get("num_speakers", 1) != 1:

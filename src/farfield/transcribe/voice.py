@@ -7,12 +7,14 @@ music. A plain test for sound that comes and goes like syllables passes knocks a
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from farfield.audio import SAMPLE_RATE
+from farfield.networks import open_network
 from farfield.transcribe.speech import FRAME
 
 _SECOND = round(SAMPLE_RATE / FRAME)  # frames
@@ -32,13 +34,9 @@ class _Evidence(NamedTuple):
 
 @cache
 def _network() -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
     # The package itself is not imported: that would load torch and set its threads.
     file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")
-    return onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+    return open_network(Path(str(file)))
 
 
 def _levelled(frames: np.ndarray) -> np.ndarray:
