@@ -130,7 +130,7 @@ def make_study(folder, sets=("NE", "OE"), recipes=PAPER, count=1600, speakers=16
 
 
 def add_audio(study, folder):
-    """Give the front-ends a tone for the first 20 s of every meeting, and the beamformers delay tracks too."""
+    """Give the front-ends a tone for the first minute of every meeting, and the beamformers delay tracks too."""
     times = np.arange(0, 400, 0.25)
     angles = np.pi * (np.arange(8) / 4 + (times[:, None] // 13 * 0.7 % 2))
     systems = []
@@ -138,7 +138,7 @@ def add_audio(study, folder):
         audio = folder / f"enhanced-{system.frontend}"
         if not audio.exists():
             audio.mkdir()
-            store_recording(audio, [np.sin(np.arange(320_000, dtype=np.float32) / 9)[None] / 100])
+            store_recording(audio, [np.sin(np.arange(960_000, dtype=np.float32) / 9)[None] / 100])
             if system.frontend.startswith("ds"):
                 np.savez(audio / f"{DELAYS}.npz", times=times, delays=4.7 * np.cos(angles[:, : system.microphones]))
         systems.append(system.model_copy(update={"enhanced": {f"M{i}": audio for i in range(4)}}))

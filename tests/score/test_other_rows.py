@@ -42,6 +42,6 @@ def test_estimated_classes_and_characters_say_so_everywhere(tmp_path):
         shown = [row["class"] for row in csv.DictReader(file)]
     assert shown == ["moving (estimated)", "still (estimated)", "unlabelled", "all"]
     for name in ("RESULTS.md", "report.html", "summary.json"):
-        text = (results / name).read_text()
+        text = (results / name).read_text().replace("moving-estimated", "")  # in the names of files
         assert text.count("moving") == text.count("moving (estimated)") > 0
         assert "CER (%)" in text and "WER (%)" not in text

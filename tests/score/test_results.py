@@ -149,9 +149,8 @@ def test_best_system_uses_no_oracle_and_summary_is_light(paper):
     )
     shown = subprocess.run([sys.executable, "-c", code, paper[1]], capture_output=True, text=True, check=True).stdout
     (line,) = [line for line in shown.splitlines() if line.startswith("Best distant")]
-    assert "Best: ihm" in shown
+    assert "Headset: ihm" in shown
     assert "supervised" not in line
-    assert "Within noise of it" in line
     assert "NE, made-up (simulated)" in shown
 
 

@@ -5,6 +5,7 @@ Every string in them is plain text: the renderers escape it.
 
 from dataclasses import dataclass
 from math import isnan
+from typing import Any
 
 from farfield.score.statistics.bootstrap import Estimate, wer_bounds
 from farfield.score.statistics.comparisons import judge
@@ -57,6 +58,19 @@ class Section:
 
 def number(value: float | None, style: str = ".1f") -> str:
     return DASH if value is None or isnan(value) else format(value, style)
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value, much as a conf file would give it."""
+    if isinstance(value, dict) and value:
+        return "{" + ", ".join(f"{name}: {setting_text(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(setting_text, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return DASH if value in (None, "", {}) else str(value)
 
 
 def wer_cell(wer: Estimate, thin: bool) -> Cell:

@@ -1,9 +1,10 @@
 """What one system got wrong: its alignments and commonest confusions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from farfield.score.counting.alignment import Alignment
 from farfield.score.report.document import number
 from farfield.score.statistics.scored import ALL, ScoredSet
 
@@ -25,20 +26,32 @@ def _word_lines(pairs: Counter[tuple[str, str]]) -> Iterator[str]:
         yield f"{word} {pairs[word, word]} {errors[word]} {said[word]} {guessed[word]}"
 
 
-def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -> Confusions:
-    """Write `errors.txt`."""
-    pairs: Counter[tuple[str, str]] = Counter()
-    aligned = []
-    for i, segment in enumerate(scored.segments):
-        alignment = scored.alignment(row, i)
-        pairs.update(alignment)
-        words = (said if said == guess else f"({said or '*'}->{guess or '*'})" for said, guess in alignment)
-        failed = " [failed]" if scored.failed[i, row] else ""
-        aligned.append(f"{segment.id}{failed}: {' '.join(words)}")
+def _word_pairs(alignments: Iterable[Alignment]) -> Counter[tuple[str, str]]:
+    return Counter(pair for alignment in alignments for pair in alignment)
+
+
+def _confusions(pairs: Counter[tuple[str, str]]) -> Confusions:
     confusions: Confusions = {"substitutions": [], "deletions": [], "insertions": []}
     for (said, guess), count in sorted(pairs.items(), key=lambda item: (-item[1], item[0])):
         if said != guess:
             confusions[_kind(said, guess)].append((said, guess, count))
+    return confusions
+
+
+def confusions_of(scored: ScoredSet, row: int) -> Confusions:
+    return _confusions(_word_pairs(scored.alignment(row, i) for i in range(len(scored.segments))))
+
+
+def write_error_report(scored: ScoredSet, row: int, origin: str, folder: Path) -> Confusions:
+    """Write `errors.txt`."""
+    alignments = [scored.alignment(row, i) for i in range(len(scored.segments))]
+    aligned = []
+    for i, (segment, alignment) in enumerate(zip(scored.segments, alignments, strict=True)):
+        words = (said if said == guess else f"({said or '*'}->{guess or '*'})" for said, guess in alignment)
+        failed = " [failed]" if scored.failed[i, row] else ""
+        aligned.append(f"{segment.id}{failed}: {' '.join(words)}")
+    pairs = _word_pairs(alignments)
+    confusions = _confusions(pairs)
 
     total = scored.classes[ALL]
     substitutions, deletions, insertions = scored.counts[:, row].sum(axis=0)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.manifests import CLASSES, UNLABELLED, Segment, order_classes
+from farfield.score.report.document import setting_text
 from farfield.score.statistics.bootstrap import Estimate, wer_bounds
 from farfield.score.statistics.comparisons import HEADSET, best_by_frontend
 from farfield.score.statistics.scored import ALL, ScoredSet
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#009e73", "#cc79a7", "#444444", "#999999")
+_LINE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "osD^vPX"
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
@@ -29,18 +32,35 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 10,
     "legend.frameon": False,
     "legend.fontsize": 9,
     "legend.handlelength": 1.4,
     "legend.columnspacing": 1.2,
 }
 _MAX_POINTS = 800
+_MAX_LABEL = 30
+_LETTERS_AN_INCH = 13
+_LOG_RANGE = 16  # a sweep whose values span this factor gets a logarithmic axis
 
 
 class Curve(NamedTuple):
     label: str
     points: dict[int, Estimate]  # by number of microphones
+
+
+class Bar(NamedTuple):
+    """A system in the chart of a set."""
+
+    label: str
+    wer: list[Estimate]  # by class
+    aside: bool  # an oracle or a headset, which is not ranked
+
+
+class SweptValue(NamedTuple):
+    value: Any
+    wer: Estimate
+    dev_wer: float | None
+    picked: bool
 
 
 @contextmanager
@@ -55,11 +75,45 @@ def _plot(
         height = size[1] + 0.22 * np.ceil(legend_entries / legend_columns)
         figure = Figure(figsize=(size[0], height), layout="constrained")
         axes = figure.subplots()
-        axes.set_title(title, loc="left")
+        figure.suptitle(textwrap.fill(title, int(_LETTERS_AN_INCH * size[0])), x=0.01, ha="left", fontsize=10)
         axes.grid(axis="y", color="#e4e4e4")
         yield axes
-        figure.legend(loc="outside lower center", ncols=legend_columns)
+        if legend_entries:
+            figure.legend(loc="outside lower center", ncols=legend_columns)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def _shortened(label: str) -> str:
+    """The end of a long name tells it from its neighbours as often as its beginning does."""
+    half = _MAX_LABEL // 2
+    return label if len(label) <= _MAX_LABEL else f"{label[:half]}\N{HORIZONTAL ELLIPSIS}{label[-half:]}"
+
+
+def plot_standings(bars: Sequence[Bar], classes: Sequence[str], title: str, metric: str) -> str:
+    """A block for each class, with a line for each system. Lines are named in place, which also suits a phone."""
+    svg, block = io.StringIO(), len(bars) + 1.3
+    with _plot(svg, title, 1, 0, (4.7, 0.85 + 0.17 * block * len(classes))) as axes:
+        beside, ticks = axes.get_yaxis_transform(), {}
+        for column, name in enumerate(classes):
+            top = column * block
+            axes.axhspan(top - 0.5, top + 0.45, color="#eef1f5", linewidth=0, zorder=2)
+            axes.text(0.01, top, _shortened(name), transform=beside, va="center", weight="bold", fontsize=9)
+            for i, bar in enumerate(bars):
+                wer, y = bar.wer[column], top + 1.1 + i
+                colour = "#666666" if bar.aside else _COLOURS[0]
+                axes.hlines(y, *wer_bounds(wer), color=colour, alpha=0.55, linewidth=2)
+                face = "white" if bar.aside else colour
+                axes.plot(wer.value, y, "o", color=colour, markerfacecolor=face, markersize=5.5, clip_on=False)
+                axes.text(1.02, y, f"{wer.value:.1f}", transform=beside, va="center", fontsize=9)
+                ticks[y] = _shortened(bar.label)
+        axes.set_yticks(list(ticks), list(ticks.values()), fontsize=9)
+        axes.tick_params(axis="y", length=0)
+        axes.spines["left"].set_visible(False)
+        axes.grid(axis="y", visible=False)
+        axes.grid(axis="x", color="#e4e4e4")
+        axes.set(xlabel=f"{metric} (%)", ylim=(block * len(classes) - 0.5, -0.5), axisbelow=True)
+        axes.set_xlim(left=max(0, axes.get_xlim()[0]))
+    return svg.getvalue()
 
 
 def plot_microphones(lines: Sequence[Curve], title: str, metric: str) -> str:
@@ -80,6 +134,42 @@ def plot_microphones(lines: Sequence[Curve], title: str, metric: str) -> str:
     return svg.getvalue()
 
 
+def _sweep_axis(axes: "Axes", values: Sequence[Any]) -> dict[str, float]:
+    """Set the axis up, and give each value's place by its text. What is no number is spaced evenly."""
+    numbers = [value for value in values if type(value) in (int, float) and np.isfinite(value)]
+    if len(numbers) < len(values):
+        places = {text: float(i) for i, text in enumerate(dict.fromkeys(map(setting_text, values)))}
+    else:
+        places = {setting_text(value): float(value) for value in numbers}
+        if 0 < _LOG_RANGE * min(numbers) <= max(numbers):
+            axes.set_xscale("log")
+            axes.minorticks_off()
+    slanted: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(len(text) + 2 for text in places) > 55 else {}
+    axes.set_xticks(list(places.values()), list(map(_shortened, places)), **slanted)
+    axes.margins(x=0.08)
+    return places
+
+
+def plot_sweep(lines: Mapping[str, Sequence[SweptValue]], setting: str, title: str, metric: str) -> str:
+    svg = io.StringIO()
+    with _plot(svg, title, 3 if len(lines) == 1 else 2, 2 * len(lines) + 1) as axes:
+        places = _sweep_axis(axes, [point.value for line in lines.values() for point in line])
+        for i, (label, line) in enumerate(lines.items()):
+            points = sorted(line, key=lambda point: places[setting_text(point.value)])
+            x, colour = [places[setting_text(point.value)] for point in points], _LINE_COLOURS[i % len(_LINE_COLOURS)]
+            test, dev = (f"{part} {_shortened(label)}" for part in ("test", "dev"))
+            axes.vlines(x, *np.transpose([wer_bounds(point.wer) for point in points]), color=colour, alpha=0.45)
+            axes.plot(x, [point.wer.value for point in points], "o-", color=colour, markersize=5, label=test)
+            if any(point.dev_wer is not None for point in points):
+                on_dev = np.array([point.dev_wer for point in points], float)
+                axes.plot(x, on_dev, "s--", color=colour, markerfacecolor="white", markersize=4, lw=1, label=dev)
+            for place, point in zip(x, points, strict=True):
+                if point.picked:
+                    axes.axvline(place, color="#444444", linestyle=":", linewidth=1, label="picked on dev")
+        axes.set(xlabel=setting, ylabel=f"{metric} (%)")
+    return svg.getvalue()
+
+
 def class_lines(scored: ScoredSet, series: dict[int, int]) -> list[Curve]:
     return [
         Curve(name, {count: group.wer[row] for count, row in series.items()})
@@ -93,7 +183,7 @@ def frontend_lines(scored: ScoredSet) -> list[Curve]:
     methods: dict[tuple[str, ...], dict[int, int]] = {}
     for i, row in enumerate(scored.rows):
         system = row.system
-        if system.microphones and system.frontend != HEADSET:
+        if system.microphones and system.frontend != HEADSET and not system.swept:
             family = "ds" if system.frontend == "sdm" else re.sub(r"\d+$", "", system.frontend)
             methods.setdefault((family, row.marked_label.removeprefix(system.frontend)), {})[system.microphones] = i
     lines = {f"{family}{rest}": rows for (family, rest), rows in methods.items() if len(rows) > 1}

@@ -17,13 +17,14 @@ from farfield.frontend.enhanced import EnhancedAudio, read_delays
 from farfield.score.counting.alignment import Alignment
 from farfield.score.report.document import Figure
 from farfield.score.report.figures import plot_delays
-from farfield.score.statistics.comparisons import best_by_frontend
+from farfield.score.statistics.comparisons import HEADSET, best_by_frontend
 from farfield.score.statistics.scored import Row, ScoredSet
 from farfield.score.study import Study
 
 CLIPS = 3
 MAX_CLIP_SECONDS = 8
 DELAY_SECONDS = 180
+_AUDIBLE_OVERLAP = 0.25  # of a segment's time
 
 log = logging.getLogger(__name__)
 
@@ -61,42 +62,56 @@ def _clip(folder: Path, segment: Segment) -> str:
     return base64.b64encode(encoded.getvalue()).decode()
 
 
-def _frontends(sets: Sequence[ScoredSet]) -> list[tuple[ScoredSet, list[int]]]:
-    """Each front-end that kept its audio, once: its best row in the first set that has it."""
-    seen: set[str] = set()
-    chosen = []
-    for scored in sets:
-        best = best_by_frontend(scored, [i for i, row in enumerate(scored.rows) if row.system.enhanced])
-        if rows := [i for frontend, i in best.items() if frontend not in seen]:
-            chosen.append((scored, rows))
-        seen |= best.keys()
-    return chosen
+def _rows_with_audio(scored: ScoredSet) -> list[int]:
+    """The best row of each front-end that kept its audio."""
+    return list(best_by_frontend(scored, [i for i, row in enumerate(scored.rows) if row.system.enhanced]).values())
+
+
+def _telling_segments(scored: ScoredSet, rows: Sequence[int]) -> list[int]:
+    """Short segments on which the distant front-ends differ most. Overlapped ones come first, and one that is not."""
+    distant = [i for i in rows if scored.rows[i].system.frontend != HEADSET] or rows
+    errors = scored.errors[:, distant]
+    with_audio = np.array([sum(s.meeting in scored.rows[i].system.enhanced for i in rows) for s in scored.segments])
+    too_long = scored.column("seconds") > MAX_CLIP_SECONDS
+    overlapped = scored.column("overlap")
+    barely = overlapped & (scored.column("overlap_share") < _AUDIBLE_OVERLAP)
+    failed = scored.failed[:, rows].any(axis=1)
+    # The last key decides first.
+    order = np.lexsort((-errors.sum(axis=1), -np.ptp(errors, axis=1), too_long, barely, failed, -with_audio)).tolist()
+    mixed, alone = [i for i in order if overlapped[i]], [i for i in order if not overlapped[i]]
+    return [*mixed[: CLIPS - 1], *alone, *mixed[CLIPS - 1 :]][:CLIPS]
+
+
+def _audition(scored: ScoredSet, index: int, rows: Sequence[int]) -> Audition:
+    segment, takes = scored.segments[index], []
+    for i in rows:
+        row = scored.rows[i]
+        folder = row.system.enhanced.get(segment.meeting)
+        mp3 = _clip(folder, segment) if folder else ""
+        takes.append(Take(row, scored.alignment(i, index), int(scored.errors[index, i]), row.texts[index] is None, mp3))
+    return Audition(scored.name, segment, takes)
 
 
 def examples(sets: Sequence[ScoredSet]) -> list[Audition]:
-    """The short segments with the most errors, each through every front-end so that they can be compared by ear."""
-    found = []
-    for scored, rows in _frontends(sets):
-        kept = [any(s.meeting in scored.rows[i].system.enhanced for i in rows) for s in scored.segments]
-        too_long = scored.column("seconds") > MAX_CLIP_SECONDS
-        order = np.lexsort((-scored.errors[:, rows].sum(axis=1), too_long, np.logical_not(kept)))
-        for index in order[:CLIPS].tolist():
-            segment, takes = scored.segments[index], []
-            for i in rows:
-                row = scored.rows[i]
-                folder = row.system.enhanced.get(segment.meeting)
-                mp3 = _clip(folder, segment) if folder else ""
-                errors = int(scored.errors[index, i])
-                takes.append(Take(row, scored.alignment(i, index), errors, row.texts[index] is None, mp3))
-            found.append(Audition(scored.name, segment, takes))
-    return found
+    """A few segments of each set, each through all its front-ends so that they can be compared by ear."""
+    rows = [_rows_with_audio(scored) for scored in sets]
+    least = 2 if any(len(own) > 1 for own in rows) else 1  # beside a comparison, a lone front-end adds nothing
+    found = [
+        _audition(scored, index, own)
+        for scored, own in zip(sets, rows, strict=True)
+        if len(own) >= least
+        for index in _telling_segments(scored, own)
+    ]
+    return sorted(found, key=lambda audition: not audition.segment.overlap)
 
 
 def delay_figures(study: Study, sets: Sequence[ScoredSet]) -> list[Figure]:
     """For each front-end that estimates delays, a few minutes from the first test segment on."""
-    figures = []
-    for scored, rows in _frontends(sets):
-        for system in (scored.rows[i].system for i in rows):
+    figures: dict[str, Figure] = {}
+    for scored in sets:
+        for system in (scored.rows[i].system for i in _rows_with_audio(scored)):
+            if system.frontend in figures:
+                continue
             kept = (segment for segment in scored.segments if segment.meeting in system.enhanced)
             first = min(kept, key=lambda segment: (segment.meeting, segment.start), default=None)
             if first is None or (tracks := read_delays(system.enhanced[first.meeting])) is None:
@@ -105,5 +120,5 @@ def delay_figures(study: Study, sets: Sequence[ScoredSet]) -> list[Figure]:
             start = first.start / SAMPLE_RATE
             if (shown := (times >= start) & (times <= start + DELAY_SECONDS)).any():
                 title = f"{system.frontend}, {first.meeting}, {study.origin}"
-                figures.append(Figure(title, "", plot_delays(times[shown], delays[shown], title)))
-    return figures
+                figures[system.frontend] = Figure(title, "", plot_delays(times[shown], delays[shown], title))
+    return list(figures.values())

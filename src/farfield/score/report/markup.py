@@ -83,9 +83,12 @@ def _latex_cell(cell: Cell | str) -> str:
     return rf"{text} {{\scriptsize paper {_latex(cell.paper)}}}" if cell.paper else text
 
 
+def _latex_row(cells: Iterable[Cell | str]) -> str:
+    return " & ".join(map(_latex_cell, cells)) + r" \\"
+
+
 def latex_table(table: Table) -> str:
     """A float for `\\input`. It shrinks if it is wider than the line."""
-    header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in (table.header, *table.rows))
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
@@ -95,9 +98,9 @@ def latex_table(table: Table) -> str:
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        header,
+        _latex_row(table.header),
         r"\midrule",
-        *rows,
+        *map(_latex_row, table.rows),
         r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",

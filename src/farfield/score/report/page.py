@@ -1,26 +1,28 @@
 """report.html: one file with its styles, script, plots and audio inside."""
 
 import base64
-import json
 import platform
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
-from math import isnan
 from typing import Any
+from urllib.parse import urlencode
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from farfield.score.report import listening, sections
-from farfield.score.report.document import Cell, Figure, Section, Table, number
+from farfield.score.report import key, listening, sections
+from farfield.score.report.details import row_details
+from farfield.score.report.document import Cell, Figure, Section, Table, number, signed
 from farfield.score.report.error_report import Confusions
-from farfield.score.statistics.comparisons import judge, leaders, rank
+from farfield.score.report.markup import exports, file_stem
+from farfield.score.report.summary import Summary
+from farfield.score.statistics.bootstrap import Estimate
+from farfield.score.statistics.comparisons import judge, standings
 from farfield.score.statistics.meetings import by_segment, whole_meetings
 from farfield.score.statistics.scored import ALL, ScoredSet, class_columns
 from farfield.score.study import Study
 
-WORST = 8
-COMMONEST = 12
 _PACKAGES = (
     "farfield",
     "numpy",
@@ -34,99 +36,44 @@ _PACKAGES = (
 )
 
 
-def _rounded(*values: float) -> list[float | None]:
-    return [None if isnan(value) else round(value, 4) for value in values]
-
-
-def _worst(scored: ScoredSet, row: int) -> list[dict[str, Any]]:
-    errors = scored.errors[:, row]
-    return [
-        {
-            "id": scored.segments[i].id,
-            "about": f"{scored.segments[i].movement}, {scored.segments[i].seconds:.1f} s"
-            + (", overlapped" if scored.segments[i].overlap else "")
-            + (", failed" if scored.failed[i, row] else "")
-            + f"; errors: {errors[i]}, words: {scored.words[i]}",
-            "alignment": scored.alignment(row, i),
-        }
-        for i in np.argsort(-errors, kind="stable")[:WORST].tolist()
-        if errors[i]
-    ]
-
-
-def _facts(scored: ScoredSet, row: int) -> dict[str, dict[str, str]]:
-    system = scored.rows[row].system
-    substitutions, deletions, insertions = scored.counts[:, row].sum(axis=0)
-    keys = (
-        "frontend",
-        "microphones",
-        "features",
-        "norm",
-        "model",
-        "trained_on",
-        "adaptation",
-        "lm",
-        "diarizer",
-        "oracle",
-    )
-    return {
-        "Result": {
-            f"{scored.metric} (%)": number(scored.classes[ALL].wer[row].value),
-            "substitutions": f"{substitutions:,}",
-            "deletions": f"{deletions:,}",
-            "insertions": f"{insertions:,}",
-            "failed segments": f"{scored.rows[row].texts.count(None):,}",
-            "OOV rate (%)": number(system.oov_rate, ".2f"),
-            "dev perplexity": number(system.perplexity),
-            "files": f"systems/{scored.rows[row].id}",
-        },
-        "System": {key: str(getattr(system, key)) for key in keys if getattr(system, key)},
-        "CPU seconds by stage": {step: f"{seconds:,.1f}" for step, seconds in system.seconds.items()},
-        "Settings": {
-            key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-            for key, value in system.settings.items()
-        },
-    }
+def _gap_data(gap: Estimate) -> list[str]:
+    p = "<0.001" if gap.p < 0.001 else number(gap.p, ".3f")
+    return [signed(gap.value), signed(gap.low), signed(gap.high), p, number(gap.detectable), judge(gap)]
 
 
 def _set_data(scored: ScoredSet, confusions: Mapping[str, Confusions]) -> dict[str, Any]:
     """What the page's script needs. It only looks figures up, so the page cannot disagree with the CSV files."""
-    ranked = rank(scored, range(len(scored.rows)))
-    leader = next(reversed(leaders(scored)), None)
-    best = leader.row if leader else ranked[0]
-    rivals = [*(leader.gaps if leader else ()), *(row for row in ranked if row != best), best]
+    best, *others = dict.fromkeys([*standings(scored).rows, *range(len(scored.rows))])
+    *classes, total = class_columns(scored.classes)
     return {
         "name": scored.name,
-        "start": [best, rivals[0]],
+        "start": [best, others[0] if others else best],
         "classes": [
             {
                 "name": name,
                 "words": group.words,
                 "thin": group.thin,
-                "wer": _rounded(*(wer.value for wer in group.wer)),
-                "gaps": {
-                    f"{a},{b}": [*_rounded(gap.value, gap.low, gap.high, gap.p, gap.detectable), judge(gap)]
-                    for (a, b), gap in scored.differences[name].items()
-                },
+                "wer": [number(wer.value) for wer in group.wer],
+                "gaps": {f"{a},{b}": _gap_data(gap) for (a, b), gap in scored.differences[name].items()},
             }
-            for name in class_columns(scored.classes)
+            for name in (total, *classes)
             if (group := scored.classes.get(name))
         ],
-        "rows": [
-            {
-                "label": row.marked_label,
-                "facts": _facts(scored, i),
-                "confusions": {kind: items[:COMMONEST] for kind, items in confusions[row.id].items()},
-                "worst": _worst(scored, i),
-            }
-            for i, row in enumerate(scored.rows)
-        ],
+        "rows": [row_details(scored, i, confusions[row.id]) for i, row in enumerate(scored.rows)],
     }
 
 
-def render_report(
-    study: Study, sets: Sequence[ScoredSet], parts: Sequence[Section], confusions: Mapping[str, Confusions]
-) -> str:
+def _total_first(table: Table) -> Table:
+    """On a phone, the whole set's column must not be the one that is off the screen."""
+    if ALL not in table.header[table.labels :]:
+        return table
+    order = list(range(len(table.header)))
+    order.insert(table.labels, order.pop(table.header.index(ALL, table.labels)))
+    rows = [[row[i] for i in order] for row in table.rows]
+    return replace(table, header=[table.header[i] for i in order], rows=rows)
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("farfield.score.report"),
         autoescape=True,
@@ -135,20 +82,44 @@ def render_report(
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
-    environment.filters["as_cell"] = lambda cell: Cell(cell) if isinstance(cell, str) else cell
+    environment.filters |= {
+        "base64": lambda text: base64.b64encode(text.encode()).decode(),
+        "as_cell": lambda cell: Cell(cell) if isinstance(cell, str) else cell,
+        "total_first": _total_first,
+        "exports": exports,
+        "file_stem": file_stem,
+    }
     environment.tests["table"] = lambda block: isinstance(block, Table)
     environment.tests["figure"] = lambda block: isinstance(block, Figure)
-    return environment.get_template("report.html").render(
-        study=study,
-        simulated=sections.SIMULATED,
-        introduction=sections.introduction(study, sets),
-        summaries=[(scored, sections.findings(scored)) for scored in sets],
-        sections=parts,
-        whole_meetings=whole_meetings(sets),
-        examples=listening.examples(by_segment(sets)),
-        clip_seconds=listening.MAX_CLIP_SECONDS,
-        delays=listening.delay_figures(study, by_segment(sets)),
-        versions={"Python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
-        data=[_set_data(scored, confusions) for scored in sets],
+    return environment
+
+
+def render_report(
+    study: Study, summaries: Sequence[Summary], parts: Sequence[Section], confusions: Mapping[str, Confusions]
+) -> str:
+    sets = [summary.scored for summary in summaries]
+    links = {
+        row.id: "#" + urlencode({"set": scored.name, "system": row.label, "at": "inspect"})
+        for scored in sets
+        for row in scored.rows
+    }
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            study=study,
+            simulated=sections.SIMULATED,
+            introduction=sections.introduction(study, sets) if sets else [],
+            summaries=summaries,
+            set_meanings=key.SETS,
+            sections={re.sub(r"\W+", "-", part.title.lower()).strip("-"): part for part in parts},
+            links=links,
+            compares=any(len(scored.rows) > 1 for scored in sets),
+            whole_meetings=whole_meetings(sets),
+            examples=listening.examples(by_segment(sets)),
+            clip_seconds=listening.MAX_CLIP_SECONDS,
+            delays=listening.delay_figures(study, by_segment(sets)),
+            versions={"Python": platform.python_version(), **{name: version(name) for name in _PACKAGES}},
+            data=[_set_data(scored, confusions) for scored in sets],
+        )
     )

@@ -29,9 +29,8 @@ def _beside(study: Study, cells: Sequence[Cell], figures: Sequence[float]) -> li
     return [replace(cell, paper=str(figures[i])) if i < len(figures) else cell for i, cell in enumerate(cells)]
 
 
-def _left_out(study: Study, name: str, needs: str) -> str:
-    experiment = "egs/ami/run.sh" if study.real_ami else "./run.sh --conf conf/experiment/paper.yaml"
-    return f"{name} is left out: it needs {needs}. {experiment} fills it."
+def _left_out(name: str, needs: str) -> str:
+    return f"{name} is left out: it needs {needs}."
 
 
 def _cell(scored: ScoredSet, recipe: Recipe, name: str) -> Cell:
@@ -59,8 +58,8 @@ def _columns(sets: Sequence[ScoredSet]) -> list[str]:
     return class_columns(name for scored in sets for name in scored.classes)
 
 
-def _table_1(study: Study, corpus: Sequence[Segment]) -> Content:
-    title = f"Table 1. Hours of speech by class, {study.origin}"
+def _table_1(study: Study, corpus: Sequence[Segment], prefix: str = "Table 1. ") -> Content:
+    title = f"{prefix}Hours of speech by class, {study.origin}"
     if not corpus:
         return "Table 1 is left out: it needs the whole corpus's manifest, which a run of the recipe supplies."
     names = class_columns(segment.movement for segment in corpus)
@@ -72,7 +71,7 @@ def _table_1(study: Study, corpus: Sequence[Segment]) -> Content:
     return Table(title, ["", "Standing", "Sitting"], rows, note=note + ".")
 
 
-def _table_2(study: Study, sets: Sequence[ScoredSet]) -> Content:
+def _table_2(study: Study, sets: Sequence[ScoredSet], prefix: str = "Table 2. ") -> Content:
     names = _columns(sets)
     rows: Rows = []
     for scored in sets:
@@ -88,13 +87,13 @@ def _table_2(study: Study, sets: Sequence[ScoredSet]) -> Content:
             ]
         )
     header = ["Set", *names, "Speakers", "Meetings", "Segments", "Words"]
-    return Table(f"Table 2. Test sets, in hours, {study.origin}", header, rows)
+    return Table(f"{prefix}Test sets, in hours, {study.origin}", header, rows)
 
 
 def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Content:
     recipe = Recipe("ihm")
     if not (sets := _having(sets, [recipe])):
-        return _left_out(study, "Table 3", "ihm with CMN/CVN and the tri model")
+        return _left_out("Table 3", "ihm with CMN/CVN and the tri model")
     names = _columns(sets)
     rows: Rows = [
         [scored.name, *_class_cells(study, scored, recipe, names, published.TABLE_3.get(scored.name, ()))]
@@ -111,7 +110,7 @@ def _table_3(study: Study, sets: Sequence[ScoredSet]) -> Content:
 def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Content:
     recipes = [Recipe(frontend, "none") for frontend in ("ihm", *layout.BEAMFORMERS.values())]
     if not (sets := _having(sets, recipes[1:])):
-        return _left_out(study, "Table 4", "ihm, sdm, ds2, ds4 and ds8 without CMN/CVN")
+        return _left_out("Table 4", "ihm, sdm, ds2, ds4 and ds8 without CMN/CVN")
     rows: Rows = []
     for scored in sets:
         cells = [_cell(scored, recipe, ALL) for recipe in recipes]
@@ -124,7 +123,7 @@ def _table_4(study: Study, sets: Sequence[ScoredSet]) -> Content:
 
 def _figure_1(study: Study, scored: ScoredSet | None) -> Content:
     if scored is None or not scored.words.any() or not (series := layout.microphone_series(scored)):
-        return _left_out(study, "Figure 1", "two or more of sdm, ds2, ds4 and ds8 on NE")
+        return _left_out("Figure 1", "two or more of sdm, ds2, ds4 and ds8 on NE")
     svg = plot_microphones(class_lines(scored, series), f"NE, {study.origin}", study.metric)
     labels = ", ".join(scored.rows[row].label for row in series.values())
     title = f"Figure 1. {study.metric} by class against the number of microphones, {study.origin}"
@@ -135,7 +134,7 @@ def _table_5(study: Study, sets: Sequence[ScoredSet]) -> Content:
     recipes = list(layout.TABLE_5.values())
     # Plain ds8 with CMN/CVN is in nearly every experiment, and alone it compares nothing.
     if not (sets := _having(sets, [recipe for recipe in recipes if recipe != Recipe("ds8")])):
-        return _left_out(study, "Table 5", "ds8 with and without CMN/CVN, CMLLR and SAT")
+        return _left_out("Table 5", "ds8 with and without CMN/CVN, CMLLR and SAT")
     names = _columns(sets)
     rows: Rows = [
         [scored.name, *labels, *_class_cells(study, scored, recipe, names, paper)]
@@ -151,7 +150,7 @@ def _table_5(study: Study, sets: Sequence[ScoredSet]) -> Content:
 def _table_6(study: Study, scored: ScoredSet | None) -> Content:
     concatenated = [recipe for recipe in layout.TABLE_6.values() if recipe.model != "tri"]
     if scored is None or not _having([scored], concatenated):
-        return _left_out(study, "Table 6", "concat2 and concat4 on NE")
+        return _left_out("Table 6", "concat2 and concat4 on NE")
     names = _columns([scored])
     rows: Rows = [
         [*labels, *_class_cells(study, scored, recipe, names, paper)]
@@ -166,9 +165,19 @@ def _sizes(sets: Sequence[ScoredSet]) -> str:
     return " ".join(f"{scored.name}: {scored.size}." for scored in sets)
 
 
+def follows_paper(study: Study, sets: Sequence[ScoredSet]) -> bool:
+    """Whether a study has the paper's corpus or any of its sets. Only then is it told what it lacks of the paper."""
+    return study.real_ami or any(scored.name in published.TABLE_2 for scored in sets)
+
+
+def data_blocks(study: Study, sets: Sequence[ScoredSet], corpus: Sequence[Segment]) -> list[Content]:
+    """Tables 1 and 2 for any other study."""
+    return [_table_1(study, corpus, prefix=""), _table_2(study, sets, prefix="")] if corpus and sets else []
+
+
 def paper_blocks(study: Study, sets: Sequence[ScoredSet], corpus: Sequence[Segment]) -> list[Content]:
     equal = next((scored for scored in sets if scored.name == "NE"), None)
-    return [
+    blocks = [
         _table_1(study, corpus),
         _table_2(study, sets),
         _table_3(study, sets),
@@ -177,6 +186,11 @@ def paper_blocks(study: Study, sets: Sequence[ScoredSet], corpus: Sequence[Segme
         _table_5(study, sets),
         _table_6(study, equal),
     ]
+    left_out = [block for block in blocks if isinstance(block, str)]
+    if left_out:
+        experiment = "egs/ami/run.sh" if study.real_ami else "./run.sh --conf conf/experiment/paper.yaml"
+        left_out = [" ".join([*left_out, f"{experiment} fills them all."])]
+    return [*(block for block in blocks if not isinstance(block, str)), *left_out]
 
 
 def site_table(study: Study, corpus: Sequence[Segment]) -> Table:

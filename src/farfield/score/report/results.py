@@ -6,28 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from farfield.files import write_record
-from farfield.score.report import sections, spreadsheets, terminal
-from farfield.score.report.document import DASH, Figure, Section, number, wer_cell
+from farfield.score.report import key, sections, spreadsheets, terminal
+from farfield.score.report.document import DASH, Content, Figure, Section, Table, number, wer_cell
 from farfield.score.report.error_report import Confusions, write_error_report
-from farfield.score.report.markup import to_markdown
+from farfield.score.report.markup import to_markdown, write_tables
 from farfield.score.report.meetings import write_meeting_files
 from farfield.score.report.nist import write_nist
 from farfield.score.report.page import render_report
 from farfield.score.report.quality import quality_records, quality_section
 from farfield.score.report.spreadsheets import write_csv
+from farfield.score.report.summary import Summary, summarise
 from farfield.score.statistics.breakdowns import break_down
 from farfield.score.statistics.claims import judge_claims
-from farfield.score.statistics.comparisons import leaders
+from farfield.score.statistics.class_gaps import class_gaps
+from farfield.score.statistics.comparisons import standings
 from farfield.score.statistics.loading import load_sets, read_shown_segments
 from farfield.score.statistics.meetings import MeetingSet, by_segment, whole_meetings
 from farfield.score.statistics.scored import ALL, ScoredSet, class_columns
 from farfield.score.study import Study
 
 
-def _summarise_set(study: Study, scored: ScoredSet) -> dict[str, Any]:
-    names = class_columns(scored.classes)
-    best = [leader.row for leader in leaders(scored)]
-    overall = scored.classes[ALL].wer
+def _terminal_set(study: Study, summary: Summary) -> dict[str, Any]:
+    scored = summary.scored
+    names, overall, best = class_columns(scored.classes), scored.classes[ALL].wer, standings(scored).ranked[:1]
     rows = []
     for i, row in enumerate(scored.rows):
         groups = map(scored.classes.get, names)
@@ -46,8 +47,20 @@ def _summarise_set(study: Study, scored: ScoredSet) -> dict[str, Any]:
         "title": f"{scored.name}, {study.origin}: {scored.metric} (%), {scored.convention}; {scored.size}",
         "columns": [*names, "\N{PLUS-MINUS SIGN}"],
         "rows": rows,
-        "findings": sections.findings(scored),
+        "findings": summary.sentences,
     }
+
+
+def terminal_summary(study: Study, summaries: Sequence[Summary]) -> dict[str, Any]:
+    """What `terminal.print_sets` shows."""
+    sets = [summary.scored for summary in summaries]
+    unit = sections.unit_of(sets)
+    terms = {scored.name: key.SETS[scored.name] for scored in sets if scored.name in key.SETS}
+    terms |= key.class_marks(name for scored in sets for name in scored.classes)
+    legend = [f"\N{PLUS-MINUS SIGN} is the 95 % interval over {unit}s; paired tests judge the gaps."]
+    legend += sections.legend(study, sets)
+    legend += [" ".join(f"{name}: {meaning}." for name, meaning in terms.items())] if terms else []
+    return {"sets": [_terminal_set(study, summary) for summary in summaries], "legend": legend}
 
 
 def _write_row_folders(study: Study, sets: Sequence[ScoredSet], out_dir: Path) -> dict[str, Confusions]:
@@ -64,16 +77,24 @@ def _write_row_folders(study: Study, sets: Sequence[ScoredSet], out_dir: Path) -
     return confusions
 
 
-def _write_markdown(study: Study, sets: Sequence[ScoredSet], parts: Sequence[Section], out_dir: Path) -> None:
-    summary = Section("Summary", [f"{scored.name}. {' '.join(sections.findings(scored))}" for scored in sets])
-    lines = ([sections.SIMULATED] if study.simulated else []) + sections.introduction(study, sets)
-    markdown = to_markdown(f"Results: {study.origin}", study.command, lines, [summary, *parts])
+def _write_documents(study: Study, summaries: Sequence[Summary], parts: Sequence[Section], out_dir: Path) -> None:
+    """RESULTS.md with its plots, and each table by itself."""
+    opening: list[Content] = []
+    for summary in summaries:
+        opening.append(f"{summary.scored.name}. {' '.join(summary.sentences)}")
+        opening += filter(None, (summary.chart, summary.pairs))
+    parts = [Section("Summary", opening), *parts]
+    lines = [sections.SIMULATED] if study.simulated else []
+    lines += [*sections.introduction(study, [summary.scored for summary in summaries]), *study.notes]
+    markdown = to_markdown(f"Results: {study.origin}", study.command, lines, parts)
     (out_dir / "RESULTS.md").write_text(markdown, encoding="utf-8")
-    for figure in (block for part in parts for block in part.blocks if isinstance(block, Figure)):
+    blocks = [block for part in parts for block in part.blocks]
+    for figure in (block for block in blocks if isinstance(block, Figure)):
         (out_dir / figure.file_name).write_text(figure.svg, encoding="utf-8")
+    write_tables((block for block in blocks if isinstance(block, Table)), out_dir / "tables")
 
 
-def write_results(study: Study, out_dir: Path) -> None:
+def write_results(study: Study, out_dir: Path) -> list[ScoredSet]:
     """Score every system and fill `out_dir`; docs/scoring.md lists the files."""
     sets = load_sets(study)
     corpus = read_shown_segments(study, study.supervisions) if study.supervisions else []
@@ -81,6 +102,7 @@ def write_results(study: Study, out_dir: Path) -> None:
         replace(scored, convention=convention) for convention in study.scoring.conventions[1:] for scored in sets
     ]
     breakdowns = [break_down(scored) for scored in sets]
+    gaps = [class_gaps(scored) for scored in sets]
     quality = list(quality_records(by_segment(sets)))
 
     out_dir.mkdir(parents=True, exist_ok=True)
@@ -92,16 +114,14 @@ def write_results(study: Study, out_dir: Path) -> None:
     write_csv(out_dir / "claims.csv", study, spreadsheets.claim_records(judge_claims(by_segment(sets))))
     write_csv(out_dir / "breakdowns.csv", study, spreadsheets.breakdown_records(sets, breakdowns))
     write_csv(out_dir / "head_movement.csv", study, spreadsheets.head_movement_records(sets, breakdowns))
+    write_csv(out_dir / "class_gaps.csv", study, spreadsheets.class_gap_records(sets, gaps))
     write_csv(out_dir / "signal.csv", study, quality)
     confusions = _write_row_folders(study, sets, out_dir)
 
-    parts = [*sections.build_sections(study, sets, breakdowns, corpus), quality_section(study, quality)]
-    parts = [part for part in parts if part.blocks]
-    _write_markdown(study, sets, parts, out_dir)
-    (out_dir / "report.html").write_text(render_report(study, sets, parts, confusions), encoding="utf-8")
-    interval = f"\N{PLUS-MINUS SIGN} is the 95 % interval over {study.scoring.unit}s; paired tests judge the gaps."
-    summary = {
-        "sets": [_summarise_set(study, scored) for scored in sets],
-        "legend": [interval, *sections.legend(study, sets)],
-    }
-    write_record(out_dir / terminal.FILE_NAME, terminal.FORMAT_VERSION, summary)
+    summaries = [summarise(study, scored, gaps[i], i + 1) for i, scored in enumerate(sets)]
+    parts = sections.build_sections(study, sets, breakdowns, gaps, corpus)
+    parts = [part for part in (*parts, quality_section(study, quality), key.key_section(sets)) if part.blocks]
+    _write_documents(study, summaries, parts, out_dir)
+    (out_dir / "report.html").write_text(render_report(study, summaries, parts, confusions), encoding="utf-8")
+    write_record(out_dir / terminal.FILE_NAME, terminal.FORMAT_VERSION, terminal_summary(study, summaries))
+    return sets

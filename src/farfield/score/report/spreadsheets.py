@@ -2,17 +2,21 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import product
 from math import isnan
 from pathlib import Path
 from typing import Any
 
+from farfield.score.report.document import setting_text
 from farfield.score.statistics.bootstrap import Estimate, wer_bounds
 from farfield.score.statistics.breakdowns import Breakdowns
 from farfield.score.statistics.claims import Finding
+from farfield.score.statistics.class_gaps import ClassGap
 from farfield.score.statistics.comparisons import judge
 from farfield.score.statistics.meetings import MeetingSet
 from farfield.score.statistics.scored import ALL, ScoredSet
-from farfield.score.study import Study
+from farfield.score.study import Study, SweepPoint
 
 Record = dict[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -54,6 +58,16 @@ def _difference(difference: Estimate) -> Record:
     }
 
 
+def _swept(point: SweepPoint | None) -> Record:
+    if not point:
+        return dict.fromkeys(("setting", "value", "dev_wer", "picked"))
+    values = list(point.values.values())
+    is_number = len(values) == 1 and type(values[0]) in (int, float)
+    # A number keeps all its digits, and its minus sign is no formula.
+    value = Decimal(str(values[0])) if is_number else ";".join(map(setting_text, values))
+    return {"setting": ";".join(point.values), "value": value, "dev_wer": point.dev_wer, "picked": point.picked}
+
+
 def wer_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
     for scored in sets:
         for i, row in enumerate(scored.rows):
@@ -78,6 +92,7 @@ def wer_records(sets: Sequence[ScoredSet]) -> Iterator[Record]:
                     "intermediate": system.intermediate,
                     "system": row.id,
                     "turns": system.turns,
+                    **_swept(system.swept),
                 }
 
 
@@ -175,10 +190,30 @@ def head_movement_records(sets: Sequence[ScoredSet], breakdowns: Sequence[Breakd
                     "convention": scored.convention,
                     "system": row.id,
                     "posture": name,
-                    "words_still": contrast.still.words,
-                    "words_moving": contrast.moving.words,
-                    "wer_still": contrast.still.wer[i].value,
-                    "wer_moving": contrast.moving.wer[i].value,
+                    "words_still": contrast.base.words,
+                    "words_moving": contrast.other.words,
+                    "wer_still": contrast.base.wer[i].value,
+                    "wer_moving": contrast.other.wer[i].value,
                     **_difference(contrast.difference[i]),
-                    "thin": contrast.still.thin or contrast.moving.thin,
+                    "thin": contrast.thin,
+                }
+
+
+def class_gap_records(sets: Sequence[ScoredSet], gaps: Sequence[Sequence[ClassGap]]) -> Iterator[Record]:
+    for scored, own in zip(sets, gaps, strict=True):
+        for (i, row), gap in product(enumerate(scored.rows), own):
+            for kind, contrast in gap.contrasts.items():
+                yield {
+                    "set": scored.name,
+                    "convention": scored.convention,
+                    "system": row.id,
+                    "speech_a": gap.other,
+                    "speech_b": gap.base,
+                    "kind": kind,
+                    "words_a": contrast.other.words,
+                    "words_b": contrast.base.words,
+                    "wer_a": contrast.other.wer[i].value,
+                    "wer_b": contrast.base.wer[i].value,
+                    **_difference(contrast.difference[i]),
+                    "thin": contrast.thin,
                 }

@@ -74,9 +74,8 @@ def _print_word_errors(results: Mapping[str, Mapping[str, Any]]) -> None:
     console.print(table)
 
 
-def print_summary(results_dir: Path) -> None:
-    """Each set's table, its best system and the gaps that are within noise, from `summary.json` alone."""
-    summary = read_record(results_dir / FILE_NAME, FORMAT_VERSION)
+def print_sets(summary: Mapping[str, Any]) -> None:
+    """Each set's table, its best front-end and the verdicts on the others."""
     console = _console()
     for scored in summary["sets"]:
         table = _table("system", scored["columns"])
@@ -91,4 +90,8 @@ def print_summary(results_dir: Path) -> None:
     console.print()
     for line in summary["legend"]:
         console.print(_text(line, "dim"), soft_wrap=True)
-    console.print(_text(f"Report: {results_dir / 'report.html'}"), soft_wrap=True)
+
+
+def print_summary(results_dir: Path) -> None:
+    print_sets(read_record(results_dir / FILE_NAME, FORMAT_VERSION))
+    _console().print(_text(f"Report: {results_dir / 'report.html'}"), soft_wrap=True)

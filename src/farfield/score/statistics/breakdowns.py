@@ -16,17 +16,21 @@ OVERLAPS = ("none", "up to 25 %", "25-50 %", "50-75 %", "over 75 %")
 
 @dataclass(frozen=True)
 class Contrast:
-    """The WER with head movement less the WER without, for each row."""
+    """The WER on one kind of speech less that on the kind which is its base, for each row."""
 
-    still: Group
-    moving: Group
+    base: Group
+    other: Group
     difference: list[Estimate]
+
+    @property
+    def thin(self) -> bool:
+        return self.base.thin or self.other.thin
 
 
 @dataclass(frozen=True)
 class Breakdowns:
     groups: dict[str, dict[str, Group]]  # by kind of breakdown, then by group
-    head_movement: dict[str, Contrast]
+    head_movement: dict[str, Contrast]  # H+ against H-
 
 
 def match(words: np.ndarray, strata: np.ndarray, members: list[np.ndarray]) -> list[np.ndarray]:
@@ -53,14 +57,18 @@ def _matched_classes(scored: ScoredSet, strata: np.ndarray) -> dict[str, Group]:
     return dict(zip(classes, map(scored.group, weights), strict=True))
 
 
-def _contrast(scored: ScoredSet, still: np.ndarray, moving: np.ndarray) -> Contrast:
-    errors, words = scored.rate(still)
-    difference = scored.estimate(scored.rate(moving), Rate(-errors, words))
-    return Contrast(scored.group(still), scored.group(moving), difference)
+def contrast(scored: ScoredSet, base: np.ndarray, other: np.ndarray) -> Contrast:
+    errors, words = scored.rate(base)
+    difference = scored.estimate(scored.rate(other), Rate(-errors, words))
+    return Contrast(scored.group(base), scored.group(other), difference)
+
+
+def length_bins(scored: ScoredSet) -> np.ndarray:
+    return np.digitize(scored.column("seconds"), LENGTH_EDGES)
 
 
 def break_down(scored: ScoredSet) -> Breakdowns:
-    lengths = np.digitize(scored.column("seconds"), LENGTH_EDGES)
+    lengths = length_bins(scored)
     overlaps = np.digitize(scored.column("overlap_share"), OVERLAP_EDGES, right=True)
     # A word without length can overlap a segment and yet take no share of its time.
     overlaps = np.maximum(overlaps, scored.column("overlap"))
@@ -78,6 +86,6 @@ def break_down(scored: ScoredSet) -> Breakdowns:
     for posture, names in (("sitting", CLASSES[:2]), ("standing", CLASSES[2:])):
         members = [annotated & (movement == name) for name in names]
         if all(scored.words[inside].any() for inside in members):
-            contrasts[posture] = _contrast(scored, *members)
-            contrasts[f"{posture}, length-matched"] = _contrast(scored, *match(scored.words, lengths, members))
+            contrasts[posture] = contrast(scored, *members)
+            contrasts[f"{posture}, length-matched"] = contrast(scored, *match(scored.words, lengths, members))
     return Breakdowns(groups, contrasts)

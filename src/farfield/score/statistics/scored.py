@@ -66,6 +66,11 @@ class ScoredSet:
     def metric(self) -> str:
         return metric_of(self.convention)
 
+    @property
+    def unit(self) -> str:
+        """What the intervals and tests resample."""
+        return self.settings.unit
+
     @cached_property
     def references(self) -> list[tuple[str, ...]]:
         return [normalise(segment.text, self.convention) for segment in self.segments]
