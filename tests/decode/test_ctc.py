@@ -104,8 +104,8 @@ def test_words_are_read_and_aligned_at_their_true_times(kind):
         assert timed_words(words, log_probs, units, SHIFT, 7, 10**6) == true
         assert all(7 <= word.start < word.end <= 900 for word in greedy_words(log_probs, units, SHIFT, 7, 900))
     assert timed_words(["tak", "tak"], log_probs[:1].repeat(2, 0), units, 10, 0, 20) == [
-        ("tak", 0, 10),
-        ("tak", 10, 20),
+        Word("tak", 0, 10),
+        Word("tak", 10, 20),
     ]
 
 
