@@ -135,6 +135,8 @@ def test_nobody_found_no_times_and_limits(tmp_path, monkeypatch, caplog):
     [
         ("h.ctm", "m 1 0.5 0.2 new york", r"h\.ctm:1: expected 'recording channel"),
         ("h.ctm", "m 1 0.5 -0.2 a", "the duration is '-0.2'"),
+        ("h.ctm", "m 1 * * <ALT>", "h.ctm:1: <ALT> is out of place"),
+        ("h.ctm", "m 1 * * <ALT_BEGIN>\nm 1 0.5 0.2 a", "ends before the <ALT_END>"),
         ("h.json", '{"segments": []}', "not SegLST"),
         ("h.json", "[{", "not JSON"),
         ("h.json", '[{"session_id": "m", "speaker": "a", "words": "", "start_time": 1}]', "1: lacks 'end_time'"),

@@ -49,6 +49,34 @@ def test_sclite_reads_the_reference_alike(tmp_path):
     assert tuple(by_word[key] for key in ("words", "sub", "del", "ins")) == sclite_counts(tmp_path)
 
 
+SCTK_REFERENCE = """m a ann 1 3 yes { um / @ } it is
+m a ann 5 6 IGNORETIMESEGMENTINSCORING
+m a ann 8 9 at home
+m b bob 1 3 no
+"""
+SCTK_HYPOTHESIS = """m A 1.0 0.2 YES;tag
+m A 1.4 0.2 WELL
+m A 1.8 -0.01 IT
+m A 2.2 0.2 IS
+m A 4.0 0.2 NOISE
+m A * * <ALT_BEGIN>
+m A 8.1 0.2 IT
+m A * * <ALT>
+m A 8.1 0.2 AT
+m A * * <ALT_END>
+m A 8.5 0.2 HOME
+m B 1.1 0.2 NO
+"""
+
+
+def test_sclite_agrees_on_tags_alternations_ties_and_words_before_ignored_time(tmp_path, peer_program):
+    (tmp_path / "ref.stm").write_text(SCTK_REFERENCE)
+    (tmp_path / "hyp.ctm").write_text(SCTK_HYPOTHESIS)
+    found = score_transcripts(tmp_path / "ref.stm", tmp_path / "hyp.ctm", ScoringSettings(), None, None)["all"]
+    assert tuple(found[key] for key in ("words", "sub", "del", "ins")) == (6, 0, 0, 1)
+    assert sclite_counts(tmp_path, peer_program("sclite")) == (6, 0, 0, 1)
+
+
 def readings(transcript):
     options = ([item] if isinstance(item, str) else [r for one in item for r in readings(one)] for item in transcript)
     return [" ".join(" ".join(choice).split()) for choice in product(*options)]

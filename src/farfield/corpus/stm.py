@@ -54,8 +54,14 @@ def first_choices(transcript: Transcript) -> Iterator[str]:
         yield from [item] if isinstance(item, str) else first_choices(item[0])
 
 
+def plain_word(token: str) -> str:
+    """`word;tag` is `word`, and `@` is no word."""
+    word = _WORD_TAGS.sub("", token).replace("\\;", ";")
+    return "" if word == "@" else word
+
+
 def parse_transcript(text: str, where: str) -> Transcript:
-    """`{ a / b c / @ }` is a choice, where `@` is no word; `(uh)` may be left out; `word;tag` is `word`."""
+    """`{ a / b c / @ }` is a choice, where `@` is no word; `(uh)` may be left out."""
     opened: list[list[Transcript]] = [[[]]]
     for token in _TOKEN.findall(text):
         if token == "{":
@@ -67,7 +73,7 @@ def parse_transcript(text: str, where: str) -> Transcript:
             for piece in re.split("(/)", token) if len(opened) > 1 else [token]:
                 if piece == "/" and len(opened) > 1:
                     opened[-1].append([])
-                elif (word := _WORD_TAGS.sub("", piece).replace("\\;", ";")) not in ("", "@"):
+                elif word := plain_word(piece):
                     optional = re.fullmatch(r"\(([^()]+)\)", word)
                     opened[-1][-1].append([[optional[1]], []] if optional else word)
         if not 0 < len(opened) <= MAX_NESTING:
@@ -126,7 +132,7 @@ def read_stm(path: Path, problems: Problems, instants: bool = False) -> list[Stm
         labels: tuple[str, ...] = ()
         if found and (all_labelled or found[1] in declared or not _NOISE.fullmatch(found[1])):
             labels, text = tuple(found[1].replace(",", " ").split()), text[found.end() :]
-        ignored = "ignore_time_segment_in_scoring" in text.lower().split()
+        ignored = "ignoretimesegmentinscoring" in text.lower().replace("_", "").split()  # sclite takes both spellings
         with problems.noting():
             transcript = [] if ignored else parse_transcript(text, where)
             instant = parse_number(start) == parse_number(end)

@@ -107,6 +107,10 @@ class Study(Settings):
         """The corpus, as it is named beside every result."""
         return f"{self.corpus} ({self.simulation})" if self.simulated else self.corpus
 
+    def title_of(self, set_name: str) -> str:
+        """A set with its corpus, unless it is the whole of it."""
+        return self.origin if set_name == self.corpus else f"{set_name}, {self.origin}"
+
 
 def scoring_under(convention: str) -> ScoringSettings:
     """The default settings, for a convention that a user typed."""

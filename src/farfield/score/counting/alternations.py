@@ -19,13 +19,17 @@ def _in_phrases(transcript: Transcript) -> Transcript:
 
 
 def nearest_reading(transcript: Transcript, hypothesis: str, words_of: Callable[[str], Sequence[str]]) -> str:
-    """The reference with the fewest errors, in the words that `words_of` counts. A tie goes to the earlier choice."""
+    """The reference with the fewest errors, in the words that `words_of` counts.
+
+    A tie goes to fewer substitutions, which sclite weighs most, and then to the earlier choice.
+    """
     words_of, guessed = cache(words_of), np.array(words_of(hypothesis), dtype=object)
-    inserted = np.arange(len(guessed) + 1, dtype=np.int32)
+    error = len(guessed) + 1  # a substitution costs one more, and all of those less than another error
+    inserted = error * np.arange(len(guessed) + 1)
 
     def step(row: np.ndarray, wrong: np.ndarray) -> np.ndarray:
         """From the distances to each beginning of the hypothesis, those one word later."""
-        row = np.r_[row[:1] + 1, np.minimum(row[1:] + 1, row[:-1] + wrong)]
+        row = np.r_[row[:1] + error, np.minimum(row[1:] + error, row[:-1] + wrong * (error + 1))]
         return np.minimum.accumulate(row - inserted) + inserted
 
     def forward(row: np.ndarray, item: str | list[Transcript]) -> np.ndarray:

@@ -27,6 +27,8 @@ _BY_EVERY_LINE: dict[Format, re.Pattern[str]] = {
     "CTM": re.compile(r"\S+\s+\S+\s+\d+[.,]\d+\s+\d+[.,]\d+\s+\S+(?:\s+\S+)?$"),
 }
 _CTM_FORM = "recording channel start duration word [confidence]"
+_FRAME_SLIP = 0.05  # seconds by which a word may end before it starts, as some do in SCTK's own examples
+_ALTERNATION_TAGS = ("<ALT_BEGIN>", "<ALT>", "<ALT_END>")
 _SEGLST_FORM = "a list of objects with session_id, speaker, start_time, end_time and words"
 
 
@@ -63,18 +65,46 @@ def _line(where: str, recording: str, channel: str, speaker: str, start: float, 
     return StmLine(where, recording, channel, speaker, start, end, (), [text] if text else [], ignored=False)
 
 
-def _read_ctm(path: Path, problems: Problems) -> Iterator[StmLine]:
+def _ctm_word(fields: list[str], where: str) -> StmLine:
     """A word's speaker is the eighth field where there is one, as in NIST's evaluations, and else its channel."""
+    confidence = fields[5].strip("<>").upper() if len(fields) > 5 else "NA"
+    if not 5 <= len(fields) <= 8 or (confidence != "NA" and math.isnan(parse_number(confidence))):
+        raise InputError(f"{where}: expected '{_CTM_FORM}'; if a name holds spaces, put tabs between fields")
+    start = parse_seconds(fields[2], "start", where)
+    end = start if -_FRAME_SLIP <= parse_number(fields[3]) < 0 else start + parse_seconds(fields[3], "duration", where)
+    speaker = fields[7] if len(fields) == 8 else fields[1]
+    return _line(where, fields[0], fields[1], speaker, start, end, stm.plain_word(fields[4]))
+
+
+def _alternation(options: list[list[StmLine]]) -> Iterator[StmLine]:
+    """One line for all the alternatives, if any has a word."""
+    if words := [word for option in options for word in option]:
+        choices: list[stm.Transcript] = [[word.text for word in option] for option in options]
+        start, end = min(word.start for word in words), max(word.end for word in words)
+        yield words[0]._replace(start=start, end=end, transcript=[choices])
+
+
+def _read_ctm(path: Path, problems: Problems) -> Iterator[StmLine]:
+    options: list[list[StmLine]] = []  # of the alternation that is open
     for number, line in read_rows(path, _CTM_FORM):
         where, cells = f"{path}:{number}", cells_of(line)
         fields = cells if len(cells) >= 5 and not math.isnan(parse_number(cells[3])) else line.split()
+        tag = next((field.upper() for field in fields[4:] if field.upper() in _ALTERNATION_TAGS), "")
         with problems.noting():
-            confidence = fields[5].strip("<>").upper() if len(fields) > 5 else "NA"
-            if not 5 <= len(fields) <= 8 or (confidence != "NA" and math.isnan(parse_number(confidence))):
-                raise InputError(f"{where}: expected '{_CTM_FORM}'; if a name holds spaces, put tabs between fields")
-            start = parse_seconds(fields[2], "start", where)
-            end = start + parse_seconds(fields[3], "duration", where)
-            yield _line(where, fields[0], fields[1], fields[7 if len(fields) == 8 else 1], start, end, fields[4])
+            if tag and bool(options) == (tag == "<ALT_BEGIN>"):
+                raise InputError(f"{where}: {tag} is out of place; expected {', '.join(_ALTERNATION_TAGS)} in turn")
+            if tag == "<ALT_END>":
+                yield from _alternation(options)
+                options = []
+            elif tag:
+                options.append([])
+            elif options:
+                options[-1].append(_ctm_word(fields, where))
+            else:
+                yield _ctm_word(fields, where)
+    if options:
+        problems.refuse()
+        raise InputError(f"{path}: ends before the <ALT_END> of its last <ALT_BEGIN>")
 
 
 def _seglst_line(item: Any, where: str, timed: bool) -> StmLine:

@@ -1,98 +1,150 @@
 """Scoring anyone's hypotheses, given as Kaldi `text`, STM, CTM, SegLST or RTTM files."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from math import isnan
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from farfield.corpus.manifests import UNLABELLED, Segment, order_classes
-from farfield.corpus.stm import Transcript, first_choices
 from farfield.corpus.tables import read_rows
-from farfield.corpus.wording import tidy
 from farfield.errors import InputError
-from farfield.score.counting.alternations import nearest_reading
-from farfield.score.counting.conventions import normalise
-from farfield.score.files.formats import KALDI, format_of, read_timed
-from farfield.score.files.recordings import speaker_error_rates
+from farfield.score.files.choices import Wording, with_choices_made
+from farfield.score.files.file_set import FileSet, file_set
+from farfield.score.files.formats import KALDI, TimedFile, format_of, read_timed
+from farfield.score.files.recordings import MEASURES, SpeakerErrors, speaker_errors
 from farfield.score.files.utterances import TextPair, from_tables, from_tracks, scored_tracks
-from farfield.score.statistics.bootstrap import wer_bounds
-from farfield.score.statistics.scored import ALL, Row, ScoredSet
-from farfield.score.study import Convention, ScoringSettings, System
-
-MAX_WORDS, MAX_WORDS_WITH_CHOICES = 1_000_000, 10_000  # that are aligned at once
+from farfield.score.statistics.bootstrap import Estimate, wer_bounds
+from farfield.score.statistics.comparisons import judge
+from farfield.score.statistics.scored import ALL
+from farfield.score.study import ScoringSettings
 
 Results = dict[str, dict[str, Any]]  # by class
 
 
-def _per_cent(value: float) -> float | None:
-    return None if isnan(value) else round(value, 2)
+def _rounded(value: float, digits: int = 2) -> float | None:
+    return None if isnan(value) else round(value, digits)
 
 
 @dataclass(frozen=True)
-class _Wording:
-    convention: Convention
-    as_written: bool
+class Scores:
+    names: list[str]  # of the files of hypotheses
+    words: FileSet | None  # None if a file is RTTM
+    speakers: list[SpeakerErrors]  # by file
+    settings: ScoringSettings
 
-    def tidied(self, text: str) -> str:
-        if self.as_written:
-            return text
-        words = tidy(text, "characters" if self.convention == "cer" else "words").split()
-        # Another program's "U.S." is this one's "u.s.", so not even a spelled letter keeps its stop.
-        return " ".join(word.rstrip(".") for word in words)
+    def results(self, row: int) -> Results:
+        """Counts and WER for each class and for `all`, which also has the measures that count speakers."""
+        if not self.words:
+            return {ALL: self.speakers[row].rates()}
+        results: Results = {}
+        for name, group in self.words.classes.items():
+            low, high = wer_bounds(group.wer[row])
+            results[name] = {
+                "convention": self.words.convention,
+                "speakers": group.speakers or None,
+                **self.words.tally_of(row, group),
+                **dict.fromkeys(("wer", self.words.metric.lower()), _rounded(group.wer[row].value)),
+                "ci_low": _rounded(low),
+                "ci_high": _rounded(high),
+            }
+        results[ALL] |= self.speakers[row].rates()
+        return results
 
-    def counted(self, text: str) -> tuple[str, ...]:
-        return normalise(self.tidied(text), self.convention)
+    def having(self, measure: str) -> list[int]:
+        return [row for row, errors in enumerate(self.speakers) if measure in errors.counts]
+
+    def gap(self, measure: str, first: int, second: int) -> Estimate:
+        return self.speakers[first].less(self.speakers[second], measure, self.settings)
+
+    def comparisons(self) -> Iterator[dict[str, Any]]:
+        """The paired test for each pair of files: of WER in each class, and of the other measures."""
+        gaps = []
+        if words := self.words:
+            for name, differences in words.differences.items():
+                gaps += [(words.metric.lower(), name, words.unit, pair, gap) for pair, gap in differences.items()]
+        for measure in MEASURES:
+            pairs = combinations(self.having(measure), 2)
+            gaps += [(measure, ALL, "recording", pair, self.gap(measure, *pair)) for pair in pairs]
+        for measure, name, unit, (first, second), gap in gaps:
+            yield {
+                "measure": measure,
+                "class": name,
+                "system_a": self.names[first],
+                "system_b": self.names[second],
+                "difference": _rounded(gap.value),
+                "ci_low": _rounded(gap.low),
+                "ci_high": _rounded(gap.high),
+                "p": _rounded(gap.p, 6),
+                "verdict": judge(gap),
+                "unit": unit,
+            }
+
+    def as_json(self) -> dict[str, Any]:
+        if len(self.names) == 1:
+            return self.results(0)
+        systems = {name: self.results(row) for row, name in enumerate(self.names)}
+        return {"systems": systems, "comparisons": list(self.comparisons())}
 
 
-def _with_choices_made(pair: TextPair, wording: _Wording) -> TextPair:
-    """The pair with the alternatives that are nearest to its hypothesis. One that is too long is refused."""
-    has_choices = any(isinstance(item, list) for item in pair.reference)
-    limit = MAX_WORDS_WITH_CHOICES if has_choices else MAX_WORDS
-    for side in (" ".join(first_choices(pair.reference)), pair.hypothesis or ""):
-        if len(side) > limit and len(wording.counted(side)) > limit:
-            raise InputError(
-                f"{pair.where}: over {limit:,} words are to be aligned at once; divide them into utterances"
-            )
-    if not has_choices:
-        return pair
-    line_end: list[Transcript] = [["\n"]]  # a choice of one, which counts as no word
-    joined = [item for line in pair.lines for item in (*line.transcript, line_end)]
-    *texts, _ = nearest_reading(joined, pair.hypothesis or "", wording.counted).split("\n")
-    lines = [line._replace(transcript=[text]) for line, text in zip(pair.lines, texts, strict=True)]
-    return pair._replace(reference=list(texts), lines=lines)
+def _names(paths: Sequence[Path]) -> list[str]:
+    """The files' names or, if two are alike, their paths from the folder that they share."""
+    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
+    for index, path in enumerate(whole):
+        if path in whole[:index]:
+            raise InputError(f"{paths[index]}: is given twice as hypotheses")
+    if len({path.name for path in paths}) == len(paths):
+        return [path.name for path in paths]
+    return [str(path.relative_to(os.path.commonpath(whole))) for path in whole]
 
 
-def _word_error_rates(pairs: Sequence[TextPair], settings: ScoringSettings, wording: _Wording) -> Results:
-    """WER by class. Without speakers there is no interval, as one that took utterances as independent is too narrow."""
-    convention, segments, members = wording.convention, [], defaultdict(list)
-    has_speakers, has_classes = all(one.speaker for one in pairs if one.reference), any(one.classes for one in pairs)
-    for index, one in enumerate(pairs):
-        text = wording.tidied(" ".join(first_choices(one.reference)))
-        segments.append(Segment(str(index), "", one.speaker if one.speaker and has_speakers else "", 0, 0, text))
-        for name in one.classes or ([UNLABELLED] if has_classes else []):
-            members[name].append(index)
+def _score_timed(said: TimedFile, guessed: TimedFile, wording: Wording) -> tuple[list[TextPair], SpeakerErrors]:
+    """There are no pairs of texts if either file is RTTM."""
+    forms = (said.format, guessed.format)
+    if "RTTM" in forms and ("CTM" in forms or not (said.has_times and guessed.has_times)):
+        raise InputError(f"{said.path}, {guessed.path}: RTTM has no words, and the other file has no turns with times")
+    tracks = list(scored_tracks(said, guessed))
+    if "RTTM" in forms:
+        pairs, kept = [], [(list(own), list(others)) for own, others in tracks]
+    else:
+        pairs = [with_choices_made(pair, wording) for pair in from_tracks(tracks, said, guessed)]
+        kept = [(list(pair.lines), list(pair.guesses)) for pair in pairs]
+    said = said._replace(lines=[line for own, _ in kept for line in own])
+    guessed = guessed._replace(lines=[line for _, others in kept for line in others])
+    return pairs, speaker_errors(said, guessed, wording.counted)
 
-    texts = [one.hypothesis and wording.tidied(one.hypothesis) for one in pairs]
-    row = Row(System(set="", frontend="", test=Path(), decode=Path()), "", "", texts)
-    scored, results = ScoredSet("", segments, [row], convention, settings), {}
-    for name in [*order_classes(members), ALL]:
-        inside = np.zeros(len(segments), bool)
-        inside[members.get(name, slice(None))] = True
-        group = scored.group(inside)
-        low, high = wer_bounds(group.wer[0])
-        results[name] = {
-            "convention": convention,
-            "speakers": len({segments[i].speaker for i in np.flatnonzero(inside)} - {""}) or None,
-            **scored.tally_of(0, group),
-            **dict.fromkeys(("wer", scored.metric.lower()), _per_cent(group.wer[0].value)),
-            "ci_low": _per_cent(low),
-            "ci_high": _per_cent(high),
-        }
-    return results
+
+def score_files(
+    reference: Path,
+    hypotheses: Sequence[Path],
+    settings: ScoringSettings,
+    classes: Path | None = None,
+    speakers: Path | None = None,
+    as_written: bool = False,
+) -> Scores:
+    """Score each file of hypotheses as one system. An utterance that a file lacks has failed."""
+    wording, names = Wording(settings.conventions[0], as_written), _names(hypotheses)
+    forms = {path: format_of(path) for path in (reference, *hypotheses)}
+    untimed, timed = ([path for path, form in forms.items() if (form == KALDI) == wanted] for wanted in (True, False))
+    if untimed and timed:
+        read_rows(untimed[0])  # a file that cannot be read is the first thing to mend
+        raise InputError(
+            f"{timed[0]}: is {forms[timed[0]]}, but {untimed[0]} is Kaldi text, which has no times; give both alike"
+        )
+    if untimed:
+        tables = from_tables(reference, hypotheses, classes, speakers)
+        found = [([with_choices_made(pair, wording) for pair in pairs], SpeakerErrors({})) for pairs in tables]
+    elif classes or speakers:
+        raise InputError(f"{reference}: {forms[reference]} names its own classes and speakers; leave out those options")
+    else:
+        said = read_timed(reference, forms[reference])
+        if not any(line.is_turn for line in said.lines):
+            raise InputError(f"{reference}: no utterances")
+        found = [_score_timed(said, read_timed(path, forms[path]), wording) for path in hypotheses]
+    files = {name: pairs for name, (pairs, _) in zip(names, found, strict=True)}
+    words = None if "RTTM" in forms.values() else file_set(reference, files, settings, wording)
+    return Scores(names, words, [errors for _, errors in found], settings)
 
 
 def score_transcripts(
@@ -103,35 +155,4 @@ def score_transcripts(
     speakers: Path | None,
     as_written: bool = False,
 ) -> Results:
-    """Counts and WER for each class and for `all`, which also has the measures that count speakers.
-
-    An utterance that `hypothesis` lacks has failed.
-    """
-    wording, forms = _Wording(settings.conventions[0], as_written), (format_of(reference), format_of(hypothesis))
-    if KALDI in forms:
-        for path, other, form in zip((reference, hypothesis), (hypothesis, reference), forms, strict=True):
-            if form != KALDI:
-                read_rows(other)  # a file that cannot be read is the first thing to mend
-                raise InputError(f"{path}: is {form}, but {other} is Kaldi text, which has no times; give both alike")
-        pairs = [_with_choices_made(pair, wording) for pair in from_tables(reference, hypothesis, classes, speakers)]
-        if not pairs:
-            raise InputError(f"{reference}: no utterances")
-        return _word_error_rates(pairs, settings, wording)
-
-    if classes or speakers:
-        raise InputError(f"{reference}: {forms[0]} names its own classes and speakers; leave out those options")
-    said, guessed = read_timed(reference, forms[0]), read_timed(hypothesis, forms[1])
-    if not any(line.is_turn for line in said.lines):
-        raise InputError(f"{reference}: no utterances")
-    if "RTTM" in forms and ("CTM" in forms or not (said.has_times and guessed.has_times)):
-        raise InputError(f"{reference}, {hypothesis}: RTTM has no words, and the other file has no turns with times")
-    tracks = list(scored_tracks(said, guessed))
-    results: Results = {ALL: {}}
-    if "RTTM" in forms:
-        lines = [line for track in tracks for line in track[0]]
-    else:
-        pairs = [_with_choices_made(pair, wording) for pair in from_tracks(tracks, said, guessed)]
-        results, lines = _word_error_rates(pairs, settings, wording), [line for pair in pairs for line in pair.lines]
-    said, guessed = said._replace(lines=lines), guessed._replace(lines=[line for track in tracks for line in track[1]])
-    results[ALL] |= speaker_error_rates(said, guessed, wording.counted)
-    return results
+    return score_files(reference, [hypothesis], settings, classes, speakers, as_written).results(0)

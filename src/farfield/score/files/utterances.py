@@ -1,13 +1,15 @@
 """Pairing references with hypotheses, from Kaldi `text` files or from files with times."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 from farfield.corpus.manifests import ALL, KEPT_FOR_TOTAL, UNLABELLED
-from farfield.corpus.stm import StmLine, Transcript
+from farfield.corpus.stm import StmLine
 from farfield.corpus.tables import Problems, read_table
 from farfield.errors import InputError
 from farfield.score.files.formats import TimedFile
@@ -17,11 +19,14 @@ LinePair = tuple[list[StmLine], list[StmLine]]  # of the reference and of the hy
 
 class TextPair(NamedTuple):
     where: str
-    reference: Transcript
+    name: str  # of the utterance or the recording
+    reference: str
     hypothesis: str | None  # None if the hypotheses lack it
     speaker: str | None
     classes: tuple[str, ...]
-    lines: Sequence[StmLine] = ()  # of the reference, where the files have times
+    # Of the reference and of the hypothesis, where the files have times. They hold the alternatives.
+    lines: Sequence[StmLine] = ()
+    guesses: Sequence[StmLine] = ()
 
 
 def _read(path: Path, form: str) -> dict[str, tuple[str, str]]:
@@ -31,14 +36,12 @@ def _read(path: Path, form: str) -> dict[str, tuple[str, str]]:
     return {name: (where, values[0]) for name, (where, values) in table.items() if values}
 
 
-def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speakers: Path | None) -> Iterator[TextPair]:
-    references, hypotheses = _read(reference, "utterance words"), _read(hypothesis, "utterance words")
-    for name, (where, _) in hypotheses.items() if references else ():
-        if name not in references:
-            raise InputError(f"{where}: utterance '{name}' is not in {reference}")
+def _undecoded(reference: Path, classes: Path | None, speakers: Path | None) -> Iterator[TextPair]:
+    if not (references := _read(reference, "utterance words")):
+        raise InputError(f"{reference}: no utterances")
     class_of = _read(classes, "utterance class") if classes else {}
     speaker_of = _read(speakers, "utterance speaker") if speakers else {}
-    if classes and references and class_of.keys().isdisjoint(references):
+    if classes and class_of.keys().isdisjoint(references):
         raise InputError(f"{classes}: names no utterance of the reference")
     spellings: dict[str, str] = {}
     for name, (where, text) in references.items():
@@ -48,9 +51,22 @@ def from_tables(reference: Path, hypothesis: Path, classes: Path | None, speaker
         label = spellings.setdefault(label.casefold(), label)
         if label == ALL:
             raise InputError(f"{place}: {KEPT_FOR_TOTAL}")
-        guess = hypotheses[name][1] if name in hypotheses else None
         speaker = speaker_of[name][1] if speakers else None
-        yield TextPair(where, [text], guess, speaker, (label,) if classes else ())
+        yield TextPair(where, name, text, None, speaker, (label,) if classes else ())
+
+
+def from_tables(
+    reference: Path, hypotheses: Sequence[Path], classes: Path | None, speakers: Path | None
+) -> Iterator[list[TextPair]]:
+    """The pairs of each file of hypotheses. Any file may be a pipe, and so is read once."""
+    undecoded = {pair.name: pair for pair in _undecoded(reference, classes, speakers)}
+    for path in hypotheses:
+        pairs = undecoded.copy()
+        for name, (where, text) in _read(path, "utterance words").items():
+            if name not in pairs:
+                raise InputError(f"{where}: utterance '{name}' is not in {reference}")
+            pairs[name] = pairs[name]._replace(hypothesis=text)
+        yield list(pairs.values())
 
 
 def _line_by_line(reference: list[StmLine], hypothesis: list[StmLine]) -> list[LinePair] | None:
@@ -90,13 +106,24 @@ def _by_middles(reference: list[StmLine], words: list[StmLine]) -> list[LinePair
 
 def _tracks(reference: TimedFile, hypothesis: TimedFile) -> Iterable[LinePair]:
     """The lines of each recording, or of each of its channels if the two files agree on those."""
-    said, guessed = ({line.channel for line in file.lines} for file in (reference, hypothesis))
+    said, guessed = ({line.channel.casefold() for line in file.lines} for file in (reference, hypothesis))
     by_channel = said == guessed or (hypothesis.format == "CTM" and len(guessed) > 1 and guessed < said)
     tracks: dict[tuple[str, str], LinePair] = defaultdict(lambda: ([], []))
     for side, file in enumerate((reference, hypothesis)):
         for line in file.lines:
-            tracks[line.recording.casefold(), line.channel if by_channel else ""][side].append(line)
+            tracks[line.recording.casefold(), line.channel.casefold() if by_channel else ""][side].append(line)
     return tracks.values()
+
+
+def _ignored_spans(reference: list[StmLine], by_word: bool) -> list[tuple[float, float]]:
+    """A CTM word in a pause goes to the next line, or else to the last, also if that one is to be ignored."""
+    spans = [(line.start, line.end) for line in reference if line.ignored]
+    if not by_word:
+        return spans
+    lines = sorted(reference, key=lambda line: line.start)
+    ends = [0.0, *accumulate((line.end for line in lines), max)]
+    spans += [(end, line.start) for end, line in zip(ends, lines, strict=False) if line.ignored]
+    return [*spans, (ends[-1], math.inf)] if lines and lines[-1].ignored else spans
 
 
 def scored_tracks(reference: TimedFile, hypothesis: TimedFile) -> Iterator[LinePair]:
@@ -106,7 +133,7 @@ def scored_tracks(reference: TimedFile, hypothesis: TimedFile) -> Iterator[LineP
         if line.recording.casefold() not in recordings:
             raise InputError(f"{line.where}: recording '{line.recording}' is not in {reference.path}")
     for said, guessed in _tracks(reference, hypothesis):
-        ignored = [(line.start, line.end) for line in said if line.ignored]
+        ignored = _ignored_spans(said, by_word=hypothesis.format == "CTM")
         said, guessed = ([line for line in lines if line.is_turn] for lines in (said, guessed))
         spans = {(line.start, line.end) for line in said}
         guessed = [
@@ -136,9 +163,11 @@ def from_tracks(tracks: Iterable[LinePair], reference: TimedFile, hypothesis: Ti
             decoded = others or (guessed and hypothesis.format == "CTM")  # a CTM file cannot list an empty line
             yield TextPair(
                 (own or others)[0].where,
-                [item for line in own for item in line.transcript],
+                (own or others)[0].recording,
+                " ".join(line.text for line in own),
                 " ".join(line.text for line in others) if decoded else None,
                 speakers.pop() if len(speakers) == 1 else None,
                 labels,
                 own,
+                others,
             )

@@ -29,7 +29,7 @@ def kind_tables(
     for kind, title in titles.items():
         for scored, breakdown in zip(sets, breakdowns, strict=True):
             if len(groups := breakdown.groups[kind]) > 1:
-                heading = f"{title.format(scored.metric)}: {scored.name}, {study.origin}"
+                heading = f"{title.format(scored.metric)}: {study.title_of(scored.name)}"
                 table = group_table(heading, scored, groups, list(groups))
                 blocks.append(replace(table, folded=True))
     return blocks
@@ -41,10 +41,11 @@ def _speaker_table(study: Study, scored: ScoredSet, groups: dict[str, Group]) ->
     rows: Rows = [
         [name, f"{group.words:,}", *(wer_cell(group.wer[i], group.words < THIN_WORDS) for i in shown)]
         for name, group in groups.items()
+        if name
     ]
     header = ["Speaker", "Words", *(scored.rows[i].marked_label for i in shown)]
     note = "Each front-end's best system."
-    return Table(f"{scored.metric} by speaker: {scored.name}, {study.origin}", header, rows, note=note, folded=True)
+    return Table(f"{scored.metric} by speaker: {study.title_of(scored.name)}", header, rows, note=note, folded=True)
 
 
 def breakdowns_section(study: Study, sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns]) -> Section:

@@ -62,7 +62,7 @@ def _gap_table(study: Study, scored: ScoredSet, gap: ClassGap, folded: bool) -> 
     header = ["System", "Gap", "Verdict", gap.other, gap.base, *(_CONTROLS[kind][0] for kind in controls)]
     note = f"{scored.metric} on {plain.other.words:,} words less that on {plain.base.words:,}, in points"
     note += ", of speakers whose head gestures were annotated." if gap.annotated_only else "."
-    title = f"{gap.other[:1].upper()}{gap.other[1:]} against {gap.base}: {scored.name}, {study.origin}"
+    title = f"{gap.other[:1].upper()}{gap.other[1:]} against {gap.base}: {study.title_of(scored.name)}"
     return Table(title, header, rows, note=note, folded=folded)
 
 
@@ -106,6 +106,6 @@ def movement_section(
         blocks += [_MATCHING, *matched]
     for scored, breakdown in zip(sets, breakdowns, strict=True):
         if breakdown.head_movement:
-            title = f"Head movement, annotated speakers alone: {scored.name}, {study.origin}"
+            title = f"Head movement, annotated speakers alone: {study.title_of(scored.name)}"
             blocks.append(_head_movement_table(title, scored, breakdown))
     return Section("Is it the movement?" if of_movement else "Do the classes differ?", blocks)

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from farfield.score.report import key, listening, sections
 from farfield.score.report.details import row_details
-from farfield.score.report.document import Cell, Figure, Section, Table, number, signed
+from farfield.score.report.document import Cell, Content, Figure, Section, Table, number, signed
 from farfield.score.report.error_report import Confusions
 from farfield.score.report.markup import exports, file_stem
 from farfield.score.report.summary import Summary
@@ -95,7 +95,11 @@ def _environment() -> Environment:
 
 
 def render_report(
-    study: Study, summaries: Sequence[Summary], parts: Sequence[Section], confusions: Mapping[str, Confusions]
+    study: Study,
+    summaries: Sequence[Summary],
+    charts: Sequence[list[Content]],
+    parts: Sequence[Section],
+    confusions: Mapping[str, Confusions],
 ) -> str:
     sets = [summary.scored for summary in summaries]
     links = {
@@ -111,6 +115,7 @@ def render_report(
             simulated=sections.SIMULATED,
             introduction=sections.introduction(study, sets) if sets else [],
             summaries=summaries,
+            charts=charts,
             set_meanings=key.SETS,
             sections={re.sub(r"\W+", "-", part.title.lower()).strip("-"): part for part in parts},
             links=links,

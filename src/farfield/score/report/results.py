@@ -15,7 +15,7 @@ from farfield.score.report.nist import write_nist
 from farfield.score.report.page import render_report
 from farfield.score.report.quality import quality_records, quality_section
 from farfield.score.report.spreadsheets import write_csv
-from farfield.score.report.summary import Summary, summarise
+from farfield.score.report.summary import Summary, illustrate, summarise
 from farfield.score.statistics.breakdowns import break_down
 from farfield.score.statistics.claims import judge_claims
 from farfield.score.statistics.class_gaps import class_gaps
@@ -44,7 +44,7 @@ def _terminal_set(study: Study, summary: Summary) -> dict[str, Any]:
         )
     return {
         "name": scored.name,
-        "title": f"{scored.name}, {study.origin}: {scored.metric} (%), {scored.convention}; {scored.size}",
+        "title": f"{study.title_of(scored.name)}: {scored.metric} (%), {scored.convention}; {scored.size}",
         "columns": [*names, "\N{PLUS-MINUS SIGN}"],
         "rows": rows,
         "findings": summary.sentences,
@@ -77,12 +77,13 @@ def _write_row_folders(study: Study, sets: Sequence[ScoredSet], out_dir: Path) -
     return confusions
 
 
-def _write_documents(study: Study, summaries: Sequence[Summary], parts: Sequence[Section], out_dir: Path) -> None:
+def _write_documents(
+    study: Study, summaries: Sequence[Summary], charts: Sequence[list[Content]], parts: Sequence[Section], out_dir: Path
+) -> None:
     """RESULTS.md with its plots, and each table by itself."""
     opening: list[Content] = []
-    for summary in summaries:
-        opening.append(f"{summary.scored.name}. {' '.join(summary.sentences)}")
-        opening += filter(None, (summary.chart, summary.pairs))
+    for summary, chart in zip(summaries, charts, strict=True):
+        opening += [f"{summary.scored.name}. {' '.join(summary.sentences)}", *chart]
     parts = [Section("Summary", opening), *parts]
     lines = [sections.SIMULATED] if study.simulated else []
     lines += [*sections.introduction(study, [summary.scored for summary in summaries]), *study.notes]
@@ -118,10 +119,11 @@ def write_results(study: Study, out_dir: Path) -> list[ScoredSet]:
     write_csv(out_dir / "signal.csv", study, quality)
     confusions = _write_row_folders(study, sets, out_dir)
 
-    summaries = [summarise(study, scored, gaps[i], i + 1) for i, scored in enumerate(sets)]
+    summaries = [summarise(scored, own) for scored, own in zip(sets, gaps, strict=True)]
+    charts = [illustrate(study, scored, number) for number, scored in enumerate(sets, start=1)]
     parts = sections.build_sections(study, sets, breakdowns, gaps, corpus)
     parts = [part for part in (*parts, quality_section(study, quality), key.key_section(sets)) if part.blocks]
-    _write_documents(study, summaries, parts, out_dir)
-    (out_dir / "report.html").write_text(render_report(study, summaries, parts, confusions), encoding="utf-8")
+    _write_documents(study, summaries, charts, parts, out_dir)
+    (out_dir / "report.html").write_text(render_report(study, summaries, charts, parts, confusions), encoding="utf-8")
     write_record(out_dir / terminal.FILE_NAME, terminal.FORMAT_VERSION, terminal_summary(study, summaries))
     return sets

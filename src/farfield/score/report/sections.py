@@ -101,7 +101,7 @@ def _gaps_to_best(scored: ScoredSet) -> dict[int, Cell]:
 
 def _set_table(study: Study, scored: ScoredSet) -> Table:
     metric = f": {scored.metric}" if scored.metric != study.metric else ""
-    table = group_table(f"{scored.name}, {study.origin}{metric}", scored, scored.classes, class_columns(scored.classes))
+    table = group_table(f"{study.title_of(scored.name)}{metric}", scored, scored.classes, class_columns(scored.classes))
     gaps = _gaps_to_best(scored) if scored.words.any() and len(scored.rows) > 1 else {}
     floors = [detectable(scored, name) if name in scored.classes else [] for name in table.header[1:]]
     if any(floors):
@@ -163,7 +163,7 @@ def _microphones(study: Study, sets: Sequence[ScoredSet]) -> Section:
     for scored in sets:
         lines = frontend_lines(scored)
         if scored.words.any() and len({count for line in lines for count in line.points}) > 1:
-            title = f"{scored.name}, {study.origin}"
+            title = study.title_of(scored.name)
             note = "Bars are 95 % intervals. A lone point is that front-end's best system."
             svg = plot_microphones(lines, title, study.metric)
             blocks.append(Figure(f"All classes of {scored.name}", f"microphones{len(blocks) + 1}.svg", svg, note))

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from farfield.score.report import key
-from farfield.score.report.document import Cell, Figure, Rows, Table, difference_cell, signed
+from farfield.score.report.document import Cell, Content, Figure, Rows, Table, difference_cell, signed
 from farfield.score.report.figures import Bar, plot_standings
 from farfield.score.report.meetings import meeting_findings
 from farfield.score.report.sweeps import Sweep, sweeps_of
@@ -37,8 +37,6 @@ class Summary:
     headline: str
     verdicts: dict[str, list[Statement]]  # by subject
     remarks: list[str]
-    chart: Figure | None
-    pairs: Table | None
 
     @property
     def sentences(self) -> list[str]:
@@ -78,11 +76,14 @@ def _rate(scored: ScoredSet, row: int) -> str:
     return f"{scored.classes[ALL].wer[row].value:.1f} %{metric}"
 
 
+def lead(leader: str, rival: str, gap: Estimate) -> Statement:
+    relation = f"leads {rival} by {_points(gap)}" if gap.value else f"ties with {rival}"
+    return Statement(f"{leader} {relation}", judge(gap))
+
+
 def _rivals(scored: ScoredSet, top: Standings, names: dict[int, str]) -> Iterator[Statement]:
     for i in top.ranked[1 : 1 + MAX_RIVALS]:
-        gap = scored.difference(i, top.ranked[0])
-        relation = f"leads {names[i]} by {_points(gap)}" if gap.value else f"ties with {names[i]}"
-        yield Statement(f"{names[top.ranked[0]]} {relation}", judge(gap))
+        yield lead(names[top.ranked[0]], names[i], scored.difference(i, top.ranked[0]))
     if rest := top.ranked[1 + MAX_RIVALS :]:
         close = sum(judge(scored.difference(i, top.ranked[0])) == NOISE for i in rest)
         yield Statement(f"It leads {len(rest)} more" + (f", {close} of them within noise" if close else ""))
@@ -121,9 +122,9 @@ def _remarks(scored: ScoredSet) -> Iterator[str]:
         if failed := row.texts.count(None):
             yield f"{row.label}: {failed:,} of {len(row.texts):,} segments failed and count as deleted."
     total = scored.classes[ALL]
-    if total.words and isnan(total.wer[0].low):
+    if total.words and isnan(total.wer[0].low) and len(scored.rows) > 1:
         yield f"With one {scored.unit}, no gap can be tested."
-    elif total.thin:
+    elif total.thin and (total.speakers or len(scored.rows) > 1):
         yield "The set is too thin to judge by."
     if gaps := detectable(scored):
         yield f"Smallest detectable gap: {median(gaps):.1f} points for a typical pair."
@@ -146,7 +147,7 @@ def _chart(study: Study, scored: ScoredSet, top: Standings, names: dict[int, str
     if left_out or len(with_words) > MAX_CHARTED_CLASSES + 1:
         notes.append("The table of every system has the rest.")
     notes += [f"{name}: {meaning}." for name, meaning in key.class_marks(classes).items()]
-    svg = plot_standings(bars, classes, f"{scored.name}, {study.origin}", scored.metric)
+    svg = plot_standings(bars, classes, study.title_of(scored.name), scored.metric)
     return Figure(f"{scored.metric} by class on {scored.name}", f"standings{number}.svg", svg, " ".join(notes))
 
 
@@ -160,13 +161,22 @@ def _pairs(study: Study, scored: ScoredSet, names: dict[int, str]) -> Table:
         for i in names
     ]
     note = f"The row's {scored.metric} less the column's, in points. A gap in bold is real."
-    return Table(f"Every pair: {scored.name}, {study.origin}", ["", *names.values()], rows, note=note, folded=True)
+    return Table(f"Every pair: {study.title_of(scored.name)}", ["", *names.values()], rows, note=note, folded=True)
 
 
-def summarise(study: Study, scored: ScoredSet, gaps: Sequence[ClassGap], number: int) -> Summary:
-    """`number` counts the study's sets, from one."""
+def illustrate(study: Study, scored: ScoredSet, number: int) -> list[Content]:
+    """The chart of a set, and the gaps between all that it shows. `number` counts the study's sets, from one."""
     if not scored.words.any():
-        return Summary(scored, "The reference has no words.", {}, list(_remarks(scored)), None, None)
+        return []
+    top = standings(scored)
+    names = _short_names(scored, top)
+    chart = _chart(study, scored, top, names, number)
+    return [chart, _pairs(study, scored, names)] if len(names) > 2 else [chart]
+
+
+def summarise(scored: ScoredSet, gaps: Sequence[ClassGap]) -> Summary:
+    if not scored.words.any():
+        return Summary(scored, "The reference has no words.", {}, list(_remarks(scored)))
     top = standings(scored)
     names, best = _short_names(scored, top), top.rows[0]
     headline = "Every system uses oracle knowledge."
@@ -185,6 +195,4 @@ def summarise(study: Study, scored: ScoredSet, gaps: Sequence[ClassGap], number:
         headline,
         {subject: statements for subject, statements in verdicts.items() if statements},
         list(_remarks(scored)),
-        _chart(study, scored, top, names, number),
-        _pairs(study, scored, names) if len(names) > 2 else None,
     )

@@ -122,9 +122,8 @@ class ScoredSet:
         rate, inside = self.rate(weights), weights > 0
         words = int(self.words[inside].sum())
         thin = bool(words < THIN_WORDS or np.count_nonzero(rate.words) < THIN_UNITS)
-        return Group(
-            weights, words, len({self.segments[i].speaker for i in np.flatnonzero(inside)}), thin, self.estimate(rate)
-        )
+        speakers = {self.segments[i].speaker for i in np.flatnonzero(inside)} - {""}
+        return Group(weights, words, len(speakers), thin, self.estimate(rate))
 
     @cached_property
     def classes(self) -> dict[str, Group]:
@@ -151,6 +150,8 @@ class ScoredSet:
         """What every table says of its test set."""
         total = self.classes[ALL]
         counts = {"character" if self.convention == "cer" else "word": total.words, "speaker": total.speakers}
+        if not total.speakers:  # as files without times may not name them
+            del counts["speaker"]
         text = ", ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
         rates = sorted({round(row.system.oov_rate, 1) for row in self.rows if row.system.oov_rate is not None})
         return f"{text}, OOV {' or '.join(map(str, rates))} %" if rates else text
