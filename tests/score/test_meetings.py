@@ -1,6 +1,7 @@
 """Rows that decode whole meetings, on a study whose errors are known."""
 
 import csv
+import json
 from dataclasses import replace
 
 import meeteval
@@ -70,6 +71,12 @@ def test_errors_fall_on_the_reference_words_and_only_true_turns_are_an_oracle(re
     assert [rows["NE meetings", "estimated", "stand_H+"][key] for key in keys] == ["120", "24", "20", "1", ""]
     assert [rows["NE meetings", "estimated", "sit_H-"][key] for key in keys] == ["120", "0", "0", "0", ""]
     assert [rows[name, "given", "all"]["oracle"] for name in ("NE", "NE meetings")] == ["", "true turns"]
+
+
+def test_the_summary_names_its_measure_and_does_not_rank_true_turns(results):
+    findings = json.loads((results / "summary.json").read_text())["sets"][1]["findings"]
+    assert findings[0] == "Best: sdm cmvn tri (estimated turns), 18.3 % tcpWER."
+    assert findings[1].startswith("Oracle: sdm with true turns, 0.0 % tcpWER, 18.3 points")
 
 
 def test_measures_have_intervals_and_paired_tests(results):

@@ -61,7 +61,7 @@ def test_front_ends_are_set_against_each_other_and_oracles_against_the_best(tmp_
     assert lines[start + 1 : start + 8] == [
         "ds8 leads concat2 by 7.0 points: real.",
         "ds8 leads sdm by 13.0 points: real.",
-        "Oracle: ds8 with supervised adaptation, 20.0 %, 17.0 points better than ds8: real.",
+        "Oracle: ds8 with supervised adaptation, 20.0 %, 17.0 points better than ds8 cmvn tri: real.",
         "Oracle: gss with reference speaker activity, 25.0 %, 12.0 points better than ds8: real.",
         "Headset: ihm, 11.0 %, 26.0 points better than ds8: real.",
         "With ds8, standing is 12.0 points worse than sitting: real.",
@@ -76,10 +76,13 @@ def test_front_ends_are_set_against_each_other_and_oracles_against_the_best(tmp_
     assert gaps["moving", "beyond_headset"] == 4
 
 
-def test_matching_takes_posture_out_of_the_gap_of_movement(tmp_path):
+def test_matching_takes_posture_out_of_the_gap_of_movement(tmp_path, capsys):
     """Only standing costs words, but those who stand mostly move."""
     classes = ("sit_H-", "sit_H-", "sit_H+", "stand_H-", "stand_H+", "stand_H+")
-    write_results(study_of(tmp_path, [([10, 10, 10, 40, 40, 40], {})], classes), tmp_path / "results")
+    lines = printed(study_of(tmp_path, [([10, 10, 10, 40, 40, 40], {})], classes), tmp_path, capsys)
+    assert [line for line in lines if "matched" in line] == [
+        "On matched segments, it is level with still: within noise."
+    ]
     gaps = [row for row in records(tmp_path / "results/class_gaps.csv") if row["speech_a"] == "moving"]
     assert [(row["kind"], row["difference"], row["verdict"]) for row in gaps] == [
         ("plain", "10.00", "real"),

@@ -24,8 +24,8 @@ def nearest_reading(transcript: Transcript, hypothesis: str, words_of: Callable[
     A tie goes to fewer substitutions, which sclite weighs most, and then to the earlier choice.
     """
     words_of, guessed = cache(words_of), np.array(words_of(hypothesis), dtype=object)
-    error = len(guessed) + 1  # a substitution costs one more, and all of those less than another error
-    inserted = error * np.arange(len(guessed) + 1)
+    error = np.int32(len(guessed) + 1)  # a substitution costs one more, and all of those less than another error
+    inserted = error * np.arange(len(guessed) + 1, dtype=np.int32)
 
     def step(row: np.ndarray, wrong: np.ndarray) -> np.ndarray:
         """From the distances to each beginning of the hypothesis, those one word later."""

@@ -59,6 +59,7 @@ def _per_cent(errors: float, total: float) -> float | None:
 class SpeakerErrors:
     counts: dict[str, dict[str, tuple[float, float]]]  # by measure and recording: errors, and what they are a share of
     orc_is_exact: bool = True
+    by_channel: bool = False  # whether the hypotheses name no speakers, so that channels stand in for them
 
     def total(self, measure: str) -> tuple[float, float]:
         errors, whole = np.reshape(list(self.counts[measure].values()), (-1, 2)).sum(axis=0).tolist()
@@ -121,4 +122,5 @@ def speaker_errors(
             counts["der"] = {name: (sum(one[:3]), one.speech) for name, one in seconds.items()}
             for part, key in enumerate(speakers.DER_PARTS):
                 counts[key] = {name: (one[part], one.speech) for name, one in seconds.items()}
-    return SpeakerErrors(counts, orc_is_exact)
+    by_channel = hypothesis.format == "CTM" and all(line.speaker == line.channel for line in hypothesis.lines)
+    return SpeakerErrors(counts, orc_is_exact, by_channel)

@@ -68,6 +68,11 @@ _ADAPTATIONS = {
     "mllr": "a transform of the means for each speaker, from a first pass",
     "mllr_supervised": "a transform of the means for each speaker, from the reference words",
 }
+_MEASURES = {
+    "OOV": "test words that are out of the recogniser's vocabulary",
+    "SDR": "signal-to-distortion ratio; higher is better",
+    "STOI": "short-time objective intelligibility, from 0 to 1",
+}
 
 
 def class_marks(classes: Iterable[str]) -> dict[str, str]:
@@ -83,6 +88,12 @@ def _frontend_meaning(system: System) -> str:
     return _FRONTENDS.get(system.frontend) or ", then ".join(blocks)
 
 
+def _measures_in(sets: Sequence[ScoredSet]) -> list[str]:
+    systems = [row.system for scored in sets for row in scored.rows]
+    names = ["OOV"] if any(system.oov_rate is not None for system in systems) else []
+    return [*names, "SDR", "STOI"] if any(system.signal for system in systems) else names
+
+
 def key_section(sets: Sequence[ScoredSet]) -> Section:
     """The names that occur, by kind."""
     rows = [row for scored in sets for row in scored.rows]
@@ -95,6 +106,7 @@ def key_section(sets: Sequence[ScoredSet]) -> Section:
         "features": {word: _FEATURES.get(word) for word in words},
         "model": {row.system.model: _MODELS.get(row.system.model) for row in rows},
         "adaptation": {row.system.adaptation: _ADAPTATIONS.get(row.system.adaptation) for row in rows},
+        "measure": {name: _MEASURES[name] for name in _measures_in(sets)},
     }
     lines: Rows = [[name, kind, meaning] for kind, own in kinds.items() for name, meaning in own.items() if meaning]
     note = "A system is named by its front-end, features, model and adaptation."

@@ -50,9 +50,12 @@ def _rates_table(scores: Scores) -> Table:
     rows: Rows = [
         [name, *(number(own.get(key), ".2f") for key in columns)] for name, own in zip(scores.names, rates, strict=True)
     ]
-    is_bound = any(own.get("orcwer_exact") is False for own in rates)
-    note = "ORC-WER is an upper bound, from a greedy search." if is_bound else ""
-    return Table("Who said what and when (%)", ["System", *columns.values()], rows, note=note)
+    notes = []
+    if any(errors.by_channel for errors in scores.speakers):
+        notes.append("A CTM file names no speakers, so each of its channels counts as one.")
+    if not all(errors.orc_is_exact for errors in scores.speakers):
+        notes.append("ORC-WER is an upper bound, from a greedy search.")
+    return Table("Who said what and when (%)", ["System", *columns.values()], rows, note=" ".join(notes))
 
 
 def _gaps_table(scores: Scores) -> Table:
@@ -79,7 +82,7 @@ def terminal_tables(reference: Path, scores: Scores) -> dict[str, Any]:
     if _measure_names(scores):
         table = _rates_table(scores)
         rows = [{"label": label, "cells": cells, "best": False, "intermediate": False} for label, *cells in table.rows]
-        findings = [*_measure_sentences(scores), *filter(None, [table.note])]
+        findings = [*filter(None, [table.note]), *_measure_sentences(scores)]
         shown["sets"].append({"title": table.title, "columns": table.header[1:], "rows": rows, "findings": findings})
         shown["legend"].append(_MEASURES)
     return shown

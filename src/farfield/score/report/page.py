@@ -57,7 +57,7 @@ def _set_data(scored: ScoredSet, confusions: Mapping[str, Confusions]) -> dict[s
                 "gaps": {f"{a},{b}": _gap_data(gap) for (a, b), gap in scored.differences[name].items()},
             }
             for name in (total, *classes)
-            if (group := scored.classes.get(name))
+            if (group := scored.classes.get(name)) and (group.words or name == total)
         ],
         "rows": [row_details(scored, i, confusions[row.id]) for i, row in enumerate(scored.rows)],
     }

@@ -12,7 +12,7 @@ from farfield.score.report.figures import Bar, plot_standings
 from farfield.score.report.meetings import meeting_findings
 from farfield.score.report.sweeps import Sweep, sweeps_of
 from farfield.score.statistics.bootstrap import Estimate
-from farfield.score.statistics.class_gaps import PLAIN, ClassGap
+from farfield.score.statistics.class_gaps import MATCHED, PLAIN, ClassGap
 from farfield.score.statistics.comparisons import NOISE, Standings, detectable, judge, rank, standings
 from farfield.score.statistics.meetings import MeetingSet
 from farfield.score.statistics.scored import ALL, ORACLE, ScoredSet
@@ -97,12 +97,20 @@ def _aside(scored: ScoredSet, row: int, best: int, best_name: str) -> Statement:
     if row == best:
         return Statement(text)
     gap = scored.difference(row, best)
+    if system.frontend == scored.rows[best].system.frontend:
+        best_name = scored.rows[best].label
     return Statement(f"{text}, {_relation(gap)} {best_name}", judge(gap))
 
 
-def _class_statement(gap: ClassGap, row: int, name: str) -> Statement:
-    difference = gap.contrasts[PLAIN].difference[row]
-    return Statement(f"With {name}, {gap.other} is {_relation(difference)} {gap.base}", judge(difference))
+def _class_statements(gap: ClassGap, row: int, name: str) -> Iterator[Statement]:
+    """A real gap must not stand alone if it is gone between segments that are otherwise alike."""
+    plain = gap.contrasts[PLAIN].difference[row]
+    yield Statement(f"With {name}, {gap.other} is {_relation(plain)} {gap.base}", judge(plain))
+    matched = gap.contrasts.get(MATCHED, gap.contrasts[PLAIN]).difference[row]
+    if plain.significant and isnan(matched.value):
+        yield Statement("But the two have no segments that are otherwise alike")
+    elif plain.significant and not (matched.significant and matched.value * plain.value > 0):
+        yield Statement(f"On matched segments, it is {_relation(matched)} {gap.base}", judge(matched))
 
 
 def _sweep_statement(sweep: Sweep) -> Statement:
@@ -188,7 +196,7 @@ def summarise(scored: ScoredSet, gaps: Sequence[ClassGap]) -> Summary:
         "Against the others": list(_rivals(scored, top, names)),
         "Not ranked": [_aside(scored, i, best, names[best]) for i in unranked],
         "Sweeps": list(map(_sweep_statement, sweeps_of(scored)[:MAX_RIVALS])),
-        "By class": [_class_statement(gap, best, names[best]) for gap in gaps],
+        "By class": [statement for gap in gaps for statement in _class_statements(gap, best, names[best])],
     }
     return Summary(
         scored,

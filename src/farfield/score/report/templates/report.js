@@ -85,7 +85,7 @@ function showComparison(set, a, b) {
       element("td", "label" + tone, gap.verdict),
       ...[group.wer[a], group.wer[b], gap.p, group.words.toLocaleString("en")].map((text) => element("td", "figure", text)));
   });
-  const header = ["Class", "Gap", "\u2190\u00a0A\u00a0better B\u00a0better\u00a0\u2192", "Verdict", "A", "B", "p", "Words"];
+  const header = ["Class", "Gap", "\u2190\u00a0A\u00a0better\u2003B\u00a0better\u00a0\u2192", "Verdict", "A", "B", "p", "Words"];
   const kinds = ["label", "figure", "", "label"];
   byId("compare-table").replaceChildren(
     element("thead", "", element("tr", "", ...header.map((name, i) => element("th", kinds[i] ?? "figure", name)))),
