@@ -54,6 +54,6 @@ def breakdowns_section(study: Study, sets: Sequence[ScoredSet], breakdowns: Sequ
     speakers = [
         _speaker_table(study, scored, groups)
         for scored, breakdown in zip(sets, breakdowns, strict=True)
-        if len(groups := breakdown.groups["speaker"]) > 1
+        if any(groups := breakdown.groups["speaker"])  # files may name none
     ]
     return Section("Breakdowns", [*kind_tables(study, sets, breakdowns, titles), *speakers])

@@ -4,8 +4,9 @@ import io
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -83,10 +84,14 @@ def _plot(
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 
 
-def _shortened(label: str) -> str:
-    """The end of a long name tells it from its neighbours as often as its beginning does."""
+def _shortened(label: str, others: Iterable[str] = ()) -> str:
+    """A long name's beginning, and its end or else the place where it parts from the most similar of `others`."""
+    if len(label) <= _MAX_LABEL:
+        return label
     half = _MAX_LABEL // 2
-    return label if len(label) <= _MAX_LABEL else f"{label[:half]}\N{HORIZONTAL ELLIPSIS}{label[-half:]}"
+    shared = max((len(commonprefix([label, other])) for other in others if other != label), default=0)
+    start = min(shared - half // 2, len(label) - half) if shared >= half else len(label) - half
+    return f"{label[:half]}\N{HORIZONTAL ELLIPSIS}{label[start : start + half]}"
 
 
 def plot_standings(bars: Sequence[Bar], classes: Sequence[str], title: str, metric: str) -> str:
@@ -97,7 +102,7 @@ def plot_standings(bars: Sequence[Bar], classes: Sequence[str], title: str, metr
         for column, name in enumerate(classes):
             top = column * block
             axes.axhspan(top - 0.5, top + 0.45, color="#eef1f5", linewidth=0, zorder=2)
-            axes.text(0.01, top, _shortened(name), transform=beside, va="center", weight="bold", fontsize=9)
+            axes.text(0.01, top, _shortened(name, classes), transform=beside, va="center", weight="bold", fontsize=9)
             for i, bar in enumerate(bars):
                 wer, y = bar.wer[column], top + 1.1 + i
                 colour = "#666666" if bar.aside else _COLOURS[0]
@@ -105,7 +110,7 @@ def plot_standings(bars: Sequence[Bar], classes: Sequence[str], title: str, metr
                 face = "white" if bar.aside else colour
                 axes.plot(wer.value, y, "o", color=colour, markerfacecolor=face, markersize=5.5, clip_on=False)
                 axes.text(1.02, y, f"{wer.value:.1f}", transform=beside, va="center", fontsize=9)
-                ticks[y] = _shortened(bar.label)
+                ticks[y] = _shortened(bar.label, (other.label for other in bars))
         axes.set_yticks(list(ticks), list(ticks.values()), fontsize=9)
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
@@ -145,7 +150,7 @@ def _sweep_axis(axes: "Axes", values: Sequence[Any]) -> dict[str, float]:
             axes.set_xscale("log")
             axes.minorticks_off()
     slanted: dict[str, Any] = {"rotation": 30, "ha": "right"} if sum(len(text) + 2 for text in places) > 55 else {}
-    axes.set_xticks(list(places.values()), list(map(_shortened, places)), **slanted)
+    axes.set_xticks(list(places.values()), [_shortened(text, places) for text in places], **slanted)
     axes.margins(x=0.08)
     return places
 
@@ -157,7 +162,7 @@ def plot_sweep(lines: Mapping[str, Sequence[SweptValue]], setting: str, title: s
         for i, (label, line) in enumerate(lines.items()):
             points = sorted(line, key=lambda point: places[setting_text(point.value)])
             x, colour = [places[setting_text(point.value)] for point in points], _LINE_COLOURS[i % len(_LINE_COLOURS)]
-            test, dev = (f"{part} {_shortened(label)}" for part in ("test", "dev"))
+            test, dev = (f"{part} {_shortened(label, lines)}" for part in ("test", "dev"))
             axes.vlines(x, *np.transpose([wer_bounds(point.wer) for point in points]), color=colour, alpha=0.45)
             axes.plot(x, [point.wer.value for point in points], "o-", color=colour, markersize=5, label=test)
             if any(point.dev_wer is not None for point in points):
