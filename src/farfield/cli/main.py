@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from farfield.cli.compare import compare
 from farfield.cli.diarize import diarize
 from farfield.cli.enhance import enhance
 from farfield.cli.init import init
@@ -14,7 +15,7 @@ from farfield.cli.script import Command, new_app, run_app
 from farfield.cli.transcribe import transcribe
 
 app = new_app()
-for command in (init, enhance, diarize, transcribe, localize, score):
+for command in (init, enhance, diarize, transcribe, localize, score, compare):
     app.command(cls=Command)(command)
 
 

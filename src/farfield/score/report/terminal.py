@@ -36,6 +36,24 @@ def _table(first: str, columns: Iterable[str]) -> Table:
     return table
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        _console().print(_text(line), soft_wrap=True)
+
+
+def print_rows(title: str, header: list[str], rows: Iterable[list[str]], labels: int) -> None:
+    """A table whose first `labels` columns are text, and the others figures."""
+    table = _table(header[0], header[1:])
+    for column in table.columns[1:labels]:
+        column.justify, column.no_wrap, column.overflow = "left", False, "fold"
+    for row in rows:
+        table.add_row(*map(_text, row))
+    console = _console()
+    console.print()
+    console.print(_text(title, "bold"), soft_wrap=True)
+    console.print(table)
+
+
 def _figure(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
 
