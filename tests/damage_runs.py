@@ -32,7 +32,9 @@ WITH_TIMES = {"results/RESULTS.md", "results/report.html", "results/summary.json
 
 
 def hashes(work):
+    """Earlier runs are left out, as nothing can make them again."""
     files = (path for path in sorted(work.rglob("*")) if path.is_file() and ".kept-" not in str(path))
+    files = (path for path in files if path.parent != work / "runs")
     return {str(path.relative_to(work)): content_of(path)[-1] for path in files}
 
 

@@ -84,6 +84,23 @@ def write_stm(folder, words, speakers, classes):
     return folder
 
 
+def write_room(folder, turns_each=18):
+    """Three recordings of six speakers, named after their parts. The last of four microphones is mostly noise."""
+    rng = np.random.default_rng(2)
+    folder.mkdir(parents=True)
+    for meeting in ("train", "dev", "test"):
+        spoken = list(turns(rng, ENGLISH))[:turns_each]
+        array = record(rng, spoken, 4)[1][:, : round((spoken[-1][1] + 2) * RATE)]
+        array[3] = 0.03 * array[3] + rng.normal(0, 0.05, array.shape[1])
+        soundfile.write(folder / f"{meeting}.wav", array.T, RATE)
+        lines = (
+            f"{meeting} 1 {'ABCDEF'[n % 6]} {start} {start + 1.5} <{('sit', 'walk')[n // 6 % 2]}> {' '.join(said)}\n"
+            for n, (_, start, said) in enumerate(spoken)
+        )
+        (folder / f"{meeting}.stm").write_text("".join(lines))
+    return folder
+
+
 def audio(path, channels=1, seconds=4, rate=16_000):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, np.zeros((seconds * rate, channels), np.int16), rate)

@@ -16,6 +16,7 @@ from farfield.files import read_text
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 100_000  # counting every use of an alias in full
 MAX_YAML_DEPTH = 32
+NAME_FORM = r"\w[\w+-]*"  # of a front-end, a model or the like, which also names folders
 _TOO_LARGE = f"a settings file may hold {MAX_YAML_VALUES:,} values at most, nested {MAX_YAML_DEPTH} deep"
 _PACKAGE = Path(__file__).parent
 # A wheel carries the recipe's files inside the package; a checkout has them at its root.
@@ -149,8 +150,12 @@ class Confs[Model: BaseModel]:
         if given in self._loaded:
             return given
         name, settings = self._find(given)
-        if not re.fullmatch(r"\w[\w+-]*", name):
+        if not re.fullmatch(NAME_FORM, name):
             raise InputError(f"{given}: the name of a {self._kind} may have only letters, digits, _, + and -")
+        return self.put(name, settings, given)
+
+    def put(self, name: str, settings: Model, given: str) -> str:
+        """Add settings that have no file of their own. `given` tells the user where they stand."""
         if self._loaded.setdefault(name, settings) != settings:
             raise InputError(
                 f"{given}: differs from {self._given[name]}, but both would be called '{name}'; rename one"

@@ -158,7 +158,7 @@ def test_a_busy_work_folder_is_refused(work):
         ({"systems": [{"frontend": "concat2", "model": "parakeet"}]}, "hears one signal"),
         ({"decode": {"beam": -1}}, "decode.beam"),
         ({"device": "cpu", "gmm_device": "cuda"}, "drop either"),
-        ({"corpus": {"name": "x"}}, "give --corpus DIR"),
+        ({"corpus": {"simulate": None}}, "give --corpus DIR"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_any_work(tmp_path, changes, message):

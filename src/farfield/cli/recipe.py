@@ -42,7 +42,8 @@ def recipe(
 ) -> None:
     """Run an experiment from array recordings to WER tables. Only what is missing or out of date is made.
 
-    Without --conf the experiment is `demo`, or `own` for a --corpus that is not in AMI's layout.
+    Without --conf the experiment is `demo`. For a --corpus that is not in AMI's layout it is `own`, or with a
+    pretrained --model it is `room`, which compares all front-ends that suit the recordings.
     """
     from farfield.experiment.run import run_stages
     from farfield.experiment.source import default_experiment
@@ -50,7 +51,8 @@ def recipe(
 
     given = {"corpus": corpus, "annotations": annotations, "speech": speech, "responses": responses}
     sources = Sources(**{name: path.resolve() for name, path in given.items() if path})
-    run_stages(replace(request, conf=request.conf or default_experiment(sources)), frontend or [], model or [], sources)
+    conf = request.conf or default_experiment(sources, model or [])
+    run_stages(replace(request, conf=conf), frontend or [], model or [], sources)
 
 
 if __name__ == "__main__":

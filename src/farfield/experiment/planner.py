@@ -5,16 +5,20 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from xxhash import xxh64_hexdigest
+
 from farfield.choices import Turns
 from farfield.corpus.manifests import PARTS, Recording
 from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import BYTES_A_SECOND, Data
-from farfield.experiment.systems import Systems
+from farfield.experiment.systems import ForeignRow, Systems
 from farfield.experiment.turn_planner import TurnPlanner
 from farfield.experiment.turns import SEGMENTS, TURNS, Selection
 from farfield.frontend.shards import is_shard
+from farfield.frontend.shared_blocks import Opening
 from farfield.jobs.job import Bulk, Job
+from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
 from farfield.lang.settings import LangSettings
 from farfield.recognisers.keys import Part, SystemKey
@@ -27,7 +31,7 @@ _LANG_BYTES = 10**7
 class Planner(Plan):
     def __init__(self, systems: Systems, data: Data, work_dir: Path, scheduler: Scheduler) -> None:
         super().__init__(systems.experiment, systems, work_dir)
-        self.systems, self.data, self._scheduler, self._experiment = systems, data, scheduler, systems.experiment
+        self.systems, self.data, self.scheduler, self._experiment = systems, data, scheduler, systems.experiment
         self.turns = TurnPlanner(systems, data, self.add)
         needs = [f"front-end {name}" for name in systems.frontend_names() if systems.frontends[name].needs_geometry]
         needs += ["'classes: estimated'"] * self.estimates_classes
@@ -35,7 +39,14 @@ class Planner(Plan):
             raise InputError(f"{needs[0]} needs the array's geometry; set corpus.array in the experiment")
 
     def add(self, job: Job) -> Job:
-        return self._scheduler.add(job.on_gpu(False) if self.settings.device == "cpu" else job)
+        return self.scheduler.add(job.on_gpu(False) if self.settings.device == "cpu" else job)
+
+    @planned_once
+    def settle_rows(self) -> None:
+        """Leave out what the sets, now that they are drawn, cannot give."""
+        self.turns.leave_out_unfit()
+        swept = {row.dev.set for row in self.systems.rows if self.systems.on_dev(row)}
+        self.systems.sets_without_dev |= {name for name in swept if self.data.is_empty(name, "dev")}
 
     def manifest(self, part: Part) -> Path:
         if part.turns == "estimated":
@@ -74,7 +85,8 @@ class Planner(Plan):
     def _decoded(self, frontend: str, turns: Turns, group: str) -> Selection:
         """All of a meeting's segments, so that another draw of the sets redoes nothing, unless each costs enhancing."""
         members, ids = self._members(frontend, turns, group), None
-        if turns == "given" and self.systems.frontends[frontend].per_segment:
+        is_foreign = self.systems.audio_folder(frontend)  # such audio may cover only the segments that are wanted
+        if turns == "given" and (self.systems.frontends[frontend].per_segment or is_foreign):
             ids = Bulk(segment.id for segment in self.data.segments_of(members, self._wanted_ids(frontend)))
         return Selection(self._turns(frontend, turns, group) / SEGMENTS, members, ids)
 
@@ -96,6 +108,8 @@ class Planner(Plan):
     def _enhanced(self, frontend: str, turns: Turns, group: str) -> Job:
         """Audio that does not depend on turns serves rows with either kind."""
         settings = self.systems.frontends[frontend]
+        if self.systems.audio_folder(frontend):
+            return self._imported(frontend, group)
         return self._enhanced_by(frontend, turns if settings.needs_activity or settings.per_segment else None, group)
 
     @planned_once
@@ -108,12 +122,67 @@ class Planner(Plan):
         array, device = self.data.source.array if settings.copies_audio else None, self.settings.device
         output = self.data.place(self.folder_of(frontend, turns or "given") / "audio", group)
         job = steps.ENHANCE(settings, recordings, is_shard(group), activity, wanted, array, device, out_dir=output)
+        if shared := self._shared_folders.get(frontend):
+            job = replace(job, keywords={"shared_dir": self._shared(shared, group)})
         job = job.on_gpu(any(block.uses_gpu for block in settings.blocks)).needing(
             reads=(*self._block_files(frontend), *self.data.awaited),
             salt=None if settings.copies_audio else str(self.data.source.corpus_dir),  # it then stores absolute paths
             size=round(self._seconds(members) * BYTES_A_SECOND * settings.streams * settings.copies_audio),
         )
         return self.add(job)
+
+    @cached_property
+    def _openings(self) -> dict[str, Opening]:
+        """By front-end, the first blocks that it shares with others."""
+        names = self.systems.frontend_names() if self._experiment.share_blocks else []
+        return {name: opening for name in names if (opening := self.systems.sweeps.opening(name))}
+
+    @cached_property
+    def _shared_folders(self) -> dict[str, Path]:
+        """By front-end, the place for its opening's output. That of any other opening goes, as it is large."""
+        root = self.work_dir / "data/shared"
+        digests = {name: xxh64_hexdigest(one.model_dump_json().encode()) for name, one in self._openings.items()}
+        for stamp in () if self.scheduler.dry_run else list(root.glob(f"*/[!.]*/{STAMP}")):
+            if stamp.parts[-3] not in digests.values():
+                remove_output(stamp.parent)
+        return {name: root / digest for name, digest in digests.items()}
+
+    @planned_once
+    def _shared(self, folder: Path, group: str) -> Path:
+        sharers = [name for name, own in self._shared_folders.items() if own == folder]
+        members = sorted({meeting for name in sharers for meeting in self._members(name, None, group)})
+        opening, recordings = self._openings[sharers[0]], [self._recording(sharers[0], one) for one in members]
+        source, output = self.data.source, self.data.place(folder, group)
+        job = steps.RUN_OPENING(opening, recordings, source.array, self.settings.device, out_dir=output)
+        size = 2 * BYTES_A_SECOND * self._seconds(members) * (opening.microphones or source.array_size or 1)
+        job = job.needing(reads=(*opening.input_files(), *self.data.awaited), size=round(size))
+        return self.add(job.on_gpu(any(block.uses_gpu for block in opening.blocks))).output
+
+    @planned_once
+    def _audio_files(self, frontend: str) -> dict[str, Path]:
+        """The files of audio that was enhanced elsewhere: by recording, or else by segment."""
+        from farfield.experiment.foreign_audio import files_for
+
+        folder, data = self.systems.audio_folder(frontend), self.data
+        parts = {part: data.part(part.set, part.name) for part in self.systems.parts_through(frontend)}
+        return files_for(folder, parts) if folder and data.is_known else {}
+
+    @planned_once
+    def _imported(self, frontend: str, group: str) -> Job:
+        members, files = self._members(frontend, None, group), self._audio_files(frontend)
+        segments = self.data.segments_of((one for one in members if one not in files), self._wanted_ids(frontend))
+        recordings = [replace(self._recording(frontend, one), sources=()) for one in members]
+        own = {name: files[name] for name in (*members, *(segment.id for segment in segments)) if name in files}
+        output = self.data.place(self.folder_of(frontend) / "audio", group)
+        job = steps.IMPORT_AUDIO(recordings, segments, own, is_shard(group), out_dir=output)
+        return self.add(job.needing(reads=self.data.awaited, size=round(self._seconds(members) * BYTES_A_SECOND)))
+
+    def foreign_words(self, row: ForeignRow) -> Job:
+        """The job that stores a file of hypotheses as a decode."""
+        data, output = self.data, self.folder_of(row.name, row.turns) / f"hypotheses.{row.set}"
+        manifest, form = data.manifest(row.set, "test"), data.source.settings.text
+        job = steps.IMPORT_HYPOTHESES(row.path.absolute(), manifest, data.supervisions, form, row.turns, out_dir=output)
+        return self.add(job.needing(size=10**6))
 
     def _by_meeting(self, part: Part, job_of: Callable[[str], Job]) -> dict[str, Path]:
         return {one: job_of(self.data.group_of[one]).output for one in self.data.meetings_in(part.set, part.name)}
@@ -125,7 +194,7 @@ class Planner(Plan):
         return self._by_meeting(part, lambda group: self._enhanced(part.frontend, part.turns, group)), tuple(originals)
 
     def _originals(self, frontend: str, turns: Turns, group: str) -> tuple[Path, ...]:
-        copied = self.systems.frontends[frontend].copies_audio
+        copied = self.systems.frontends[frontend].copies_audio or self.systems.audio_folder(frontend)
         return () if copied else tuple(self._enhanced(frontend, turns, group).inputs)
 
     def seconds(self, part: Part) -> float:
@@ -163,7 +232,7 @@ class Planner(Plan):
 
     @planned_once
     def _tested_meetings(self) -> set[str]:
-        return {one for name in {key.set for key in self.systems.rows} for one in self.data.meetings_in(name, "test")}
+        return {one for name in self.systems.tested_sets for one in self.data.meetings_in(name, "test")}
 
     @planned_once
     def _movement(self, group: str) -> Job:

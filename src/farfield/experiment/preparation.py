@@ -31,7 +31,7 @@ class Preparation:
     def __init__(self, source: CorpusSource, systems: Systems, work_dir: Path, scheduler: Scheduler) -> None:
         self.source, self._systems, self._work_dir, self._scheduler = source, systems, work_dir, scheduler
         self._corpus_dir, self._simulation = source.corpus_dir, source.simulation
-        self._undownloaded = 0  # bytes, in a dry run
+        self.undownloaded = 0  # bytes, in a dry run
         if not source.own and self._channels and self._channels[-1] >= (size := source.array_size or 0):
             raise InputError(f"a front-end reads channel {self._channels[-1] + 1}; the array has {size}")
 
@@ -71,8 +71,8 @@ class Preparation:
             )
         if not dry_run:
             download_ami(self._corpus_dir, *wanted, self.source.download.url, annotations, parts)
-        self._undownloaded = plan.size if dry_run else 0
-        return self._undownloaded
+        self.undownloaded = plan.size if dry_run else 0
+        return self.undownloaded
 
     @cached_property
     def _simulated_bytes(self) -> int:
@@ -93,7 +93,7 @@ class Preparation:
         plans = sorted(plan.output.glob("[!.]*.json"), key=lambda path: (-path.stat().st_size, path))
         missing = sum(not (self._corpus_dir / path.stem).exists() for path in plans)
         size = self._simulated_bytes // len(plans) if missing or self._scheduler.dry_run else 0
-        if not self._scheduler.dry_run and missing * size > (free := shutil.disk_usage(self._work_dir).free):
+        if missing * size > (free := shutil.disk_usage(self._work_dir).free):
             raise InputError(
                 f"{self._work_dir}: has {decimal(free)} free, but simulating needs about {decimal(missing * size)}"
             )
@@ -114,6 +114,8 @@ class Preparation:
             for name, channels in survey.layouts.items() if not survey.pending else ():
                 check_channels(frontend, channels, name)
         chosen = self.source.settings.model_dump(include=set(ImportSettings.model_fields))
+        if chosen["split"] == "pretrained":
+            chosen["split"] = "dev" if self._systems.has_sweeps else "test"
         settings, data_dir = ImportSettings(**chosen, headsets=self._headsets), self._work_dir / "data"
         job = steps.IMPORT(self._corpus_dir, settings, data_dir=data_dir, out_dir=data_dir / "corpus")
         # The survey stands for all that is read from the corpus, but for the files that are read again.
@@ -129,7 +131,7 @@ class Preparation:
         reads = [job.output for job in self.corpus_jobs]
         if self._scheduler.makes(self.corpus_jobs):
             reads = (
-                [self._corpus_dir / ALL_MEETINGS] if self._undownloaded else corpus_files(self._corpus_dir, annotations)
+                [self._corpus_dir / ALL_MEETINGS] if self.undownloaded else corpus_files(self._corpus_dir, annotations)
             )
         settings = PrepareSettings(
             strict_head_gestures=self.source.settings.strict_head_gestures,
@@ -146,4 +148,4 @@ class Preparation:
     def estimated_bytes(self) -> int:
         """Of the audio in AMI's layout, for a dry run."""
         on_disk = [] if self._simulation else [path for path in self.prepared.reads if path.is_file()]
-        return self._simulated_bytes + self._undownloaded + sum(path.stat().st_size for path in on_disk)
+        return self._simulated_bytes + self.undownloaded + sum(path.stat().st_size for path in on_disk)

@@ -2,17 +2,24 @@
 
 from contextlib import suppress
 from functools import cache
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from farfield.corpus.manifests import read_segments
 from farfield.corpus.summary import SUMMARY_VERSION
-from farfield.decode.hypotheses import read_summary
+from farfield.decode.hypotheses import read_hypotheses, read_summary, texts
 from farfield.errors import InputError
 from farfield.files import read_record
 from farfield.jobs.outputs import read_stamp
 from farfield.lang import folder as lang_folder
-from farfield.score.study import Study, System
+from farfield.score.history import record
+from farfield.score.study import Convention, Study, System
+
+
+class DevDecode(NamedTuple):
+    manifest: Path
+    decode: Path
 
 
 class Origin(NamedTuple):
@@ -21,6 +28,7 @@ class Origin(NamedTuple):
     lang: Path | None
     model: Path | None  # None for one that the recipe did not train
     outputs: dict[str, list[str]]  # by stage, under the work folder
+    on_dev: DevDecode | None = None  # of a swept system
 
 
 class AmiClaim(NamedTuple):
@@ -40,15 +48,43 @@ def _checked(study: Study, claim: AmiClaim) -> Study:
     return study.model_copy(update={"corpus": claim.folder_name, "notes": [note, *study.notes]})
 
 
+def _dev_wer(on_dev: DevDecode, convention: Convention) -> float | None:
+    from farfield.score.counting.alignment import count_errors
+    from farfield.score.counting.conventions import normalise
+
+    heard, errors, words = texts(read_hypotheses(on_dev.decode)), 0, 0
+    for segment in read_segments(on_dev.manifest):
+        said = normalise(segment.text, convention)
+        errors += sum(count_errors(said, normalise(" ".join(heard.get(segment.id, ())), convention)))
+        words += len(said)
+    return 100 * errors / words if words else None
+
+
+def _with_picks(systems: list[System]) -> list[System]:
+    """In each sweep, the row with the fewest errors on dev is picked; of equal ones, the first."""
+    best: dict[int, tuple[float, int]] = {}
+    for index, point in enumerate(system.swept for system in systems):
+        if point and point.dev_wer is not None:
+            best[point.sweep] = min(best.get(point.sweep, (inf, index)), (point.dev_wer, index))
+    picked = {index for _, index in best.values()}
+    return [
+        one.model_copy(update={"swept": one.swept.model_copy(update={"picked": index in picked})}) if one.swept else one
+        for index, one in enumerate(systems)
+    ]
+
+
 def write_report(
     study: Study,
     origins: list[Origin],
     sets_summary: Path,
     work_dir: Path,
+    shared_settings: dict[str, Any],
     out_dir: Path,
     claim: AmiClaim | None = None,
 ) -> None:
+    from farfield.experiment.foreign_words import BY_REFERENCE
     from farfield.gmm.model import read_training_summary
+    from farfield.score.history.scored import record_of
     from farfield.score.report.results import write_results
 
     @cache
@@ -63,10 +99,17 @@ def write_report(
         training = {}
         with suppress(InputError, KeyError):  # a user's recogniser leaves no summary
             training = read_training_summary(origin.model) if origin.model else {}
+        decoding = read_summary(system.decode)
         update: dict[str, Any] = {
-            "settings": {"training": training, "decoding": read_summary(system.decode)} | system.settings,
+            "settings": {"training": training, "decoding": decoding} | system.settings,
             "seconds": {stage: sum(map(cpu_seconds, outputs)) for stage, outputs in origin.outputs.items()},
         }
+        if placed := decoding.get(BY_REFERENCE):
+            reason = f"the reference placed {placed:,} words that lie in several segments"
+            update["oracle"] = "; ".join(filter(None, (system.oracle, reason)))
+        if system.swept and origin.on_dev:
+            dev_wer = _dev_wer(origin.on_dev, study.scoring.conventions[0])
+            update["swept"] = system.swept.model_copy(update={"dev_wer": dev_wer})
         if origin.lang:
             summary = read_record(origin.lang / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)
             update |= {"oov_rate": oov_rate(origin.lang, system.test), "perplexity": summary["dev_perplexity"]}
@@ -74,6 +117,7 @@ def write_report(
 
     sets = read_record(sets_summary, SUMMARY_VERSION)["sets"]
     notes = [f"{name}: {note}" for name, drawn in sets.items() for note in drawn["notes"]]
-    systems = list(map(completed, study.systems, origins))
+    systems = _with_picks(list(map(completed, study.systems, origins)))
     study = study.model_copy(update={"systems": systems, "notes": notes})
-    write_results(_checked(study, claim) if claim else study, out_dir)
+    study = _checked(study, claim) if claim else study
+    record_of(study, write_results(study, out_dir), shared_settings).save(out_dir / record.FILE_NAME)

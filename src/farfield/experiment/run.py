@@ -1,5 +1,6 @@
 """Running the stages that `run.sh` asks for."""
 
+import logging
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from farfield.experiment import steps
 from farfield.experiment.data import Data
 from farfield.experiment.planner import Planner
 from farfield.experiment.preparation import Preparation
+from farfield.experiment.rehearsal import rehearse
 from farfield.experiment.settings import load_experiment
 from farfield.experiment.source import CorpusSource
 from farfield.experiment.state import FILE_NAME, Sources, State, row_name
@@ -25,8 +27,11 @@ from farfield.jobs.scheduler import Scheduler
 from farfield.jobs.stages import Request, open_run
 from farfield.lang import folder as lang_folder
 from farfield.recognisers.keys import SystemKey
-from farfield.score.report.terminal import print_summary
+from farfield.score.history.store import keep_first_run, keep_run, kept_runs
+from farfield.score.report.terminal import print_lines, print_summary
 from farfield.settings import conf_names, find_conf
+
+logger = logging.getLogger(__name__)
 
 
 def _findings(job: Job) -> str | None:
@@ -42,20 +47,21 @@ def _findings(job: Job) -> str | None:
     return None
 
 
-def _targets(
-    stage: str, planner: Planner, scheduler: Scheduler, is_chosen: Callable[[SystemKey], bool], command: str
-) -> list[Job]:
+def _targets(stage: str, planner: Planner, is_chosen: Callable[[SystemKey], bool], command: str) -> list[Job]:
     """A stage's jobs behind the chosen rows. Scoring always covers every row."""
-    data = planner.data
+    data, scheduler = planner.data, planner.scheduler
     if stage in ("corpus", "sets"):
         return data.preparation.corpus_jobs if stage == "corpus" else [data.sets]
-    planner.turns.leave_out_unfit()
+    planner.settle_rows()
     rows = list(filter(is_chosen, planner.systems.rows))
     if stage == "lang":
         return [planner.lang(key.model.training) for key in rows if key.uses_lm]
     if stage == "score":
+        if not scheduler.dry_run:  # now, so that a faulty file is not refused only after all training
+            scheduler.run(map(planner.foreign_words, planner.systems.foreign_rows))
         return [report_job(planner, scheduler, command), *planner.runtimes(planner.systems.rows)]
-    ends = [*map(planner.words, rows), *planner.runtimes(rows)]
+    on_dev = [planner.decode(dev) for row in rows if (dev := planner.systems.on_dev(row))]
+    ends = [*map(planner.words, rows), *on_dev, *planner.runtimes(rows)]
     return [job for job in scheduler.lineage(ends) if job.step.stage == stage]
 
 
@@ -82,7 +88,7 @@ def _force_only(scheduler: Scheduler, folders: list[Path], models: list[str]) ->
 
     def is_chosen(job: Job) -> bool:
         of_frontend = not folders or any(map(job.output.is_relative_to, folders))
-        return of_frontend and (not models or job.output.name.partition(".")[0] in models)
+        return of_frontend and (not models or any(f"{job.output.name}.".startswith(f"{one}.") for one in models))
 
     scheduler.forced = lambda job: forced(job) and is_chosen(job)
 
@@ -105,8 +111,7 @@ def run_stages(request: Request, added_frontends: list[str], added_models: list[
         source = CorpusSource(experiment.corpus, state.sources, work_dir, scheduler)
         experiment = experiment.beside(state.sources.corpus)
         systems = Systems(experiment, wider.added_frontends, wider.added_models, source)
-        frontends = [systems.frontends.add(name) for name in added_frontends]
-        models = [systems.models.add(name) for name in added_models]
+        frontends, models = systems.sweeps.frontends.names(added_frontends), systems.sweeps.models.names(added_models)
 
         def is_chosen(key: SystemKey) -> bool:
             return (not frontends or key.frontend in frontends) and (not models or key.model.name in models)
@@ -117,7 +122,7 @@ def run_stages(request: Request, added_frontends: list[str], added_models: list[
             from farfield.decode.k2_search import check_k2
 
             check_k2(experiment.k2)  # now, and not after hours of training
-        if request.cmd == "local" and not request.dry_run:
+        if request.cmd == "local":
             kernel_device(experiment.gmm_device)  # refuses now, before any model is removed to be made anew
         _force_only(
             scheduler, [planner.folder_of(one, turns) for one in frontends for turns in get_args(Turns)], models
@@ -125,17 +130,31 @@ def run_stages(request: Request, added_frontends: list[str], added_models: list[
         if size := preparation.download(request.dry_run, allowed="corpus" in chosen):
             display.would_make("corpus", f"download into {source.corpus_dir}", size)
 
-        command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *state.sources.options()])
-        run.run_stages(
-            lambda stage: _targets(stage, planner, scheduler, is_chosen, command), lambda: state.save(work_dir)
-        )
+        command = shlex.join(["./run.sh", "--conf", _as_typed(conf), *wider.options()])
+        if not request.dry_run:
+            keep_first_run(work_dir)
+        elif chosen != ["corpus"] and not any(one.script for one in request.stages):  # a user's stage may make inputs
+            rehearse(planner, lambda plan: [job for one in chosen for job in _targets(one, plan, is_chosen, command)])
+        run.run_stages(lambda stage: _targets(stage, planner, is_chosen, command), lambda: state.save(work_dir))
         if "score" in chosen and not request.dry_run:
             # Only now, so that a front-end that fails does not fail every later run too.
             wider.save(work_dir)
+            is_new = keep_run(work_dir)
             print_summary(work_dir / "results")
             for option, added in (("--frontend", wider.added_frontends), ("--model", wider.added_models)):
                 if names := ", ".join(map(row_name, added)):
                     display.say(f"Added by {option} and kept in {work_dir / FILE_NAME}: {names}")
+            if is_new and len(kept := kept_runs(work_dir)) > 1:
+                _print_changes(*kept[-2:])
+
+
+def _print_changes(earlier: Path, later: Path) -> None:
+    from farfield.score.history.wording import what_changed
+
+    try:
+        print_lines(["", *what_changed(earlier, later)])
+    except InputError as error:  # a damaged record of the past must not fail a run that is complete
+        logger.warning("%s; this run is not compared with that one", error)
 
 
 def _as_typed(conf: Path) -> str:

@@ -1,9 +1,10 @@
 """An experiment file: a corpus, its sets, and the systems to compare on them."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from farfield.choices import Decoder, Norm, Turns
 from farfield.corpus import ami
@@ -11,17 +12,28 @@ from farfield.corpus.manifests import Speakers
 from farfield.corpus.own.split import Split
 from farfield.corpus.sets import SetName, SetSettings
 from farfield.corpus.wording import TextForm
-from farfield.errors import InputError
+from farfield.experiment.includes import read_with_includes
 from farfield.jobs.slurm import SlurmSettings
 from farfield.recognisers.plan import RecognitionSettings
 from farfield.score.study import ScoringSettings
-from farfield.settings import Settings, parse_settings, read_yaml
+from farfield.settings import NAME_FORM, Settings, parse_settings
 from farfield.simulate.settings import SimulationSettings
 
 Item = TypeVar("Item")
 OneOrMore = Annotated[
-    tuple[Item, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given), Field(min_length=1)
+    tuple[Item, ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str | dict) else given),
+    Field(min_length=1),
 ]
+
+
+def _name_or_settings(given: Any) -> Any:
+    if not isinstance(given, str | dict):
+        raise ValueError("expected a name, a file, or settings in braces")
+    return given
+
+
+Inline = Annotated[str | dict[str, Any], PlainValidator(_name_or_settings)]
 
 
 class DownloadSettings(Settings):
@@ -38,7 +50,8 @@ class CorpusSettings(Settings):
     needs_responses: bool = False  # simulate through `--responses` only
     download: DownloadSettings | None = None
     array: str | None = "ami"  # the geometry; unset, it is the corpus's array.yaml, or AMI's for AMI's layout
-    split: Split = "auto"  # how dev and test are held out of a Kaldi, Lhotse or STM corpus that lacks them
+    # How dev and test are held out of a Kaldi, Lhotse or STM corpus; pretrained is dev for a sweep, and else test.
+    split: Literal[Split, "pretrained"] = "auto"
     text: TextForm = "words"  # how such a corpus's transcripts are tidied
     speakers: Speakers = "auto"  # auto: one a recording in AMI's layout, else as the corpus names them
     run_commands: bool = False  # those in wav.scp or in manifests that cannot be read without running them
@@ -55,16 +68,37 @@ class CorpusSettings(Settings):
 class SystemGrid(Settings):
     """Every combination of its lists is a system."""
 
-    frontend: OneOrMore[str]
+    frontend: OneOrMore[Inline] | None = None
+    audio: Path | None = None  # in place of a front-end: a folder of audio that was enhanced elsewhere
+    hypotheses: Path | None = None  # in place of a whole system: a file of its words
+    name: str | None = Field(default=None, pattern=f"^{NAME_FORM}$")  # of those rows; None: the folder's or file's
+    oracle: str = ""  # knowledge that such a system had, and a real one would lack
     set: OneOrMore[SetName] | None = None  # None: all of the experiment's
-    features: OneOrMore[str] | None = None  # None: plp for a GMM, and a network's own
+    features: OneOrMore[Inline] | None = None  # None: plp for a GMM, and a network's own
     norm: OneOrMore[Norm] = ("cmvn",)
-    model: OneOrMore[str] = ("tri",)
+    model: OneOrMore[Inline] | None = None  # None: the experiment's `default_model`
     adaptation: OneOrMore[str] = ("none",)
     decoder: OneOrMore[Decoder] | None = None  # for CTC models; None: the model's own
     trained_on: str | None = None  # decode with this front-end's model, and train none
     trained_for: SetName | None = None  # decode with this set's models and dev part
     turns: OneOrMore[Turns] = ("given",)
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if sum(one is not None for one in (self.frontend, self.audio, self.hypotheses)) != 1:
+            raise ValueError("give one of 'frontend', 'audio' and 'hypotheses'")
+        if self.frontend and (self.name or self.oracle):
+            raise ValueError("'name' and 'oracle' are for 'audio' and 'hypotheses'; a front-end has its name inside it")
+        if self.hypotheses and (others := self.model_fields_set - {"hypotheses", "name", "oracle", "set", "turns"}):
+            raise ValueError(f"'hypotheses' stands for a whole system, so '{min(others)}' has no meaning beside it")
+        return self
+
+    @property
+    def foreign_name(self) -> str:
+        """That of the rows of `audio` or `hypotheses`."""
+        path = (self.audio or self.hypotheses or Path()).absolute()
+        stem = path.name if self.audio else re.sub(r"(\.seglst)?\.\w+$", "", path.name.removesuffix(".gz"))
+        return self.name or re.sub(r"[^\w+-]|^[+-]", "_", stem or "_")
 
     @model_validator(mode="after")
     def _check_turns(self) -> Self:
@@ -80,6 +114,8 @@ class Experiment(RecognitionSettings):
     corpus: CorpusSettings
     sets: SetSettings = Field(default_factory=SetSettings)
     systems: tuple[SystemGrid, ...] = Field(min_length=1)
+    default_model: str | None = "tri"  # for an entry that names none; None: those that --model gives
+    share_blocks: bool = True  # store what the first blocks of a sweep's front-ends give, and so run them once
     diarizer: str = "default"  # for `turns: estimated`: a name in conf/diarizer, or a file
     score_earlier_models: bool = True  # a row for each training stage
     measure_signals: bool = True  # SDR and STOI, where the corpus is simulated
@@ -127,24 +163,5 @@ class Experiment(RecognitionSettings):
         return self.model_copy(update={"lang": lang.model_copy(update=paths)})
 
 
-def _read_with_includes(path: Path, including: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """`include` names files beside this one. Later keys replace earlier ones, except that `systems` add up."""
-    if path.resolve() in including:
-        raise InputError(f"{path}: includes itself")
-    own = read_yaml(path)
-    names = own.pop("include", None) or []
-    parts = [
-        _read_with_includes(path.parent / str(name), (*including, path.resolve()))
-        for name in (names if isinstance(names, list) else [names])
-    ]
-    merged: dict[str, Any] = {}
-    for part in (*parts, own):
-        earlier, later = merged.get("systems"), part.get("systems")
-        merged |= part
-        if isinstance(earlier, list) and isinstance(later, list):
-            merged["systems"] = earlier + later
-    return merged
-
-
 def load_experiment(path: Path) -> Experiment:
-    return parse_settings(Experiment, _read_with_includes(path), path)
+    return parse_settings(Experiment, read_with_includes(path), path)

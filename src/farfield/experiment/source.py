@@ -1,5 +1,6 @@
 """Where an experiment's corpus comes from and what it has."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -15,16 +16,27 @@ from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.settings import CorpusSettings
 from farfield.experiment.state import Sources
+from farfield.experiment.sweeps import MODEL, variants_of
 from farfield.frontend.chain import Frontend
 from farfield.jobs.outputs import STAMP, remove_output
 from farfield.jobs.scheduler import Scheduler
+from farfield.recognisers.finding import Models
 from farfield.simulate.records import MeasuredArray
 from farfield.simulate.responses import measured_array
 
 
-def default_experiment(sources: Sources) -> str:
-    """The experiment that runs when none is named."""
-    return "own" if sources.corpus and not has_amis_layout(sources.corpus) else "demo"
+def _is_ready_made(model: str) -> bool:
+    """Whether a model needs neither training nor the experiment's language model."""
+    variants = [MODEL.parse("", one.content, one.origin) for one in variants_of(MODEL, model)]
+    needs = [recogniser.needs() for recogniser in variants or [Models()[model]]]
+    return all(not one.training and one.decoders[:1] == ("greedy",) for one in needs)
+
+
+def default_experiment(sources: Sources, models: Sequence[str] = ()) -> str:
+    """The experiment that runs when none is named. `models` are those that --model gives."""
+    if not sources.corpus or has_amis_layout(sources.corpus):
+        return "demo"
+    return "room" if models and all(map(_is_ready_made, models)) else "own"
 
 
 class CorpusSource:
@@ -81,7 +93,7 @@ class CorpusSource:
     @cached_property
     def test_parts(self) -> list[str]:
         """Where there are several, each is a set in place of `official`."""
-        return self.own.tests if self.own and self.settings.split != "test" else []
+        return self.own.tests if self.own and self.settings.split not in ("test", "dev", "pretrained") else []
 
     @cached_property
     def _measured(self) -> MeasuredArray | None:
@@ -117,6 +129,17 @@ class CorpusSource:
         if array and self.own:
             self.own.check_geometry(array, f"array {name}")
         return array
+
+    def suits(self, frontend: Frontend) -> bool:
+        """Whether every recording has what a front-end works with, so that none is refused or dropped for it."""
+        if frontend.uses_headsets:
+            return self.has_headsets and not (self.own and self.own.without_headset)
+        if self.lack(frontend) or (frontend.needs_geometry and not self.array):
+            return False
+        layouts = self.own.layouts.values() if self.own else [list(range(self.array_size or 0))]
+        combines = any(block.gives != "streams" for block in frontend.blocks)
+        wanted = set(frontend.array_channels or ())
+        return all(wanted <= set(channels) and (len(channels) > 1 or not combines) for channels in layouts)
 
     def lack(self, frontend: Frontend) -> str | None:
         """The kind of microphone that a front-end needs and a user's corpus does not have."""

@@ -43,6 +43,14 @@ class State(Settings):
     def save(self, work_dir: Path) -> None:
         write_with_spare(work_dir / FILE_NAME, FORMAT_VERSION, self.model_dump(mode="json"))
 
+    def options(self) -> list[str]:
+        """Those that give another work folder the same rows."""
+        added = {"--frontend": self.added_frontends, "--model": self.added_models}
+        return [
+            *self.sources.options(),
+            *(word for key, names in added.items() for one in names for word in (key, one)),
+        ]
+
     def with_sources(self, given: Sources) -> "State":
         """Without corpus options the earlier ones hold, or leaving them off would replace all results."""
         if given.options():

@@ -2,40 +2,92 @@
 
 import itertools
 import logging
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
-from farfield.choices import Norm
+from farfield.choices import Norm, Turns
 from farfield.diarize.method import load_diarizer
 from farfield.errors import InputError
 from farfield.experiment.settings import Experiment, SystemGrid
 from farfield.experiment.source import CorpusSource
+from farfield.experiment.sweeps import Given
+from farfield.experiment.variants import Sweeps
+from farfield.frontend.chain import Frontend
+from farfield.frontend.pick import Pick
 from farfield.recognisers.keys import ModelKey, Part, SystemKey
 from farfield.recognisers.plan import Catalogue
 from farfield.recognisers.recogniser import Needs
+from farfield.settings import conf_names
 
 logger = logging.getLogger(__name__)
 
 _USUAL_NORM: Norm = "cmvn"
 _NO_NORM: Norm = "none"
+_ALL = "all"
+
+
+class ForeignRow(NamedTuple):
+    """A row whose words were recognised elsewhere."""
+
+    set: str
+    name: str
+    turns: Turns
+    path: Path
 
 
 class Systems(Catalogue):
     def __init__(
-        self, experiment: Experiment, added_frontends: Iterable[str], added_models: Iterable[str], source: CorpusSource
+        self, experiment: Experiment, added_frontends: Sequence[str], added_models: Sequence[str], source: CorpusSource
     ) -> None:
         super().__init__(experiment)
         self.experiment, self._source = experiment, source
-        if any("estimated" in grid.turns for grid in experiment.systems):
+        grids = [grid for grid in experiment.systems if not grid.hypotheses]
+        if any("estimated" in grid.turns for grid in grids):
             self.diarizer = load_diarizer(experiment.diarizer)
-        own = [key for grid in experiment.systems for key in self._from_grid(grid)]
-        own += [key for name in added_models for key in self._with_model(own, self.models.add(name))]
-        added = [key for name in added_frontends for key in self._carried_over(own, self.frontends.add(name))]
+        self._default_models = [experiment.default_model] if experiment.default_model else list(added_models)
+        frontends = [one for grid in grids for one in self._frontends_in(grid)]
+        self.sweeps = Sweeps(
+            self,
+            frontends=[*frontends, *added_frontends],
+            features=[one for grid in grids for one in grid.features or ()],
+            models=[*(one for grid in grids for one in grid.model or self._default_models), *added_models],
+        )
+        self.foreign: dict[str, SystemGrid] = {}  # the entries of `audio` and `hypotheses`, by name
+        self._add_foreign([grid for grid in experiment.systems if not grid.frontend])
+        self.sets_without_dev: set[str] = set()  # known only once the sets are drawn
+        own = [key for grid in grids for key in self._from_grid(grid)]
+        own += [key for name in self.sweeps.models.names(added_models) for key in self._with_model(own, name)]
+        added = [key for name in self.sweeps.frontends.names(added_frontends) for key in self._carried_over(own, name)]
         self.asked_for = list(dict.fromkeys(own + added))
         for key in self.asked_for:
             self._check(key)
         earlier = (row for key in self.asked_for for row in self._earlier_rows(key))
         self.rows = self._usable(list(dict.fromkeys(earlier)), sorted({key.frontend for key in own}))
+
+    def _add_foreign(self, grids: list[SystemGrid]) -> None:
+        for grid in grids:
+            name, path = grid.foreign_name, grid.audio or grid.hypotheses
+            known = self.foreign.setdefault(name, grid)
+            if name in conf_names("frontend") or (known.audio, known.oracle) != (grid.audio, grid.oracle):
+                raise InputError(f"{path}: its rows would be called '{name}', as others are; give the entry a 'name'")
+            if grid.audio:  # it stands in for what made the audio, and is never run
+                self.frontends.put(name, Frontend(name=name, blocks=(Pick(),)), str(path))
+        self.foreign_rows = [
+            ForeignRow(name, grid.foreign_name, turns, grid.hypotheses)
+            for grid in grids
+            for name, turns in itertools.product(self._sets_of(grid), grid.turns)
+            if grid.hypotheses
+        ]
+        for row, count in Counter(row[:3] for row in self.foreign_rows).items():
+            if count > 1:
+                raise InputError(f"two entries of 'hypotheses' on {row[0]} are called '{row[1]}'; give one a 'name'")
+
+    def audio_folder(self, frontend: str) -> Path | None:
+        """Where a front-end's output lies, if it was made elsewhere."""
+        return self.foreign[frontend].audio if frontend in self.foreign else None
 
     def has_headsets(self) -> bool:
         return self._source.has_headsets
@@ -67,15 +119,35 @@ class Systems(Catalogue):
     def _inputs(self, grid: SystemGrid, needs: Needs) -> Iterable[tuple[str, Norm]]:
         if not needs.features:
             return [("", _NO_NORM)]
-        return itertools.product(map(self.features.add, grid.features or [needs.features]), grid.norm)
+        return itertools.product(self.sweeps.features.names(grid.features or [needs.features]), grid.norm)
 
-    def _from_grid(self, grid: SystemGrid) -> Iterable[SystemKey]:
+    def _sets_of(self, grid: SystemGrid) -> list[str]:
         named, parts = grid.sets(self.experiment.sets.names), self._source.test_parts or ["official"]
-        for name, frontend, model in itertools.product(
-            (part for one in named for part in (parts if one == "official" else [one])),
-            map(self.frontends.add, grid.frontend),
-            map(self.models.add, grid.model),
-        ):
+        return [part for one in named for part in (parts if one == "official" else [one])]
+
+    def _frontends_in(self, grid: SystemGrid) -> list[Given]:
+        every = sorted(conf_names("frontend"), key=lambda name: (name != "ihm", name != "sdm", name))
+        return [one for given in grid.frontend or () for one in (every if given == _ALL else [given])]
+
+    def _from_grid(self, grid: SystemGrid) -> list[SystemKey]:
+        """A front-end that the entry names must work. Of `all`, those are taken that do."""
+        keys = list(self._combinations(grid))
+        if _ALL not in (grid.frontend or ()):
+            return keys
+        named = self.sweeps.frontends.names(one for one in grid.frontend or () if one != _ALL)
+        keys = [key for key in keys if key.frontend in named or (self._suits(key) and self._can_borrow(key))]
+        others = dict.fromkeys(key.frontend for key in keys if key.frontend not in named)
+        if unsuited := [name for name in others if not self._source.suits(self.frontends[name])]:
+            logger.info("Left out, as the corpus lacks their microphones or its geometry: %s", ", ".join(unsuited))
+        if not (keys := [key for key in keys if key.frontend not in unsuited]):
+            raise InputError("'frontend: all': none in conf/frontend suits both the corpus and the model")
+        return keys
+
+    def _combinations(self, grid: SystemGrid) -> Iterable[SystemKey]:
+        if not (models := self.sweeps.models.names(grid.model or self._default_models)):
+            raise InputError("the experiment leaves its model open; give one, such as --model parakeet")
+        frontends = [grid.foreign_name] if grid.audio else self.sweeps.frontends.names(self._frontends_in(grid))
+        for name, frontend, model in itertools.product(self._sets_of(grid), frontends, models):
             needs = self._needs(model)
             trained_on = self.frontends.add(grid.trained_on or frontend) if needs.training else frontend
             for inputs, adaptation, decoder, turns in itertools.product(
@@ -88,10 +160,14 @@ class Systems(Catalogue):
                 whole, trained_for = "estimated" in grid.turns, None if grid.trained_for == name else grid.trained_for
                 yield SystemKey(name, frontend, key, adaptation, decoder, turns, whole, trained_for)
 
+    def _can_borrow(self, key: SystemKey) -> bool:
+        alike = self.frontends[key.model.frontend].streams == self.frontends[key.frontend].streams
+        return alike or self._needs(key.model.name).streams == "any"
+
     def _check(self, key: SystemKey) -> None:
         name, trained_on = key.model.name, key.model.frontend
         needs, streams = self._needs(name), self.frontends[key.frontend].streams
-        if self.frontends[trained_on].streams != streams and needs.streams != "any":
+        if not self._can_borrow(key):
             raise InputError(f"{key.frontend} cannot use the model of {trained_on}: their streams differ in number")
         if not needs.takes(streams):
             wanted = "one signal" if needs.streams == 1 else f"{needs.streams} signals"
@@ -138,11 +214,25 @@ class Systems(Catalogue):
         wanted = self.experiment.score_earlier_models and not key.whole
         return [*(self.models[key.model.name].earlier_rows(self, key) if wanted else []), key]
 
+    @property
+    def has_sweeps(self) -> bool:
+        return any(map(self.sweeps.variants_in, self.rows))
+
+    def on_dev(self, row: SystemKey) -> SystemKey | None:
+        """A swept row's decode of the dev part, by which the best of its sweep is picked."""
+        if not self.sweeps.variants_in(row) or row.dev.set in self.sets_without_dev:
+            return None
+        return replace(row, on_dev=True, turns="given", whole=False)
+
+    @property
+    def tested_sets(self) -> set[str]:
+        return {row.set for row in self.rows} | {row.set for row in self.foreign_rows}
+
     def frontend_names(self) -> list[str]:
         return list(dict.fromkeys([key.frontend for key in self.rows] + [key.frontend for key in self._trained_models]))
 
     def parts_through(self, frontend: str) -> list[Part]:
-        parts = [key.test for key in self.rows] + [key.dev for key in self.rows if key.uses_lm]
+        parts = [key.test for key in self.rows] + [key.dev for key in self.rows if key.uses_lm or self.on_dev(key)]
         parts += [key.train for key in self._trained_models]
         return sorted({part for part in parts if part.frontend == frontend})
 
@@ -150,4 +240,4 @@ class Systems(Catalogue):
         """The (set, part) pairs whose audio or words some system needs."""
         enhanced = {(part.set, part.name) for name in self.frontend_names() for part in self.parts_through(name)}
         read = {(key.model.training, part) for key in self.rows if key.uses_lm for part in ("train", "dev")}
-        return sorted(enhanced | read)
+        return sorted(enhanced | read | {(name, "test") for name in self.tested_sets})

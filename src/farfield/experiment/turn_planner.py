@@ -84,7 +84,7 @@ class TurnPlanner:
     def leave_out_unfit(self) -> None:
         """So that an experiment such as the demo also runs on a corpus without such meetings."""
         reasons = {row: reason for row in self._systems.rows if (reason := self._unfit(row))}
-        if len(reasons) == len(self._systems.rows):
+        if reasons and len(reasons) == len(self._systems.rows):
             raise InputError(min(reasons.values()))
         for reason in sorted(set(reasons.values())):
             logger.warning("%s, so some rows are left out", reason)

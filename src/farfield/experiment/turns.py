@@ -53,14 +53,15 @@ def enhance(
     array: ArrayGeometry | None,
     device: Device,
     out_dir: Path,
+    shared_dir: Path | None = None,
 ) -> None:
     from farfield.frontend.enhance import enhance_meeting, enhance_shard
 
     turns, segments = activity.read() if activity else [], wanted.read() if wanted else []
     if as_shard:
-        enhance_shard(frontend, recordings, turns, segments, array, device, out_dir)
+        enhance_shard(frontend, recordings, turns, segments, array, device, out_dir, shared_dir)
     else:
-        enhance_meeting(frontend, recordings[0], turns, segments, array, device, out_dir)
+        enhance_meeting(frontend, recordings[0], turns, segments, array, device, out_dir, shared_dir)
 
 
 def extract(enhanced_dir: Path, wanted: Selection, settings: FeatureSettings, speed: float, out_dir: Path) -> None:

@@ -8,7 +8,7 @@ from pydantic import field_serializer, field_validator, model_validator
 
 from farfield.errors import InputError
 from farfield.frontend.block import Block
-from farfield.frontend.pick import ChannelList
+from farfield.frontend.pick import ChannelList, Pick
 from farfield.jobs.own_files import files_behind, find_class
 from farfield.settings import Settings, find_conf, parse_settings, read_yaml
 
@@ -124,6 +124,11 @@ class Frontend(Settings):
     @property
     def copies_audio(self) -> bool:
         return any(block.copies_audio for block in self.blocks)
+
+    @property
+    def drops_dead_channels(self) -> bool:
+        """Where rows are counted, one that is left out keeps its place, and is silent."""
+        return bool(self.blocks) and self.streams == 1 and not any(isinstance(block, Pick) for block in self.blocks)
 
     def channels_to_open(self, available: Iterable[int]) -> list[int]:
         """Those that are read, and the recording's first, whose clock the others are brought to."""

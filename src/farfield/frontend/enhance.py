@@ -27,6 +27,7 @@ from farfield.frontend.enhanced import reference_index, store_recording, store_r
 from farfield.frontend.run import FrontendRun, check_channels
 from farfield.frontend.shard_writer import ShardWriter
 from farfield.frontend.shards import group_recordings, is_shard
+from farfield.frontend.shared_blocks import Opening, resume, store_opening
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +54,16 @@ def enhance_meeting(
     array: ArrayGeometry | None,
     device: Device,
     out_dir: Path,
+    shared_dir: Path | None = None,
 ) -> None:
-    """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks."""
+    """Fill `out_dir` for `EnhancedAudio`. `recording` is the headsets' or the array's, as the front-end asks.
+
+    `shared_dir` is what `run_opening` made of the front-end's first blocks.
+    """
     audio = _open(frontend, recording)
     run = FrontendRun(frontend, audio, recording.id, activity, array, device, scratch_dir=out_dir, side_dir=out_dir)
+    if shared_dir:
+        resume(run, shared_dir / recording.id, out_dir)
     if frontend.per_segment:
         store_segments(out_dir, run.segments(wanted))
     elif channels := _picked_channels(frontend, run):
@@ -73,6 +80,7 @@ def enhance_shard(
     array: ArrayGeometry | None,
     device: Device,
     out_dir: Path,
+    shared_dir: Path | None = None,
 ) -> None:
     """`enhance_meeting` for each of many short recordings, into one folder."""
     activity_in, wanted_in = by_meeting(activity), by_meeting(wanted)
@@ -80,6 +88,8 @@ def enhance_shard(
         for recording in recordings:
             name, audio = recording.id, _open(frontend, recording)
             run = FrontendRun(frontend, audio, name, activity_in.get(name, ()), array, device, out_dir, shard.side_dir)
+            if shared_dir:
+                resume(run, shared_dir / name, shard.side_dir)
             if frontend.per_segment:
                 shard.add_segments(name, run.segments(wanted_in.get(name, ())))
             elif channels := _picked_channels(frontend, run):
@@ -87,6 +97,16 @@ def enhance_shard(
             else:
                 shard.add_recording(name, run.chunks())
         shard.finish()
+
+
+def run_opening(
+    opening: Opening, recordings: Sequence[Recording], array: ArrayGeometry | None, device: Device, out_dir: Path
+) -> None:
+    """Store what the blocks that some front-ends share make of each recording."""
+    for recording in recordings:
+        (folder := out_dir / recording.id).mkdir()
+        run = FrontendRun(opening, _open(opening, recording), recording.id, (), array, device, out_dir, folder)
+        store_opening(opening, run, folder)
 
 
 def corpus_groups(

@@ -5,7 +5,6 @@ from farfield.audio.geometry import ArrayGeometry
 from farfield.audio.signal import Signal
 from farfield.audio.sync.clocks import Mended
 from farfield.frontend.chain import Frontend
-from farfield.frontend.pick import Pick
 
 
 def _only(audio: Signal, channels: list[int]) -> Signal:
@@ -23,7 +22,6 @@ def microphones(frontend: Frontend, audio: Signal, name: str, array: ArrayGeomet
     audio = check_array(_only(audio, checked), name, array, frontend.needs_geometry)
     if not isinstance(audio, Mended):
         return _only(audio, wanted), False
-    # Where rows are counted, one that is left out keeps its place, and is silent.
-    if frontend.blocks and frontend.streams == 1 and not any(isinstance(block, Pick) for block in frontend.blocks):
+    if frontend.drops_dead_channels:
         wanted = [channel for channel in wanted if audio.signs[audio.channels.index(channel)]] or wanted
     return _only(audio, wanted), True

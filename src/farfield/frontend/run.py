@@ -65,6 +65,11 @@ class FrontendRun:
         self._frontend, self._audio, self._scratch_dir = frontend, audio, scratch_dir
         self._context = Context(name, self._within(activity), (), positions, device, side_dir)
 
+    def skip(self, count: int, audio: Signal, positions: np.ndarray | None) -> None:
+        """Take `audio` for what the first `count` blocks give, and run only the others."""
+        self._frontend = self._frontend.model_copy(update={"blocks": self._frontend.blocks[count:]})
+        self._audio, self._context = audio, replace(self._context, positions=positions)
+
     def _within(self, segments: Iterable[Segment]) -> list[Segment]:
         cut = (replace(s, start=max(s.start, 0), end=min(s.end, self._audio.num_samples)) for s in segments)
         return sorted((s for s in cut if s.start < s.end), key=lambda s: (s.start, s.end, s.id))

@@ -32,7 +32,7 @@ class Scheduler:
     """Runs the jobs that are missing or out of date. Without a backend it only reports what would be done."""
 
     def __init__(self, work_dir: Path, backend: Backend | None, observer: Observer) -> None:
-        self._work_dir, self._backend, self._observer = work_dir, backend, observer
+        self._work_dir, self._backend, self.observer = work_dir, backend, observer
         self.dry_run = backend is None
         self._hasher = Hasher(work_dir)
         self._by_output: dict[Path, Job] = {}
@@ -84,7 +84,7 @@ class Scheduler:
 
     def _settle(self, job: Job, outcome: Outcome | None) -> None:
         self._settled.add(job)
-        self._observer.finished(job, outcome)
+        self.observer.finished(job, outcome)
 
     def _take_ready(self, waiting: dict[Job, set[Job]]) -> dict[Job, str]:
         """Remove the jobs whose makers are settled, and return those of them that must run, with their keys."""
@@ -113,7 +113,7 @@ class Scheduler:
             if not job.step.gpu or self._backend.has_gpus_for([*running, *starting, job]):
                 starting.append(job)
         for job in starting:
-            self._observer.started(job)
+            self.observer.started(job)
             if (contents := self._hasher.contents(job.output)) is not None or (job.output / STAMP).exists():
                 remove_output(job.output, contents)  # so that a stamp cannot outlive a failure
             if self.forced(job) and not self._attempts[job]:
@@ -130,7 +130,7 @@ class Scheduler:
     def run(self, jobs: Iterable[Job]) -> None:
         """Run the jobs. After a failure nothing new starts, but running jobs finish, so that their work is kept."""
         waiting = self.lineage(jobs, without=self._settled)
-        self._observer.planned(list(waiting))
+        self.observer.planned(list(waiting))
         try:
             self._run(waiting)
         finally:

@@ -25,13 +25,17 @@ METHODS = {
 }
 
 
-def parse_recogniser(content: dict[str, Any], origin: Path | str) -> Recogniser:
+def recogniser_class(content: dict[str, Any], origin: Path | str) -> type[Recogniser]:
     method = str(content.get("method", "pretrained" if "checkpoint" in content else ""))
     try:
-        kind = find_class(method, METHODS, Recogniser, "kind of model")
+        return find_class(method, METHODS, Recogniser, "kind of model")
     except ValueError as error:
         raise InputError(f"{origin}: method: {error}") from None
-    settings = {name: value for name, value in content.items() if name != "method" or method in METHODS}
+
+
+def parse_recogniser(content: dict[str, Any], origin: Path | str) -> Recogniser:
+    kind = recogniser_class(content, origin)
+    settings = {name: value for name, value in content.items() if name != "method" or value in METHODS}
     return parse_settings(kind, settings, origin)
 
 

@@ -42,6 +42,7 @@ class SystemKey:
     turns: Turns = "given"
     whole: bool = False  # scored by whole meetings, as rows with estimated turns are
     trained_for: str | None = None  # the set whose models and dev part it takes, if not its own
+    on_dev: bool = False  # it decodes the dev part in place of the test part, for a sweep to pick its best
 
     @property
     def uses_lm(self) -> bool:
@@ -53,4 +54,4 @@ class SystemKey:
 
     @property
     def test(self) -> Part:
-        return Part(self.frontend, self.set, "test", self.turns)
+        return self.dev if self.on_dev else Part(self.frontend, self.set, "test", self.turns)

@@ -101,6 +101,7 @@ class Plan(ABC):
 
     def decode_folder(self, row: SystemKey) -> Path:
         tested = f"{row.set}.for_{row.trained_for}" if row.trained_for else row.set
+        tested += ".dev" if row.on_dev else ""
         return self.part_folder(row.model, row.test, f".decode.{tested}.{row.decoder or row.adaptation}")
 
     def _add_for(self, recogniser: Recogniser, job: Job) -> Job:

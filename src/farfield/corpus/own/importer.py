@@ -73,7 +73,7 @@ def _write(corpus: OwnCorpus, corpus_dir: Path, settings: ImportSettings, out_di
         "official": official,
         "official_segments": parts,
         "official_notes": notes,
-        "test_parts": {} if settings.split == "test" else corpus.several_tests,
+        "test_parts": {} if settings.split in ("test", "dev") else corpus.several_tests,
         "outside_paper_sets": {},
         "dropped_meetings": dropped,
         "left_out": corpus.left_out,

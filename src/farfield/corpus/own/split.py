@@ -6,7 +6,7 @@ from typing import Literal
 
 from farfield.corpus.manifests import PARTS, Segment
 
-Split = Literal["auto", "meeting", "speaker", "segment", "test"]
+Split = Literal["auto", "meeting", "speaker", "segment", "test", "dev"]
 SHARE = 0.1  # of the speech time, for each part that is held out
 _MOST = 0.35  # a group that would take a part past this stays in training
 
@@ -58,9 +58,12 @@ def partition(
     segments: Sequence[Segment], given: Mapping[str, str], split: Split
 ) -> tuple[dict[str, list[str]], list[str]]:
     """The ids in each part, and notes on how they came there. `given` has the parts that the corpus states."""
-    parts = {one.id: "test" if split == "test" else given.get(one.id, "train") for one in segments}
-    pool = [one for one in segments if parts[one.id] == "train"]
-    missing, notes = [part for part in ("test", "dev") if part not in parts.values()], []
+    rest = "test" if split in ("test", "dev") else "train"  # where speech goes that is not held out
+    apart = {"test": (), "dev": ("dev",)}.get(split, ("test", "dev"))
+    split = "auto" if rest == "test" else split
+    parts = {one.id: given[one.id] if given.get(one.id) in apart else rest for one in segments}
+    pool = [one for one in segments if parts[one.id] == rest]
+    missing, notes = [part for part in apart if part not in parts.values()], []
     if pool and missing:
         notes = [f"too little speech to hold out {' and '.join(missing)} by {'segment' if split == 'auto' else split}"]
         for name, groups in _groupings(pool, split).items():
@@ -68,7 +71,7 @@ def partition(
             for segment, group in zip(pool, groups, strict=True):
                 seconds[group] += segment.seconds
             if chosen := _hold_out(seconds, missing):
-                parts |= {one.id: chosen.get(group, "train") for one, group in zip(pool, groups, strict=True)}
+                parts |= {one.id: chosen.get(group, rest) for one, group in zip(pool, groups, strict=True)}
                 notes = [f"the corpus has no {' or '.join(missing)} part; held out by {name}"]
                 break
     return {part: [name for name, own in parts.items() if own == part] for part in PARTS}, notes
