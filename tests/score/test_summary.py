@@ -10,6 +10,7 @@ from synthetic_study import make_system, spread
 
 from farfield.corpus.manifests import CLASSES, Segment, write_segments
 from farfield.score.report.document import Cell, Table, difference_cell
+from farfield.score.report.figures import Bar, plot_standings
 from farfield.score.report.markup import latex_table, write_tables
 from farfield.score.report.results import write_results
 from farfield.score.report.terminal import print_summary
@@ -159,3 +160,9 @@ def test_latex_typesets_users_text(tmp_path, peer_program):
     command = [peer_program("latex"), "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
+
+
+def test_long_names_stay_apart_in_the_chart():
+    names = [f"wpe+delay_and_sum-diagonal_loading={value}-with-a-long-ending" for value in (1, 12, 2)]
+    svg = plot_standings([Bar(name, [Estimate(10.0)], False) for name in names], ["all"], "title", "WER")
+    assert all(f"={value}-" in svg for value in (1, 12, 2))

@@ -6,7 +6,6 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from os.path import commonprefix
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -84,12 +83,17 @@ def _plot(
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 
 
+def _shared_letters(first: str, second: str) -> int:
+    differing = (i for i, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))
+
+
 def _shortened(label: str, others: Iterable[str] = ()) -> str:
     """A long name's beginning, and its end or else the place where it parts from the most similar of `others`."""
     if len(label) <= _MAX_LABEL:
         return label
     half = _MAX_LABEL // 2
-    shared = max((len(commonprefix([label, other])) for other in others if other != label), default=0)
+    shared = max((_shared_letters(label, other) for other in others if other != label), default=0)
     start = min(shared - half // 2, len(label) - half) if shared >= half else len(label) - half
     return f"{label[:half]}\N{HORIZONTAL ELLIPSIS}{label[start : start + half]}"
 

@@ -17,6 +17,7 @@ from farfield.score.report.document import (
     Table,
     difference_cell,
     number,
+    system_cell,
     wer_cell,
 )
 from farfield.score.report.figures import plot_turns
@@ -55,7 +56,7 @@ def _rates_table(study: Study, scored: MeetingSet) -> Table:
     thin = scored.classes[ALL].thin
     rows: Rows = [
         [
-            row.marked_label,
+            system_cell(row),
             *(wer_cell(scored.measures[key].rates[i], thin) for key in _MAIN),
             *(Cell(number(scored.measures[key].rates[i].value), tone="quiet") for key in DER_PARTS),
             f"{scored.diarizations[i].counted_right} of {len(scored.meetings)}",
