@@ -210,6 +210,9 @@ def variants_of(kind: Kind, given: Given) -> list[Variant]:
     content = read_yaml(path := find_conf(kind.name, given))
     if not any(one.swept for one in _settings(content, kind.model(content, str(path)), (), "")):
         return []
+    with suppress(InputError):  # a user's class may take a list where its types do not say so
+        kind.parse(path.stem, content, str(path))
+        return []
     return _inline(kind, {"include": str(path), "name": path.stem}, str(path))
 
 

@@ -74,4 +74,6 @@ def partition(
                 parts |= {one.id: chosen.get(group, rest) for one, group in zip(pool, groups, strict=True)}
                 notes = [f"the corpus has no {' or '.join(missing)} part; held out by {name}"]
                 break
+    if rest == "test" and "train" in given.values():
+        notes.append("the corpus's training part is tested too, which is fair only to models that have not heard it")
     return {part: [name for name, own in parts.items() if own == part] for part in PARTS}, notes
