@@ -6,6 +6,7 @@ parts `tune` and `test` share no recorded talker, room, AMI meeting or seed. Rep
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +15,8 @@ import soundfile
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.reader import open_audio
-from farfield.diarize.segmentation import HOP
+from farfield.frontend.rttm import read_rttm
+from farfield.score.counting.speakers import DER_PARTS, Speech, diarization_errors
 from farfield.simulate import conversation
 from farfield.simulate.planning import plan_corpus
 from farfield.simulate.recorded import read_speech
@@ -23,11 +25,14 @@ from farfield.simulate.render import render_meeting
 from farfield.simulate.responses import MeasuredRooms
 from farfield.simulate.settings import SimulationSettings
 
+Turn = tuple[str, float, float]  # speaker, start and end in seconds
+
 PARTS = ("tune", "test")
 KINDS = {"seated": 10, "seats": 10, "walking": 10, "replayed": 3}  # with the number of meetings
 REPLAYED = {"tune": ("ES2008b", "IS1003b", "TS3005b"), "test": ("ES2004c", "IS1009b", "TS3003d")}
-REPLAY_SECONDS = 300
-LONG_SECONDS = 7200
+REPLAY_SECONDS = 150
+LONG_SECONDS = 1500
+POWER_HOP = 256  # samples in each of the frames of `powers.npy`, whose second is centred on sample 0
 _AGAIN = "_moved"  # ends the name of a talker in a second seat
 
 
@@ -87,7 +92,7 @@ def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> Plan
     )
     everyone = _talkers(data, part)
     names = rng.choice(list(everyone), count, replace=False).tolist()
-    seconds = (1 + settings.overlap) * LONG_SECONDS / count if kind == "long" else max(25, 110 / count)
+    seconds = (1 + settings.overlap) * LONG_SECONDS / count if kind == "long" else max(16, 80 / count)
     utterances = conversation.arrange([_speech(everyone[name], seconds, rng) for name in names], settings, rng)
     plan, seats = _planned(settings, data / "librispeech", None), [None] * count
     if kind != "walking":
@@ -102,7 +107,7 @@ def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> Plan
 
 
 def _replayed(data: Path, meeting: str, seed: int) -> Plan:
-    """The five minutes in which the quietest talker says most."""
+    """The stretch in which the quietest talker says most."""
     plan = _planned(SimulationSettings(seed=seed, replay=(meeting,)), None, data / "ami_public_manual_1.6.2.zip")
 
     def within(start: float) -> list[Utterance]:
@@ -141,9 +146,10 @@ def _render(plan: Plan, folder: Path) -> None:
             text = " ".join(word for word in words if word not in PUNCTUATION)
             stm.write(f"{name} 1 {who} {turn.start:.3f} {turn.end:.3f} {text}\n")
     powers: dict[str, np.ndarray] = {}
+    first = -3 * POWER_HOP // 2
     for talker in plan.talkers:
         direct = open_audio([rendered / "audio" / f"{name}.Direct-{talker.headset}.wav"])
-        frames = direct.read(-3 * HOP // 2, (direct.num_samples // HOP + 4) * HOP + HOP // 2).reshape(-1, HOP)
+        frames = direct.read(first, first + (direct.num_samples // POWER_HOP + 6) * POWER_HOP).reshape(-1, POWER_HOP)
         who = talker.name.removesuffix(_AGAIN)
         powers[who] = powers.get(who, 0) + frames.var(1)
     np.save(folder / "powers.npy", [powers[who] for who in sorted(powers)])
@@ -164,3 +170,26 @@ def meeting(data: Path, work_dir: Path, part: str, kind: str, number: int) -> Pa
         _render(plan.model_copy(update={"id": name}), partial)
         partial.rename(folder)
     return folder / f"{name}.wav"
+
+
+def read_turns(rttm: Path) -> list[Turn]:
+    segments = (turn for turns in read_rttm(rttm).values() for turn in turns)
+    return [(turn.speaker, turn.start / SAMPLE_RATE, turn.end / SAMPLE_RATE) for turn in segments]
+
+
+def true_speech(audio: Path) -> list[tuple[str, float, float, str]]:
+    """A meeting's turns, each with its text."""
+    lines = map(str.split, audio.with_suffix(".stm").read_text().splitlines())
+    return [(who, float(start), float(end), " ".join(words)) for _, _, who, start, end, *words in lines]
+
+
+def error_rates(meetings: Sequence[Path], found: Sequence[Sequence[Turn]]) -> dict[str, float]:
+    """The meetings whose speakers are counted right, and DER with its parts in per cent."""
+    right, errors = 0, []
+    for audio, turns in zip(meetings, found, strict=True):
+        true = [Speech(*turn) for turn in read_turns(audio.with_suffix(".rttm"))]
+        right += len({turn.speaker for turn in true}) == len({name for name, *_ in turns})
+        errors.append(diarization_errors(true, [Speech(*turn) for turn in turns]))
+    *parts, speech = np.sum(errors, 0)
+    rates = {name: 100 * seconds / speech for name, seconds in zip(DER_PARTS, parts, strict=True)}
+    return {"counted_right": right, "der": sum(rates.values()), **rates}

@@ -33,6 +33,7 @@ SCRIPTS = {
     "ds8.py": ["ds8"],
     "wpe.py": ["wpe"],
     "gss.py": ["gss"],
+    "diarization.py": ["diarization"],
     "memory.py": ["memory"],
     "srp.py": ["srp"],
     "localizer.py": ["localizer"],

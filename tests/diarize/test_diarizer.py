@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.optimize import linear_sum_assignment
-from scipy.signal import fftconvolve
+from scipy.signal import butter, fftconvolve, sosfilt
 
 from farfield import Diarizer
 from farfield.diarize import naming
@@ -69,6 +69,20 @@ def test_talkers_who_swap_seats_keep_their_names(scene, channels):
     found = Diarizer()(scene(SWAPPED)[:channels], RATE)
     assert len(found.speakers) == 2
     assert error_rate(SWAPPED, found) < 0.12
+
+
+def test_a_talker_who_only_speaks_over_another_is_found(scene):
+    turns = [(MAN, 0.5, 16, 0), (WOMAN, 6, 11, 3)]
+    found = Diarizer()(scene(turns), RATE)
+    assert len(found.speakers) == 2
+    assert error_rate(turns, found) < 0.12
+
+
+def test_two_talkers_in_one_seat_are_told_apart_through_a_dull_microphone(scene):
+    turns = [(MAN, 0.5, 7, 0), (THIRD, 7, 14, 0), (MAN, 14, 20, 0)]
+    found = Diarizer()(sosfilt(butter(8, 3400, fs=RATE, output="sos"), scene(turns)), RATE)
+    assert len(found.speakers) == 2
+    assert error_rate(turns, found) < 0.12
 
 
 def test_a_talker_who_goes_round_the_table_is_one(scene):

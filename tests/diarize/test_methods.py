@@ -75,7 +75,7 @@ def test_the_default_file_has_the_defaults():
         ("method: space_and_vioce", "did you mean 'space_and_voice'"),
         ("method: pathlib:Path", "not a subclass"),
         ("pause: 2", "unknown key 'pause'"),
-        ("same_voice: 0.1", "above other_voice"),
+        ("same_voice: -0.1", "above other_voice"),
         ("voice_model: weights.pt", "onnx"),
         ("segmentation: absent.onnx", "no such file"),
         ("segmentation: text.onnx", "not an ONNX network"),

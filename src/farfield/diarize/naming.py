@@ -14,23 +14,26 @@ from farfield.diarize.method import SpeakerCount
 from farfield.diarize.places import Position, position_likeness
 from farfield.diarize.segmentation import FRAME_RATE, WINDOW, Segmentation
 from farfield.diarize.stretches import Stretch
-from farfield.diarize.voices import unit
+from farfield.diarize.voices import VoiceScale, unit
 
 # Each cue's weight in the log odds, for an array and for one channel. benchmarks/diarization_weights.py fits them.
 WEIGHTS = {
-    "bias": (4.18, 3.76),
-    "voice": (4.22, 4.99),
-    "sureness": (-7.13, -7.7),
-    "sure voice": (1.58, -0.97),
-    "smallness": (2.15, 2.7),
-    "agreement": (1.45, 0.98),
-    "disagreement": (-0.52, -2.44),
-    "overlap": (-4.06, -1.05),
-    "place": (3.68, 0.0),
-    "same place": (-1.8, 0.0),
-    "recent place": (2.05, 0.0),
-    "jumps": (-4.74, 0.6),
+    "bias": (-2.61, -4.84),
+    "voice": (9.92, 6.49),
+    "sureness": (-2.45, 5.79),
+    "great sureness": (-3.79, -9.62),
+    "smallness": (-1.97, 0.83),
+    "agreement on little": (4.00, 5.20),
+    "overlap": (-4.10, -0.59),
+    "place": (3.35, 0.00),
+    "same place": (-0.78, 0.00),
+    "recent place": (0.52, 0.00),
+    "roaming": (3.02, 0.00),
+    "alternation": (-3.81, 0.00),
 }
+_LEAST_ODDS = (-1.5, -2.5)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
+_PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
+_LEAST_SECONDS = 1.5  # of a talker among others
 _AT_ONCE = 400  # new pieces; the cost grows with the square
 _REMEMBERED = 20  # of each group's pieces, when more follow
 
@@ -45,88 +48,122 @@ class Clue:
     position: Position | None
 
 
-def _pair_cues(clues: Sequence[Clue], segmentation: Segmentation) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of pieces: the cues that add up over two groups, and those of which a group's best counts."""
-    starts, ends = np.array([(clue.stretch.start, clue.stretch.end) for clue in clues]).T
-    gaps = (np.maximum.outer(starts, starts) - np.minimum.outer(ends, ends)) / FRAME_RATE
-    positions = [clue.position for clue in clues if clue.position]
-    alike = position_likeness(positions).clip(0, 1) if positions else np.zeros(gaps.shape)
+def _agreements(clues: Sequence[Clue], gaps: np.ndarray, segmentation: Segmentation) -> np.ndarray:
     agreement = np.zeros(gaps.shape)
     for i, j in np.argwhere(np.triu(gaps < WINDOW / FRAME_RATE, 1)):
         agreement[i, j] = agreement[j, i] = segmentation.agreement(clues[i].stretch, clues[j].stretch)
-    seconds = (ends - starts) / FRAME_RATE
-    # Nobody is in two places at once, or gets from one to another in no time.
-    apart = (1 - 2.5 * alike).clip(0) * np.minimum.outer(seconds, seconds).clip(max=1)
-    jumps = apart * np.exp(-gaps.clip(0) / 2)
-    overlap = (-gaps - 0.2).clip(0) * (1 - alike)
-    recent = alike * np.exp(-gaps.clip(0) / 15)
-    added = np.array([agreement.clip(0), (-agreement).clip(0), overlap, jumps])
-    return added, np.array([alike, (2.5 * alike - 1.5).clip(0), recent])
+    return agreement
 
 
 class Groups:
     """Pieces in groups. A group is known by the index of one of its pieces."""
 
-    def __init__(self, clues: Sequence[Clue], segmentation: Segmentation, cosines: tuple[float, float]) -> None:
-        """`cosines` are those of the voice model for two talkers and for one."""
-        self.labels, self._cosines = np.arange(len(clues)), cosines
-        self.weights = np.array(list(WEIGHTS.values()))[:, int(clues[0].position is None)]
+    def __init__(self, clues: Sequence[Clue], segmentation: Segmentation, scale: VoiceScale) -> None:
+        self.labels, self._scale = np.arange(len(clues)), scale
+        column = int(clues[0].position is None)
+        self._weights, self._least_odds = np.array(list(WEIGHTS.values()))[:, column], _LEAST_ODDS[column]
         self._own_seconds = np.array([clue.seconds for clue in clues])
         self.seconds = self._own_seconds.copy()
-        self._voices = np.array([clue.voice * clue.seconds for clue in clues])
-        self._added, self._best = _pair_cues(clues, segmentation)  # the latter (cues, piece, group)
-        self._matched = self._best * self.seconds[:, None]  # summed over the pieces of the first group
+        voices = scale.centred(np.array([clue.voice for clue in clues]), self.seconds)
+        self._voices = voices * self.seconds[:, None]
 
-    def cues(self, group: int, others: np.ndarray) -> np.ndarray:
-        """(others, cues), in the order of WEIGHTS."""
+        starts, ends = np.array([(clue.stretch.start, clue.stretch.end) for clue in clues]).T / FRAME_RATE
+        gaps = np.maximum.outer(starts, starts) - np.minimum.outer(ends, ends)
+        positions = [clue.position for clue in clues if clue.position]
+        alike = position_likeness(positions).clip(0, 1) if positions else np.zeros(gaps.shape)
+        agreement = _agreements(clues, gaps, segmentation)
+        # A piece from a place that no other shares is of someone on the move, so its place says little.
+        nearest = (alike * (1 - np.eye(len(clues)))).max(1)
+        self._roaming = self.seconds * (1 - nearest) * bool(positions)
+        at_once = (-gaps - 0.3).clip(0)
+        # Cues that add up over the pairs of pieces of two groups.
+        self._added = np.array([agreement.clip(0) * (at_once == 0), at_once * (1 - alike)])
+        # Cues (cues, piece, group) of which a group's best counts, and their sums over the pieces of another group.
+        self._best = np.array([alike, (2.5 * alike - 1.5).clip(0), alike * np.exp(-gaps.clip(0) / 15)])
+        self._matched = self._best * self.seconds[:, None]
+        self._in_time = np.argsort(starts, kind="stable")
+        # How much it counts that one piece follows another: less for a scrap, and after a long time.
+        handovers = np.minimum.outer(ends - starts, ends - starts).clip(max=1) * np.exp(-gaps.clip(0) / 60)
+        self._handovers = handovers[np.ix_(self._in_time, self._in_time)]
+
+    def _alternations(self, group: int) -> np.ndarray:
+        """For each group, how often the floor passes between it and `group`, were there no others."""
+        labels, count = self.labels[self._in_time], len(self.labels)
+        grouped = np.argsort(labels, kind="stable")
+        linked = labels[grouped[:-1]] == labels[grouped[1:]]
+        earlier, later = grouped[:-1][linked], grouped[1:][linked]
+        previous, following = np.full(count, -1), np.full(count, count)  # each piece's neighbours in its own group
+        previous[later], following[earlier] = earlier, later
+        pieces, own = np.arange(count), np.r_[-1, np.flatnonzero(labels == group), count]
+        at = np.searchsorted(own, pieces)
+        before, after = own[at - 1], own[at]  # and in `group`
+        taken = (before > previous) * self._handovers[pieces, before]
+        given = (after < following) * self._handovers[pieces, after % count]
+        return np.bincount(labels, taken + given, count)
+
+    def cues(self, group: int, others: np.ndarray) -> dict[str, np.ndarray]:
+        """Each of WEIGHTS, for `group` with each of `others`."""
         own, theirs = self.seconds[group], self.seconds[others]
         smaller = np.minimum(own, theirs)
-        strangers, same = self._cosines
-        voice = (unit(self._voices[others]) @ unit(self._voices[group]) - strangers) / (same - strangers)
         sureness = np.sqrt(own / (own + 2) * theirs / (theirs + 2))
-        agreement, disagreement, overlap, jumps = self._added[:, group, others]
-        places = np.where(own <= theirs, self._matched[:, group, others], self._matched[:, others, group]) / smaller
-        # Some contrary signs are bound to turn up between large groups.
-        disagreement, overlap, jumps = np.log1p(np.array([disagreement, overlap, jumps]) / np.sqrt(1 + smaller / 5))
-        agreement = np.log1p(agreement / np.sqrt(1 + smaller / 5))
-        voices = [voice, sureness, voice * sureness**2, 1 / (1 + smaller)]
-        return np.array([np.ones(len(others)), *voices, agreement, disagreement, overlap, *places, jumps]).T
+        # Some signs either way are bound to turn up between large groups.
+        agreement, overlap = np.log1p(self._added[:, group, others] / np.sqrt(1 + smaller / 5))
+        matched = np.where(own <= theirs, self._matched[:, group, others], self._matched[:, others, group])
+        place, same_place, recent_place = matched / smaller
+        roaming = np.where(own <= theirs, self._roaming[group], self._roaming[others]) / smaller
+        # A talker may change seats, but does not go to and fro between two as two talkers do.
+        returns = np.log1p((self._alternations(group)[others] - 1.5).clip(0))
+        return {
+            "bias": np.ones(len(others)),
+            "voice": self._scale.likeness(unit(self._voices[others]) @ unit(self._voices[group])),
+            "sureness": sureness,
+            "great sureness": sureness**3,
+            "smallness": 1 / (1 + smaller),
+            "agreement on little": agreement * np.exp(-smaller / 3),
+            "overlap": overlap,
+            "place": place,
+            "same place": same_place,
+            "recent place": recent_place,
+            "roaming": roaming,
+            "alternation": returns * (1 - place - roaming).clip(0),
+        }
 
     def merge(self, group: int, other: int) -> None:
         self.labels[self.labels == other] = group
-        for sums in (
-            self.seconds,
-            self._voices,
-            self._added.swapaxes(0, 1),
-            self._added.T,
-            self._matched.swapaxes(0, 1),
-        ):
+        by_rows = self._added.swapaxes(0, 1), self._added.T, self._matched.swapaxes(0, 1)
+        for sums in (self.seconds, self._roaming, self._voices, *by_rows):
             sums[group] += sums[other]
         self._best[..., group] = np.maximum(self._best[..., group], self._best[..., other])
         for matched, best in zip(self._matched, self._best, strict=True):
             matched[:, group] = np.bincount(self.labels, self._own_seconds * best[:, group], len(self.labels))
 
     def settle(self, speakers: SpeakerCount) -> None:
-        """Merge while that is likely, or there are too many."""
-        odds = np.full((len(self.labels),) * 2, -np.inf)
+        """Merge while that is likely, there are too many, or a group is too small to be a talker."""
+        merits = np.full((len(self.labels),) * 2, -np.inf)
 
         def judge(group: int) -> None:
             others = np.setdiff1d(self.labels, group)
-            odds[group, others] = odds[others, group] = self.cues(group, others) @ self.weights
+            cues = self.cues(group, others)
+            odds = self._weights @ np.array([cues[name] for name in WEIGHTS])
+            merits[group, others] = merits[others, group] = odds + _PLACE_FIRST * cues["place"] * (odds > _PLAIN_ODDS)
 
         for group in (groups := np.unique(self.labels)):
             judge(group)
         for count in range(len(groups), speakers.least, -1):
-            group, other = divmod(int(odds.argmax()), len(odds))
-            if odds[group, other] < 0 and count <= (speakers.most or count):
-                break
+            group, other = divmod(int(merits.argmax()), len(merits))
+            smallest = min(np.unique(self.labels), key=self.seconds.__getitem__)
+            if merits[group, other] < self._least_odds:
+                if self.seconds[smallest] < _LEAST_SECONDS:
+                    group, other = int(merits[smallest].argmax()), smallest
+                elif count <= (speakers.most or count):
+                    break
             self.merge(group, other)
-            odds[other] = odds[:, other] = -np.inf
+            merits[other] = merits[:, other] = -np.inf
             judge(group)
 
 
 def name_pieces(
-    clues: Iterable[Clue], segmentation: Segmentation, cosines: tuple[float, float], speakers: SpeakerCount
+    clues: Iterable[Clue], segmentation: Segmentation, scale: VoiceScale, speakers: SpeakerCount
 ) -> list[list[Stretch]]:
     """Each talker's stretches. Of earlier pieces, only each group's longest are compared with later ones."""
     known: list[tuple[list[Clue], list[Stretch]]] = []
@@ -135,7 +172,7 @@ def name_pieces(
     while batch:
         known += [([clue], [clue.stretch]) for clue in batch]
         batch = list(islice(waiting, _AT_ONCE))
-        groups = Groups([clue for own, _ in known for clue in own], segmentation, cosines)
+        groups = Groups([clue for own, _ in known for clue in own], segmentation, scale)
         firsts = np.cumsum([0] + [len(own) for own, _ in known])[:-1]
         for first, (own, _) in zip(firsts, known, strict=True):
             for index in range(first + 1, first + len(own)):

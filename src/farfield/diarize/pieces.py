@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from farfield.audio.signal import Signal
 from farfield.audio.stft import istft
@@ -15,9 +15,11 @@ from farfield.diarize.stretches import Stretch, joined, runs
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers
 
 _ON, _SURE = 0.15, 0.3  # shares of a frame's bins
-_GAP = 20  # frames of silence that end a piece
-_ENOUGH = 190  # frames from which a voice can be judged
-_LONGEST = 500  # frames of a piece of one channel
+_GAP = 10  # frames of silence that end a piece
+_ENOUGH = 95  # frames from which a voice can be judged
+_LONGEST = 190  # frames of a piece
+_SHORTEST_PART = 25  # frames that a cut leaves on each side
+_DOUBT = -0.1
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,20 @@ class Piece:
     position: Position | None = None
 
 
-def _fragments(shares: np.ndarray, speech: np.ndarray, offset: int) -> Iterator[tuple[int, Stretch]]:
+def _fragments(
+    shares: np.ndarray, speech: np.ndarray, overlap: np.ndarray, audible: np.ndarray, offset: int
+) -> Iterator[tuple[int, Stretch]]:
     """Each place with the stretches in which it sounds."""
-    near = maximum_filter1d(speech, 31) > 0.3
+    near = maximum_filter1d(speech, 15) > 0.3
+    smoothed, broad = uniform_filter1d(shares, 3), uniform_filter1d(shares, 15)
+    # Less is asked of a place that the network's count of talkers has room for.
+    rank = np.argsort(np.argsort(-broad, axis=0), axis=0)
+    expected = (rank == 0) * speech + (rank == 1) * maximum_filter1d(overlap, 15)
     for place, share in enumerate(shares):
-        smooth = uniform_filter1d(share, 7) * near
+        smooth = smoothed[place] * (1 + expected[place]) * near
         for start, end in runs(smooth > _ON, _GAP):
-            if (smooth[start:end] > _SURE).sum() >= 4:
+            sure = smooth[start:end] > _SURE
+            if sure.sum() >= 2 and audible[start:end][sure].mean() >= 0.4:
                 yield place, Stretch(offset + start, share[start:end].copy())
 
 
@@ -45,7 +54,7 @@ def _chains(
     for (i, a), (j, b) in combinations(enumerate(fragments), 2):
         first, last = max(a.start, b.start), min(a.end, b.end)
         if first - last <= _GAP and places[i] != places[j]:
-            doubt = min(segmentation.overlap[first:last].sum() / 60, 1)
+            doubt = min(segmentation.overlap[first:last].sum() / 30, 1)
             if (merit := alike[places[i], places[j]] + 0.3 * (segmentation.agreement(a, b) - doubt)) > 0.3:
                 links.append((merit, i, j))
     chains = [[index] for index in range(len(fragments))]
@@ -57,6 +66,23 @@ def _chains(
             for index in other:
                 chains[index] = one
     return [chain for index, chain in enumerate(chains) if chain[0] == index]
+
+
+def _divided(stretch: Stretch, segmentation: Segmentation) -> list[Stretch]:
+    """Cut where the network hears another talker take over in the same place, and a long one at its deepest dip."""
+    smooth = uniform_filter1d(stretch.share, 7)
+    lowest = np.flatnonzero(smooth == minimum_filter1d(smooth, 2 * _GAP + 1))
+    dips = [int(at) for at in lowest if _SHORTEST_PART <= at <= len(smooth) - _SHORTEST_PART]
+
+    def doubt(at: int) -> float:
+        return -segmentation.agreement(stretch.part(max(at - _ENOUGH, 0), at), stretch.part(at, at + _ENOUGH))
+
+    if not dips:
+        return [stretch]
+    cut = max(dips, key=lambda at: doubt(at) - smooth[at])
+    if doubt(cut) < _DOUBT and len(smooth) <= _LONGEST:
+        return [stretch]
+    return _divided(stretch.part(0, cut), segmentation) + _divided(stretch.part(cut, len(smooth)), segmentation)
 
 
 def _separated(spectrum: np.ndarray, offset: int, stretches: Sequence[Stretch], homes: list[int]) -> list[np.ndarray]:
@@ -76,18 +102,21 @@ def _separated(spectrum: np.ndarray, offset: int, stretches: Sequence[Stretch], 
 def array_pieces(spectrum: np.ndarray, offset: int, segmentation: Segmentation) -> list[Piece]:
     """Those of a block of frames (bins, channels, frames), which starts at frame `offset`."""
     speech = segmentation.speech[offset : offset + spectrum.shape[2]]
+    overlap = segmentation.overlap[offset : offset + spectrum.shape[2]]
     field = Field(spectrum[BINS])
-    masks = find_places(field, speech)
-    if not (found := list(_fragments(masks.mean(0), speech, offset))):
+    masks = find_places(field, speech, overlap)
+    if not (found := list(_fragments(masks.mean(0), speech, overlap, field.audible, offset))):
         return []
     places, fragments = zip(*found, strict=True)
     marks = field.signatures(masks)
     stretches, homes, positions = [], [], []
     for chain in _chains(places, fragments, likeness(marks, marks), segmentation):
-        stretches.append(stretch := joined([fragments[index] for index in chain]))
-        homes.append(places[max(chain, key=lambda index: fragments[index].share.sum())])
-        own = masks[:, sorted({places[index] for index in chain}), stretch.start - offset : stretch.end - offset]
-        positions.append(field.position(own.sum(1), stretch.start - offset))
+        home = places[max(chain, key=lambda index: fragments[index].share.sum())]
+        for stretch in _divided(joined([fragments[index] for index in chain]), segmentation):
+            own = masks[:, sorted({places[index] for index in chain}), stretch.start - offset : stretch.end - offset]
+            stretches.append(stretch)
+            homes.append(home)
+            positions.append(field.position(own.sum(1), stretch.start - offset))
     return list(map(Piece, stretches, _separated(spectrum, offset, stretches, homes), positions))
 
 
@@ -98,8 +127,8 @@ def channel_pieces(channel: Signal, rows: np.ndarray, offset: int) -> list[Piece
         for first, last in runs(row > 0.5, _GAP):
             for frames in np.array_split(np.arange(first, last), -(-(last - first) // _LONGEST)):
                 start, end = offset + int(frames[0]), offset + int(frames[-1]) + 1
-                samples = channel.read((start - 1) * HOP, (end - 1) * HOP).reshape(-1, HOP)
+                samples = channel.read(start * HOP - HOP // 2, end * HOP - HOP // 2).reshape(-1, HOP)
                 clear = alone[frames] & (row[frames] > 0.5)
                 kept = samples[clear] if clear.sum() > _GAP else samples
                 pieces.append(Piece(Stretch(start, row[frames]), kept.ravel()))
-    return [piece for piece in pieces if len(piece.stretch.share) >= 6]
+    return [piece for piece in pieces if len(piece.stretch.share) >= 3]

@@ -13,16 +13,22 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
 from scipy.spatial.distance import squareform
 
+from farfield.diarize.stretches import runs
 from farfield.frontend.kernels.cacgmm import class_precisions
 from farfield.frontend.kernels.cpu_frames import CpuFrames
 from farfield.frontend.kernels.frames import TINY, inverse_power, whiten
 
-BINS = slice(16, 384, 3)  # 250 to 6,000 Hz
-_CELL = 16  # frames
+BINS = slice(16, 384, 2)  # 250 to 6,000 Hz
+_CELL = 8  # frames
 _SEED = 0.55
 _SAME = 0.75
 _MIXED = 0.8
 _MOST = 14
+_MOST_HIDDEN = 4
+_LEADING = 0.5
+_HEARS_TWO = 0.4
+_ABSENT = 0.06
+_OVER_PAUSES = 1.4  # in power
 
 
 class Position(NamedTuple):
@@ -70,10 +76,13 @@ class Field:
         y = CpuFrames.join([spectrum])
         power = y.power()
         self.z, self.colour, self.live = whiten(y, inverse_power(np, power))
-        self._covariance = (self.colour @ self.colour.conj().mT)[::2]
+        self._covariance = (self.colour @ self.colour.conj().mT)[::3]
         self.unit = inverse_power(np, self.z.power())
         sounding = power[:, power.any(0)] if power.any() else power
-        self.loud = (1 - 3 * np.quantile(sounding, 0.15, axis=1)[:, None] / (power + TINY)).clip(0).astype(np.float32)
+        floor = np.quantile(sounding, 0.15, axis=1)[:, None] + TINY
+        self.loud = (1 - 3 * floor / (power + TINY)).clip(0).astype(np.float32)
+        # The network bridges pauses, in which a fan would pass for a talker.
+        self.audible = (power / floor).mean(0) > _OVER_PAUSES * np.quantile((sounding / floor).mean(0), 0.05)
 
     def cells(self, weights: np.ndarray, size: int) -> np.ndarray:
         """The signature of every `size` frames."""
@@ -89,9 +98,9 @@ class Field:
 
     def position(self, mask: np.ndarray, start: int) -> Position:
         """Of the sound that `mask` (F, T) picks from frame `start` on."""
-        stop, colour = start + mask.shape[1], self.colour[::2]
+        stop, colour = start + mask.shape[1], self.colour[::3]
         weights = mask * self.loud[:, start:stop] * self.unit[:, start:stop]
-        whitened = self.z.cut(start, stop).covariances(weights[:, None])[::2, 0]
+        whitened = self.z.cut(start, stop).covariances(weights[:, None])[::3, 0]
         return Position((colour @ whitened @ colour.conj().mT).astype(np.complex64), self._covariance)
 
     def fit(self, shares: np.ndarray, iterations: int, masks: np.ndarray) -> np.ndarray:
@@ -134,19 +143,42 @@ def _seeds(field: Field, speech: np.ndarray) -> np.ndarray:
     return seeds.repeat(_CELL, 1)[:, : len(speech)] * speech
 
 
-def find_places(field: Field, speech: np.ndarray) -> np.ndarray:
+def _tidied(field: Field, masks: np.ndarray) -> np.ndarray:
+    """Classes of one place are joined. One that is seldom the strongest where it is strong is the shadow of others."""
+    found = field.signatures(masks[:, :-1])
+    groups = _groups(likeness(found, found), _SAME).astype(np.float32)
+    shares = groups @ masks[:, :-1].mean(0)
+    strong = shares**2 * (shares > 0.15)
+    groups = groups[(strong * (shares == shares.max(0))).sum(1) >= _LEADING * strong.sum(1)]
+    masks = np.concatenate([groups @ masks[:, :-1], masks[:, -1:]], 1)
+    return field.fit(masks.mean(0), 2, masks)
+
+
+def _with_hidden_talkers(field: Field, masks: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+    """Whoever only speaks over others has no seed. Where the network hears two and one place sounds, one is added."""
+    shares = np.sort(uniform_filter1d(masks[:, :-1].mean(0), 2 * _CELL + 1), axis=0)
+    second = shares[-2] if len(shares) > 1 else 0
+    hidden = [run for run in runs((overlap > _HEARS_TWO) & (second < _ABSENT), _CELL) if run[1] - run[0] >= _CELL]
+    if not hidden:
+        return masks
+    hidden = sorted(hidden, key=lambda run: run[0] - run[1])[:_MOST_HIDDEN]
+    added = np.zeros((len(masks), len(hidden), masks.shape[2]), np.float32)
+    for row, (start, end) in enumerate(hidden):
+        added[:, row, start:end] = 0.5
+    # The others learn from the remaining frames first, so that the new class is left with what they do not explain.
+    starting = np.concatenate([added, masks * np.where(added.any((0, 1)), np.float32(0.02), 1)], 1)
+    masks = field.fit(np.vstack([added.mean(0), masks.mean(0)]), 3, starting)
+    found = field.signatures(masks[:, :-1])
+    groups = _groups(likeness(found, found), _SAME).astype(np.float32)
+    masks = np.concatenate([groups @ masks[:, :-1], masks[:, -1:]], 1)
+    return field.fit(masks.mean(0), 1, masks)
+
+
+def find_places(field: Field, speech: np.ndarray, overlap: np.ndarray) -> np.ndarray:
     """Masks (F, places, T). What they leave is noise and reverberation."""
+    speech = speech * field.audible
     if not len(seeds := _seeds(field, speech)):
         return np.zeros((len(field.unit), 0, len(speech)), np.float32)
     shares = np.vstack([0.8 * seeds, 0.2 + 0.8 * (1 - speech)]).astype(np.float32)
-    masks = field.fit(shares, 3, shares)
-    for _ in range(2):
-        found, shares = field.signatures(masks[:, :-1]), masks[:, :-1].mean(0)
-        groups = _groups(likeness(found, found), _SAME).astype(np.float32)
-        # A class that is seldom the strongest where it is strong is the shadow of others.
-        shares = groups @ shares
-        strong = shares**2 * (shares > 0.15)
-        groups = groups[(strong * (shares == shares.max(0))).sum(1) >= 0.5 * strong.sum(1)]
-        masks = np.concatenate([groups @ masks[:, :-1], masks[:, -1:]], 1)
-        masks = field.fit(masks.mean(0), 2, masks)
-    return masks[:, :-1]
+    masks = _tidied(field, _tidied(field, field.fit(shares, 3, shares)))
+    return _with_hidden_talkers(field, masks, overlap)[:, :-1]

@@ -13,9 +13,9 @@ from farfield.diarize.stretches import Stretch
 from farfield.errors import InputError
 from farfield.jobs.threads import ordered_map
 
-HOP = 256  # samples from one frame to the next; frame t is centred on sample (t - 1) * HOP, as in the STFT
+HOP = 512  # samples from one frame to the next; frame t is centred on sample t * HOP, as in the STFT
 FRAME_RATE = SAMPLE_RATE / HOP
-WINDOW = 625  # frames
+WINDOW = 312  # frames
 _STEP = WINDOW // 2
 _FIRST_CENTRE, _NETWORK_HOP = 495, 270  # samples, of the network's own frames
 # Who speaks in each of the network's classes.
@@ -42,7 +42,7 @@ class Segmentation:
 
     def agreement(self, one: Stretch, other: Stretch) -> float:
         """From 1 if the windows that hold both give them to one talker, to -1 if they give them to two."""
-        total, weight = 0.0, 10.0  # frames: a glimpse says little
+        total, weight = 0.0, 5.0  # frames: a glimpse says little
         first = bisect_right(self.starts, max(one.start, other.start) - WINDOW)
         for index in range(first, bisect_left(self.starts, min(one.end, other.end))):
             talkers = self.talkers[index]
@@ -63,7 +63,7 @@ def segment(network: str, channel: Signal, frames: int) -> Segmentation:
         if classes.shape[1:] != (len(_CLASSES),):
             raise InputError(f"{network}: does not give the {len(_CLASSES)} classes of pyannote's segmentation 3.0")
         centres = _FIRST_CENTRE + _NETWORK_HOP * np.arange(len(classes))
-        wanted = (np.arange(min(WINDOW, frames - start)) - 1) * HOP
+        wanted = np.arange(min(WINDOW, frames - start)) * HOP
         return np.array([np.interp(wanted, centres, row) for row in classes.T], np.float32)
 
     last = max(frames - WINDOW, 0)

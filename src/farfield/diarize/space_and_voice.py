@@ -1,9 +1,10 @@
 """The built-in diariser: it separates by place, block by block, and then gives out names by voice and place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from farfield.audio import SAMPLE_RATE, to_samples
@@ -14,24 +15,24 @@ from farfield.diarize.networks import NetworkName
 from farfield.diarize.pieces import array_pieces, channel_pieces
 from farfield.diarize.segmentation import HOP, Segmentation, segment
 from farfield.diarize.stretches import Stretch
-from farfield.diarize.voices import voice_vectors
+from farfield.diarize.voices import VoiceScale, voice_vectors
 from farfield.frontend.block import Context
 from farfield.frontend.channel_selection import ChannelSelection
 from farfield.frontend.wpe import WpeSettings
 from farfield.jobs.threads import ordered_map
 
-_WPE = WpeSettings(hop=HOP, taps=5, wpe_iterations=2)
+_WPE = WpeSettings(hop=HOP, taps=3, delay=1, wpe_iterations=2)
 
 
 class SpaceAndVoice(DiarizationMethod):
     segmentation: NetworkName = "onnx-community/pyannote-segmentation-3.0/onnx/model.onnx"
     voice_model: Literal["resemblyzer"] | NetworkName = "resemblyzer"
     # The voice model's usual cosine between some ten seconds each of two talkers, and of one.
-    other_voice: float = Field(0.7, ge=-1, le=1)
-    same_voice: float = Field(0.92, ge=-1, le=1)
+    other_voice: float = Field(0.0, ge=-1, le=1)
+    same_voice: float = Field(0.75, ge=-1, le=1)
     max_channels: int = Field(8, ge=1, le=16)
     block_seconds: float = Field(40, ge=10, le=120)
-    pause_seconds: float = Field(1, ge=0, le=60)  # a longer silence ends a turn
+    pause_seconds: float = Field(1.5, ge=0, le=60)  # a longer silence ends a turn
     margin_seconds: float = Field(0.2, ge=0, le=5)  # added at both ends of a turn
 
     @model_validator(mode="after")
@@ -42,7 +43,7 @@ class SpaceAndVoice(DiarizationMethod):
 
     def find_turns(self, audio: Signal, context: Context, speakers: SpeakerCount) -> Iterator[tuple[int, int, int]]:
         segmentation, clues = self.listen(audio, context)
-        talkers = name_pieces(clues, segmentation, (self.other_voice, self.same_voice), speakers)
+        talkers = name_pieces(clues, segmentation, VoiceScale(self.other_voice, self.same_voice), speakers)
         for talker, stretches in enumerate(talkers):
             yield from ((talker, start, end) for start, end in self.turns_of(stretches))
 
@@ -61,13 +62,16 @@ class SpaceAndVoice(DiarizationMethod):
                 pieces = channel_pieces(audio, rows[:, start:stop], start)
             else:
                 pieces = array_pieces(_WPE.dereverberate(audio, start, stop, context), start, segmentation)
-            voices = voice_vectors(self.voice_model, [piece.samples for piece in pieces])
+            voices = self.voices([piece.samples for piece in pieces])
             return [
                 Clue(piece.stretch, voice, len(piece.samples) / SAMPLE_RATE, piece.position)
                 for piece, voice in zip(pieces, voices, strict=True)
             ]
 
         return segmentation, (clue for clues in ordered_map(listen_to, pairwise(edges)) for clue in clues)
+
+    def voices(self, speech: Sequence[np.ndarray]) -> np.ndarray:
+        return voice_vectors(self.voice_model, speech)
 
     def _channels(self, audio: Signal, context: Context) -> Signal:
         """Those that are alive, and of many some at even steps."""
@@ -80,7 +84,7 @@ class SpaceAndVoice(DiarizationMethod):
         """One talker's stretches as turns, in samples."""
         margin = to_samples(self.margin_seconds)
         pause, turns = max(to_samples(self.pause_seconds), 2 * margin), list[list[int]]()
-        for start, end in sorted(((one.start - 1) * HOP, (one.end - 2) * HOP) for one in stretches):
+        for start, end in sorted((one.start * HOP, (one.end - 1) * HOP) for one in stretches):
             if turns and start - turns[-1][1] <= pause:
                 turns[-1][1] = max(turns[-1][1], end)
             else:

@@ -15,6 +15,10 @@ class Stretch:
     def end(self) -> int:
         return self.start + len(self.share)
 
+    def part(self, first: int, last: int) -> "Stretch":
+        """Counted from its own start."""
+        return Stretch(self.start + first, self.share[first:last])
+
     def within(self, start: int, frames: int) -> np.ndarray:
         """The share of so many frames from `start`."""
         out = np.zeros(frames, np.float32)

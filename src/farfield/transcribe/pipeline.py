@@ -38,6 +38,7 @@ ReadSegment = Callable[[Segment], np.ndarray | None]  # [streams, samples]
 
 _CHUNK = 300 * FRAME
 _LONGEST_LINE, _LONGEST_PAUSE = 8, 1.5  # seconds, where there are no speakers
+_SAMPLE = 10 * SAMPLE_RATE  # of speech, to tell the language by
 _WORD_MARGIN, _SHORTEST_GAP = SAMPLE_RATE // 8, SAMPLE_RATE
 
 
@@ -174,5 +175,5 @@ class Transcription:
             return []
         # A recogniser finds the language and the speaker's average in all that it is given, and gaps are little.
         longest = max(_pieces(stretches), key=lambda piece: piece.end - piece.start)
-        found = self._recognised([*pieces, longest], read)
+        found = self._recognised([*pieces, replace(longest, end=min(longest.end, longest.start + _SAMPLE))], read)
         return _all_words({gap.id: joined(gap, found) for gap in gaps})
