@@ -116,7 +116,7 @@ def plot_standings(bars: Sequence[Bar], classes: Sequence[str], title: str, metr
                 axes.text(1.02, y, f"{wer.value:.1f}", transform=beside, va="center", fontsize=9)
                 ticks[y] = _shortened(bar.label, (other.label for other in bars))
         axes.set_yticks(list(ticks), list(ticks.values()), fontsize=9)
-        axes.tick_params(axis="y", length=0)
+        axes.tick_params(axis="y", length=0, pad=6)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="y", visible=False)
         axes.grid(axis="x", color="#e4e4e4")

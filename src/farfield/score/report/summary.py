@@ -18,7 +18,7 @@ from farfield.score.statistics.meetings import MeetingSet
 from farfield.score.statistics.scored import ALL, ORACLE, ScoredSet
 from farfield.score.study import Study
 
-MAX_RIVALS = 5  # that get a sentence each
+MAX_RIVALS = 7  # that get a sentence each
 MAX_CHARTED, MAX_CHARTED_CLASSES = 10, 6
 
 
@@ -86,7 +86,7 @@ def _rivals(scored: ScoredSet, top: Standings, names: dict[int, str]) -> Iterato
         yield lead(names[top.ranked[0]], names[i], scored.difference(i, top.ranked[0]))
     if rest := top.ranked[1 + MAX_RIVALS :]:
         close = sum(judge(scored.difference(i, top.ranked[0])) == NOISE for i in rest)
-        yield Statement(f"It leads {len(rest)} more" + (f", {close} of them within noise" if close else ""))
+        yield Statement(f"The table has {len(rest)} more" + (f", {close} within noise of the best" if close else ""))
 
 
 def _aside(scored: ScoredSet, row: int, best: int, best_name: str) -> Statement:
