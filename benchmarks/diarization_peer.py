@@ -17,7 +17,7 @@ from diarization_meetings import Turn, error_rates, meeting
 from farfield.audio import SAMPLE_RATE
 
 PACKAGES = ("spatiospectral_diarization", "paderbox", "paderwasn", "libriwasn", "pb_bss", "nara_wpe", "einops")
-TUNED_ON = {"seated": (1, 2, 3), "seats": (0, 1), "walking": (1, 2), "replayed": (0,)}
+TUNED_ON = {"seated": (1, 2), "seats": (0,), "walking": (2,)}
 CHOICES = {
     "threshold": (0.15, 0.25, 0.4, 0.6, 0.9, 1.3, 2.0),
     "min_frames": (3, 6, 10, 16),
@@ -27,14 +27,10 @@ CHOICES = {
     "peak_ratio": (0.25, 0.5, 0.75),
     "max_gap": (8, 16, 32),
     "merge_diff": (0.5, 1.0, 2.0),
-    "f_max": (None, 3500),
-    "max_diff": (1.0, 2.0),
 }
 
 
 class PeerSettings(NamedTuple):
-    max_diff: float = 1.0
-    f_max: int | None = None
     max_dist: float = 0.75
     peak_ratio: float = 0.5
     max_gap: int = 16
@@ -45,7 +41,7 @@ class PeerSettings(NamedTuple):
     widening: int = 8001
 
 
-def candidates(samples: np.ndarray, f_max: int | None, max_diff: float) -> Any:
+def candidates(samples: np.ndarray) -> Any:
     """Delays for each frame, which take nearly all of its time."""
     import paderbox
     from spatiospectral_diarization.extraction.mask_estimation import get_dominant_time_frequency_mask
@@ -58,7 +54,7 @@ def candidates(samples: np.ndarray, f_max: int | None, max_diff: float) -> Any:
     )
     spectra = paderbox.transform.stft(samples, 4096, 1024, window="hann", fading=False, pad=False)
     dominant = get_dominant_time_frequency_mask(spectra)
-    return utils.get_position_candidates(spectra, active, dominant, f_max=f_max, search_range=10, max_diff=max_diff)
+    return utils.get_position_candidates(spectra, active, dominant, f_max=None, search_range=10, max_diff=1)
 
 
 def turns(found: Any, length: int, settings: PeerSettings) -> list[Turn]:
@@ -85,8 +81,7 @@ def turns(found: Any, length: int, settings: PeerSettings) -> list[Turn]:
 
 
 def find_turns(samples: np.ndarray) -> list[Turn]:
-    settings = PeerSettings()
-    return turns(candidates(samples, settings.f_max, settings.max_diff), samples.shape[1], settings)
+    return turns(candidates(samples), samples.shape[1], PeerSettings())
 
 
 def diarize(path: Path) -> list[Turn]:
@@ -98,17 +93,11 @@ def main() -> None:
     options = harness.parse(harness.parser(__doc__))
     folder = options.work_dir / "diarization"
     paths = [meeting(options.data, folder, "tune", kind, number) for kind in TUNED_ON for number in TUNED_ON[kind]]
-
-    @cache
-    def delays(path: Path, f_max: int | None, max_diff: float) -> Any:
-        return candidates(soundfile.read(path)[0].T, f_max, max_diff)
+    delays = {path: candidates(soundfile.read(path)[0].T) for path in paths}
 
     @cache
     def der(settings: PeerSettings) -> float:
-        found = [
-            turns(delays(path, settings.f_max, settings.max_diff), soundfile.info(path).frames, settings)
-            for path in paths
-        ]
+        found = [turns(delays[path], soundfile.info(path).frames, settings) for path in paths]
         return error_rates(paths, found)["der"]
 
     best = PeerSettings()

@@ -25,6 +25,8 @@ _SAME = 0.75
 _MIXED = 0.8
 _MOST = 14
 _MOST_HIDDEN = 4
+_MOST_AT_ONCE = 3
+_LEAST_ALONE = 60  # frames
 _LEADING = 0.5
 _HEARS_TWO = 0.4
 _ABSENT = 0.06
@@ -143,14 +145,20 @@ def _seeds(field: Field, speech: np.ndarray) -> np.ndarray:
     return seeds.repeat(_CELL, 1)[:, : len(speech)] * speech
 
 
-def _tidied(field: Field, masks: np.ndarray) -> np.ndarray:
-    """Classes of one place are joined. One that is seldom the strongest where it is strong is the shadow of others."""
+def _joined(field: Field, masks: np.ndarray) -> np.ndarray:
+    """With one class for those of one place. The last class is noise."""
     found = field.signatures(masks[:, :-1])
     groups = _groups(likeness(found, found), _SAME).astype(np.float32)
-    shares = groups @ masks[:, :-1].mean(0)
+    return np.concatenate([groups @ masks[:, :-1], masks[:, -1:]], 1)
+
+
+def _tidied(field: Field, masks: np.ndarray) -> np.ndarray:
+    """A class that is seldom the strongest where it is strong is the shadow of others."""
+    masks = _joined(field, masks)
+    shares = masks[:, :-1].mean(0)
     strong = shares**2 * (shares > 0.15)
-    groups = groups[(strong * (shares == shares.max(0))).sum(1) >= _LEADING * strong.sum(1)]
-    masks = np.concatenate([groups @ masks[:, :-1], masks[:, -1:]], 1)
+    leads = (strong * (shares == shares.max(0))).sum(1) >= _LEADING * strong.sum(1)
+    masks = masks[:, np.r_[leads, True]]
     return field.fit(masks.mean(0), 2, masks)
 
 
@@ -168,15 +176,28 @@ def _with_hidden_talkers(field: Field, masks: np.ndarray, overlap: np.ndarray) -
     # The others learn from the remaining frames first, so that the new class is left with what they do not explain.
     starting = np.concatenate([added, masks * np.where(added.any((0, 1)), np.float32(0.02), 1)], 1)
     masks = field.fit(np.vstack([added.mean(0), masks.mean(0)]), 3, starting)
-    found = field.signatures(masks[:, :-1])
-    groups = _groups(likeness(found, found), _SAME).astype(np.float32)
-    masks = np.concatenate([groups @ masks[:, :-1], masks[:, -1:]], 1)
+    masks = _joined(field, masks)
     return field.fit(masks.mean(0), 1, masks)
+
+
+def _all_at_once(field: Field, speech: np.ndarray) -> np.ndarray:
+    """Where hardly anyone is heard alone, classes start from single frames, in which one talker tends to prevail."""
+    frames = field.cells(np.broadcast_to(speech, field.unit.shape), 1)
+    frames = frames.reshape(len(frames), -1)
+    frames /= np.linalg.norm(frames, axis=1, keepdims=True) + TINY
+    spoken = speech > 0.5
+    labels = fcluster(linkage(frames[spoken], "ward"), _MOST_AT_ONCE, "maxclust")
+    seeds = np.zeros((labels.max(), len(speech)), np.float32)
+    seeds[labels - 1, np.flatnonzero(spoken)] = 0.8
+    shares = np.vstack([seeds, 0.2 + 0.8 * (1 - speech)]).astype(np.float32)
+    return _joined(field, field.fit(shares, 40, shares))
 
 
 def find_places(field: Field, speech: np.ndarray, overlap: np.ndarray) -> np.ndarray:
     """Masks (F, places, T). What they leave is noise and reverberation."""
     speech = speech * field.audible
+    if (speech - overlap).clip(0).sum() < _LEAST_ALONE < overlap.sum():
+        return _all_at_once(field, speech)[:, :-1]
     if not len(seeds := _seeds(field, speech)):
         return np.zeros((len(field.unit), 0, len(speech)), np.float32)
     shares = np.vstack([0.8 * seeds, 0.2 + 0.8 * (1 - speech)]).astype(np.float32)
