@@ -32,11 +32,11 @@ def _named(names: Iterable[str], by_stem: Mapping[str, list[Path]]) -> dict[str,
     """The file of each id that has one, under that id or under the name that an export gives it."""
     found = {}
     for name in names:
-        first, *others = by_stem.get(_folded(name)) or by_stem.get(_folded(file_name(name))) or [None]
-        if others:
-            raise InputError(f"both {first} and {others[0]} could be the audio of {name}; keep one")
-        if first:
-            found[name] = first
+        paths = by_stem.get(_folded(name)) or by_stem.get(_folded(file_name(name)), [])
+        if len(paths) > 1:
+            raise InputError(f"both {paths[0]} and {paths[1]} could be the audio of {name}; keep one")
+        if paths:
+            found[name] = paths[0]
     return found
 
 
@@ -44,7 +44,8 @@ def files_for(folder: Path, parts: Mapping[Part, Sequence[Segment]]) -> dict[str
     """The files at any depth of `folder` for these parts: by recording, or else by segment."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of enhanced audio")
-    inventory, by_stem, files = Inventory(folder), defaultdict(list), {}
+    inventory, by_stem = Inventory(folder), defaultdict(list)
+    files: dict[str, Path] = {}
     for path in (inventory.folder / name for name in inventory.ending_in(*AUDIO_ENDINGS)):
         by_stem[_folded(path.stem)].append(path)
     for part, segments in parts.items():

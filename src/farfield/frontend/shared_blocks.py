@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -23,7 +22,7 @@ class Opening(Frontend):
     whole_drops_dead_channels: bool
 
     @classmethod
-    def of(cls, whole: Frontend, count: int) -> Self:
+    def of(cls, whole: Frontend, count: int) -> "Opening":
         return cls.model_construct(  # not checked, as it need not end in a known number of channels
             name="shared blocks",
             channels=whole.channels,

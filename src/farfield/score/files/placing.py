@@ -43,7 +43,7 @@ class _Timeline:
         inside = 2 * shared >= np.minimum(ends - starts, phrase.end - phrase.start)
         nearest = shared == max(shared.max(initial=-REACH), -REACH)
         chosen = next((mask for mask in (same, inside) if mask.any()), nearest)
-        found = [self._segments[index] for index in np.flatnonzero(chosen)]
+        found = [self._segments[index] for index in np.flatnonzero(chosen).tolist()]
         return [one for one in found if one.speaker.casefold() == phrase.speaker.casefold()] or found
 
 
