@@ -223,12 +223,15 @@ def test_a_channel_that_a_recording_lacks_is_refused_before_any_work(page):
 
 
 def test_rows_that_a_plain_corpus_cannot_give_are_left_out(tmp_path):
-    soundfile.write(tmp_path / "one.wav", np.zeros(16_000), 16_000)
-    (tmp_path / "one.stm").write_text("one 1 ann 0 1 yes")
-    assert default_experiment(Sources(corpus=tmp_path)) == "own"
-    command = [RECIPE_DIR / "run.sh", "--conf", "smoke", "--corpus", tmp_path, "--work-dir", tmp_path.with_name("dry")]
+    soundfile.write(tmp_path / "one.wav", np.zeros(160_000), 16_000)
+    (tmp_path / "one.stm").write_text("".join(f"one 1 ann {n} {n + 1} yes\n" for n in range(10)))
+    (conf := tmp_path / "wide.yaml").write_text("include: own\nsystems: [{frontend: [ihm, all], model: mono}]")
+    assert (
+        default_experiment(Sources(corpus=tmp_path)) == default_experiment(Sources(corpus=tmp_path), ["tri"]) == "own"
+    )
+    command = [RECIPE_DIR / "run.sh", "--conf", conf, "--corpus", tmp_path, "--work-dir", tmp_path.with_name("dry")]
     done = subprocess.run([*command, "--dry-run"], text=True, capture_output=True, check=True)
-    assert set(re.findall(r"exp/(\w+)/", done.stdout)) == {"sdm"}
+    assert set(re.findall(r"exp/(\w+)/", done.stdout)) == {"sdm", "wpe"}
     assert "ihm needs headsets, and ann has none in one, so its rows are left out" in done.stderr
     assert "ds8 needs two or more channels" in done.stderr
 

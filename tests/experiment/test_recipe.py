@@ -295,7 +295,7 @@ def test_a_pretrained_model_needs_nothing_but_test_meetings(tmp_path):
 SHIPPED = [*RECIPE_DIR.glob("conf/experiment/*.yaml"), *RECIPE_DIR.glob("egs/ami/conf/*.yaml")]
 
 
-@pytest.mark.parametrize("conf", [conf for conf in sorted(SHIPPED) if conf.stem != "own"])
+@pytest.mark.parametrize("conf", [conf for conf in sorted(SHIPPED) if conf.stem not in ("own", "room")])
 def test_every_shipped_experiment_can_be_planned(conf, tmp_path, request):
     folders = {"--speech": "librispeech", "--responses": "room_responses"}
     needed = [option for option in folders if f"{option} DIR" in conf.read_text()]

@@ -39,14 +39,10 @@ def _with_sets_in(folder: Path, planner: Planner) -> Planner:
     return Planner(planner.systems, data, folder, scheduler)
 
 
-def _check_job(job: Job, made: tuple[Path, ...], spare: Path) -> None:
-    """`made` are the folders whose files need not exist yet."""
-    for path in job.inputs:
-        if not (any(map(path.is_relative_to, made)) or path.exists()):
-            raise InputError(f"{path}: no such file or folder")
-    if job.step == steps.IMPORT_HYPOTHESES and all(path.exists() for path in job.inputs):
+def _check_foreign(job: Job, spare: Path) -> None:
+    if job.step == steps.IMPORT_HYPOTHESES:
         _made_in(spare, job)
-    elif job.step == steps.IMPORT_AUDIO and job.arguments[2]:
+    elif job.step == steps.IMPORT_AUDIO:
         from farfield.experiment.foreign_audio import check_audio
 
         check_audio(*job.arguments[:3])
@@ -55,8 +51,13 @@ def _check_job(job: Job, made: tuple[Path, ...], spare: Path) -> None:
 def rehearse(planner: Planner, plan: Callable[[Planner], list[Job]]) -> None:
     """`plan` gives the run's jobs. Of those, only the reading of transcripts is done, and nothing is kept."""
     with TemporaryDirectory() as name:
-        made = (folder := Path(name)), planner.work_dir
+        folder = Path(name)
+        made = folder, planner.work_dir  # where files need not exist yet
         if _has_corpus(planner) and not planner.data.is_known:
             planner = _with_sets_in(folder, planner)
         for number, job in enumerate(planner.scheduler.lineage(plan(planner))):
-            _check_job(job, made, folder / str(number))
+            for path in job.inputs:
+                if not (any(map(path.is_relative_to, made)) or path.exists()):
+                    raise InputError(f"{path}: no such file or folder")
+            if planner.data.is_known:
+                _check_foreign(job, folder / str(number))
