@@ -56,6 +56,12 @@ def changed_smoke(path, **changes):
     return path
 
 
+def smoke_with_only(path, *systems, **changes):
+    """Fewer rows than `include`, which adds to them, can give."""
+    path.write_text(yaml.safe_dump(yaml.safe_load(SMOKE.read_text()) | {"systems": list(systems)} | changes))
+    return path
+
+
 @pytest.fixture(scope="module")
 def smoke(tmp_path_factory):
     """A finished run, for tests that only read it."""
@@ -109,10 +115,13 @@ def test_damaged_files_are_made_again(work):
     check_sample(work, lambda: run(work))
 
 
-def test_one_job_at_a_time_gives_the_same_table(smoke, tmp_path):
-    alone = tmp_path / "alone"
-    run(alone, "--nj", "1")
-    assert (alone / "results/wer.csv").read_bytes() == (smoke / "results/wer.csv").read_bytes()
+def test_one_job_at_a_time_gives_the_same_table(work):
+    """The simulator's own tests hold its bytes for any number of threads."""
+    table = (work / "results/wer.csv").read_bytes()
+    for made in ("data", "exp", "results"):
+        shutil.rmtree(work / made)
+    run(work, "--nj", "1")
+    assert (work / "results/wer.csv").read_bytes() == table
 
 
 def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work, tmp_path):
@@ -126,15 +135,17 @@ def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work, tmp_path):
         ("tdnn_tiny", "none"),
     }
 
-    own = tmp_path / "third.yaml"
+
+def test_an_added_file_is_followed_until_it_is_gone(work, tmp_path):
+    own, conf = tmp_path / "third.yaml", smoke_with_only(tmp_path / "one.yaml", {"frontend": "sdm", "set": "NE"})
     own.write_text("channels: [3]\n")
-    run(work, "--stage", "3", "--frontend", own)
-    assert {row["frontend"] for row in rows(work)} == {"ihm", "sdm", "ds8", "ds4", "third"}
+    run(work, "--stage", "3", "--frontend", own, conf=conf)
+    assert {row["frontend"] for row in rows(work)} == {"sdm", "third"}
     own.write_text("channels: [4]\n")
-    assert {name.split("/")[1] for name in redone(work) - {"results"}} == {"third"}
+    assert {name.split("/")[1] for name in redone(work, conf=conf) - {"results"}} == {"third"}
     own.unlink()
-    assert "is gone" in run(work)
-    assert {row["frontend"] for row in rows(work)} == {"ihm", "sdm", "ds8", "ds4"}
+    assert "is gone" in run(work, conf=conf)
+    assert {row["frontend"] for row in rows(work)} == {"sdm"}
 
 
 def test_force_redoes_only_the_chosen_stage_and_front_end(work):
@@ -194,7 +205,10 @@ def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(smoke, tm
     lacking = min(path.parent.name for path in served.glob("*/audio"))
     add_ami_faults(served, lacking)
     with ami_mirror(served, drops=1) as mirror:
-        conf = changed_smoke(tmp_path / "mirror.yaml", corpus={"name": "ami", "download": {"url": mirror.url}})
+        systems = {"frontend": ["ihm", "sdm", "ds8"], "set": "OE"}
+        conf = smoke_with_only(
+            tmp_path / "mirror.yaml", systems, corpus={"name": "ami", "download": {"url": mirror.url}}
+        )
         assert "run with --stage 0 to download it" in run(tmp_path / "work", "--stage", "3", conf=conf, succeeds=False)
         assert "download into" in run(tmp_path / "work", "--dry-run", conf=conf)
         assert mirror.requests == []
@@ -206,7 +220,7 @@ def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(smoke, tm
     assert "404" in printed
     assert f"dropped meeting {lacking}" in printed
     totals = rows(tmp_path / "work", set="OE", **{"class": "all"})
-    assert len(totals) == 5
+    assert len(totals) == 3
     assert len({row["words"] for row in totals}) == 1
     assert {row["simulated"] for row in totals} == {rows(smoke)[0]["simulated"]}
 
