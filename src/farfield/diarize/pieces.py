@@ -19,7 +19,7 @@ _GAP = 10  # frames of silence that end a piece
 _ENOUGH = 95  # frames from which a voice can be judged
 _LONGEST = 190  # frames of a piece
 _SHORTEST_PART = 25  # frames that a cut leaves on each side
-_DOUBT = -0.1
+_DOUBT = -0.1  # a cut is made unless the network clearly gives both sides to one talker
 
 
 @dataclass(frozen=True)

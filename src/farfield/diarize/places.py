@@ -20,16 +20,12 @@ from farfield.frontend.kernels.frames import TINY, inverse_power, whiten
 
 BINS = slice(16, 384, 2)  # 250 to 6,000 Hz
 _CELL = 8  # frames
-_SEED = 0.55
-_SAME = 0.75
-_MIXED = 0.8
-_MOST = 14
-_MOST_HIDDEN = 4
-_MOST_AT_ONCE = 3
-_LEAST_ALONE = 60  # frames
+_SEED, _SAME = 0.55, 0.75  # the likeness of one place's cells, and of its classes
+_MIXED = 0.8  # a seed that others add up to so nearly is their overlap
+_MOST, _MOST_HIDDEN, _MOST_AT_ONCE = 14, 4, 3  # places
+_LEAST_ALONE = 60  # frames of one talker, in a block that can be seeded
 _LEADING = 0.5
-_HEARS_TWO = 0.4
-_ABSENT = 0.06
+_HEARS_TWO, _ABSENT = 0.4, 0.06  # the network's probability, and a place's share
 _OVER_PAUSES = 1.4  # in power
 
 
