@@ -200,7 +200,7 @@ def test_the_scripts_work_alone_and_give_the_recipes_result(smoke, tmp_path, ste
     assert read_hypotheses(tmp_path / "decode") == read_hypotheses(smoke / "exp/sdm/plp/NE.cmvn/tri.decode.NE.none")
 
 
-def test_a_faulty_corpus_from_a_faulty_server_goes_through_every_stage(smoke, tmp_path):
+def test_a_faulty_corpus_from_a_faulty_server_reaches_the_table(smoke, tmp_path):
     served = Path(shutil.copytree(smoke / "corpus", tmp_path / "served"))
     lacking = min(path.parent.name for path in served.glob("*/audio"))
     add_ami_faults(served, lacking)
