@@ -1,6 +1,7 @@
-"""Checks a results folder against Kaldi's compute-wer and NIST's sclite.
+"""Checks a results folder against Kaldi's compute-wer and NIST's sclite, and its whole meetings against meeteval.
 
-With both on PATH: python tests/scoring_peers.py RESULTS_DIR
+With all on PATH: python tests/scoring_peers.py RESULTS_DIR [DSCORE_DIR]
+DSCORE_DIR is a checkout of nryant/dscore, which then checks DER.
 """
 
 import csv
@@ -82,9 +83,43 @@ def compare_with_peers(results_dir, compute_wer="compute-wer", sclite="sclite"):
     ]
 
 
+def meeteval_rate(measure, reference, hypothesis):
+    options = ["--collar", "5"] if measure == "tcpwer" else []
+    command = ["meeteval-wer", measure, "-r", reference, "-h", hypothesis, "--per-reco-out", "-", "--average-out", "-"]
+    printed = subprocess.run([*command, *options], capture_output=True, text=True, check=True).stdout
+    return 100 * float(re.findall(r'"error_rate": ([\d.e-]+)', printed)[-1])
+
+
+def dscore_der(checkout, reference, hypothesis):
+    command = [sys.executable, Path(checkout) / "score.py", "-r", reference, "-s", hypothesis]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return float(re.search(r"OVERALL \*+ +([\d.]+)", printed)[1])
+
+
+def compare_meetings(results_dir, dscore=None):
+    """(system, measure, ours, the peer's) for the rows that decode whole meetings."""
+    if not (results_dir / "meetings.csv").exists():
+        return
+    with (results_dir / "meetings.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for row in (row for row in rows if row["convention"] == rows[0]["convention"]):
+        folder, measure = results_dir / "systems" / row["system"], row["measure"]
+        if measure in ("cpwer", "tcpwer"):
+            theirs = meeteval_rate(measure, folder / "ref.seglst.json", folder / "hyp.seglst.json")
+        elif measure == "der" and dscore:
+            theirs = dscore_der(dscore, folder / "ref.rttm", folder / "hyp.rttm")
+        else:
+            continue
+        yield row["system"], measure, float(row["value"]), theirs
+
+
 if __name__ == "__main__":
-    comparisons = compare_with_peers(Path(sys.argv[1]))
-    for item in comparisons:
+    verdicts = []
+    for item in compare_with_peers(Path(sys.argv[1])):
         wers = f"ours {item.ours.wer:.2f}, compute-wer {item.kaldi.wer:.2f}, sclite {item.sclite.wer:.2f}"
-        print(f"{'ok     ' if item.agrees else 'DIFFERS'} {item.system}: {wers}")
-    sys.exit(not all(item.agrees for item in comparisons))
+        verdicts.append((item.agrees, f"{item.system}: {wers}"))
+    for system, measure, ours, theirs in compare_meetings(Path(sys.argv[1]), *sys.argv[2:]):
+        verdicts.append((abs(ours - theirs) <= 0.02, f"{system}: {measure} ours {ours:.2f}, peer's {theirs:.2f}"))
+    for agrees, text in verdicts:
+        print("ok     " if agrees else "DIFFERS", text)
+    sys.exit(not all(agrees for agrees, _ in verdicts))
