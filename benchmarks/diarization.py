@@ -163,10 +163,11 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
         return
     if set(options.rows) - {"long"}:
         for kind in options.kinds:
-            numbers = range(1 if options.size == "tiny" else KINDS[kind])
-            paths = [meeting(options.data, options.work_dir / "diarization", options.part, kind, n) for n in numbers]
-            warm_up(paths[0], options)
-            yield from rows_of(kind, paths, options)
+            numbers = options.numbers or range(1 if options.size == "tiny" else KINDS[kind])
+            paths = [meeting(options.data, options.work_dir / "diarization", options.part, kind, n) for n in numbers if n < KINDS[kind]]
+            if paths:
+                warm_up(paths[0], options)
+                yield from rows_of(kind, paths, options)
     if "long" in options.rows:
         yield from long_rows(options)
 
@@ -183,6 +184,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, help="(default: all, and `long` only at --size large)")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--numbers", nargs="+", type=int, choices=range(10), help="of each kind, only these meetings")
     parser.add_argument("--part", choices=PARTS, default="test", help="try settings on tune only")
     sides = ["turns", "peer", "words", "true_words"]
     parser.add_argument("--reuse", nargs="+", choices=sides, default=[], help="take these from an earlier run")

@@ -31,13 +31,13 @@ CHOICES = {
 
 
 class PeerSettings(NamedTuple):
-    max_dist: float = 0.75
-    peak_ratio: float = 0.5
+    max_dist: float = 0.4
+    peak_ratio: float = 0.25
     max_gap: int = 16
-    min_frames: int = 3
+    min_frames: int = 6
     merge_diff: float = 1.0
-    threshold: float = 0.25  # of its clustering, in samples
-    closing: int = 32001
+    threshold: float = 0.6  # of its clustering, in samples
+    closing: int = 48001
     widening: int = 8001
 
 

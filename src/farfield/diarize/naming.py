@@ -33,7 +33,7 @@ WEIGHTS = {
 }
 _LEAST_ODDS = (-1.5, -2.5)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
-_LEAST_SECONDS, _LEAST_SHARE = 1.5, 0.15  # a talker has one of these, of all speech
+_LEAST_SHARE, _LEAST_SECONDS = 0.15, (0.8, 1.5)  # a talker among others has this share of the speech, within these
 _AT_ONCE = 400  # new pieces; the cost grows with the square
 _REMEMBERED = 20  # of each group's pieces, when more follow
 
@@ -153,7 +153,7 @@ class Groups:
             group, other = divmod(int(merits.argmax()), len(merits))
             smallest = min(np.unique(self.labels), key=self.seconds.__getitem__)
             if merits[group, other] < self._least_odds:
-                if self.seconds[smallest] < min(_LEAST_SECONDS, _LEAST_SHARE * self._own_seconds.sum()):
+                if self.seconds[smallest] < np.clip(_LEAST_SHARE * self._own_seconds.sum(), *_LEAST_SECONDS):
                     group, other = int(merits[smallest].argmax()), smallest
                 elif count <= (speakers.most or count):
                     break
