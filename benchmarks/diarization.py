@@ -164,7 +164,11 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
     if set(options.rows) - {"long"}:
         for kind in options.kinds:
             numbers = options.numbers or range(1 if options.size == "tiny" else KINDS[kind])
-            paths = [meeting(options.data, options.work_dir / "diarization", options.part, kind, n) for n in numbers if n < KINDS[kind]]
+            paths = [
+                meeting(options.data, options.work_dir / "diarization", options.part, kind, n)
+                for n in numbers
+                if n < KINDS[kind]
+            ]
             if paths:
                 warm_up(paths[0], options)
                 yield from rows_of(kind, paths, options)

@@ -206,8 +206,7 @@ utils/prepare_lang.sh --position-dependent-phones false dict '<unk>' tmp lang
 (sed 's/.*/0 0 & & 2/' dict/nonsilence_phones.txt; echo 0) |
   fstcompile --isymbols=lang/words.txt --osymbols=lang/words.txt | fstarcsort >lang/G.fst
 for part in train test; do
-  sed 's/$/ 0/' data/$part/segments | extract-segments scp:data/$part/wav.scp - ark:- |
-    compute-mfcc-feats ark:- ark:$part.ark
+  extract-segments scp:data/$part/wav.scp data/$part/segments ark:- | compute-mfcc-feats ark:- ark:$part.ark
 done
 gmm-init-mono --train-feats=ark:train.ark lang/topo 13 final.mdl tree
 sym2int.pl -f 2- lang/words.txt data/train/text | compile-train-graphs tree final.mdl lang/L.fst ark:- ark:graphs

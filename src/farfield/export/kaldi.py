@@ -50,22 +50,45 @@ def _write_features(part: Exported, names: dict[str, str]) -> None:
     _write(part, "utt2num_frames", lengths)
 
 
-def _audio(part: Exported, meeting: str, source: Source, alone: bool) -> str:
-    """The file, or a command that picks its used channels, which `--corpus` reads without running it."""
+def _readable(part: Exported, meeting: str, source: Source) -> Source:
+    """The source itself, or a copy of it that sox and Kaldi can read."""
+    if source.path.is_relative_to(part.final) or (file := inspect_file(source.path)).plain:
+        return source
+    return copy_of(part, meeting, source, file, file.rate, file.frames)
+
+
+def _picking(source: Source, count: int | None = None) -> str:
+    """A command that gives the source's channels, or its first `count`. `--corpus` reads it without running it."""
+    picked = " ".join(str(column + 1) for column in list(source.column_of.values())[:count])
+    return f"sox {shlex.quote(str(source.path))} -t wav - remix {picked} |"
+
+
+def _audio(part: Exported, source: Source, alone: bool = True) -> str:
+    """The file if all of it is used. Among other files, a stereo one could be taken for a single microphone."""
     if source.path.is_relative_to(part.final):  # written by this export
         return str(source.path)
-    if not (file := inspect_file(source.path)).plain:
-        return str(copy_of(part, meeting, source, file, file.rate, file.frames).path)
-    if file.num_channels == len(source.channels) and not source.columns and (alone or file.num_channels != 2):
-        return str(source.path)
-    picked = " ".join(str(column + 1) for column in source.column_of.values())
-    return f"sox {shlex.quote(str(source.path))} -t wav - remix {picked} |"
+    whole = inspect_file(source.path).num_channels == len(source.channels) and not source.columns
+    return str(source.path) if whole and (alone or len(source.channels) != 2) else _picking(source)
+
+
+def _write_audio(part: Exported, recording: dict[str, str]) -> None:
+    """Kaldi cuts segments only from audio of one channel, so `wav.scp` has the first and `array.scp` has all."""
+    firsts, arrays = [], []
+    for meeting, array in part.arrays.items():
+        sources = sorted((_readable(part, meeting, one) for one in array.sources), key=lambda one: one.channels[0])
+        name, first = recording[meeting], sources[0]
+        firsts.append((name, _audio(part, first) if len(first.channels) == 1 else _picking(first, 1)))
+        if len(array.channels) > 1:
+            arrays += [(name, one.channels[0] + 1, _audio(part, one, len(sources) == 1)) for one in sources]
+    _write(part, "wav.scp", firsts)
+    _write(part, "array.scp", arrays)
 
 
 def _headset_rows(part: Exported) -> Iterator[tuple[str, str, str]]:
     for meeting, speaker, channel in sorted({(one.meeting, one.speaker, one.headset) for one in part.segments}):
         if meeting in part.headsets and (found := part.headsets[meeting].locations.get(channel)):
-            yield meeting, speaker, _audio(part, meeting, Source.of(found[0], [channel], [found[1]]), alone=True)
+            source = _readable(part, meeting, Source.of(found[0], [channel], [found[1]]))
+            yield meeting, speaker, _audio(part, source)
 
 
 def write_kaldi(part: Exported) -> None:
@@ -76,14 +99,7 @@ def write_kaldi(part: Exported) -> None:
         one.meeting == one.id and one.start == 0 and one.end == part.arrays[one.id].num_samples for one in segments
     )
     recording = {one.meeting: names[one.id] if whole else one.meeting for one in segments}
-    arrays = {
-        recording[name]: sorted(
-            (one.channels[0] + 1, _audio(part, name, one, len(array.sources) == 1)) for one in array.sources
-        )
-        for name, array in part.arrays.items()
-    }
-    _write(part, "wav.scp", ((name, files[0][1]) for name, files in arrays.items()))
-    _write(part, "array.scp", ((name, *one) for name, files in arrays.items() if len(files) > 1 for one in files))
+    _write_audio(part, recording)
     _write(part, "headset.scp", ((recording[name], *rest) for name, *rest in _headset_rows(part)))
     if not whole:
         _write(
