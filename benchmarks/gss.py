@@ -90,7 +90,7 @@ def word_errors(model: str, wanted: Sequence[Segment], outputs: Sequence[list[np
             logits = network(**processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")).logits
         return sum(count_errors(segment.words, processor.batch_decode(logits.argmax(-1))[0].lower().split()))
 
-    return [sum(map(errors, wanted, signals)) for signals in outputs]
+    return [sum(map(errors, wanted, signals, strict=True)) for signals in outputs]
 
 
 def meeting(folder: Path, options: argparse.Namespace) -> harness.Row:

@@ -80,7 +80,7 @@ class Task:
     audio: Path  # a front-end's output for each meeting
 
     @classmethod
-    def of_recipe(cls, work_dir: Path, frontend: str) -> "Task":
+    def of_recipe(cls, work_dir: Path, frontend: str) -> Task:
         return cls(work_dir / "data/sets/official", work_dir / "data/lang/official", work_dir / f"exp/{frontend}/audio")
 
     def manifest(self, part: str) -> Path:

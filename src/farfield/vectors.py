@@ -29,11 +29,11 @@ class Value:
     def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
         self.builder, self.value = builder, value
 
-    def emit(self, instruction: str, *operands: Any, **options: Any) -> "Value":
+    def emit(self, instruction: str, *operands: Any, **options: Any) -> Value:
         """The result of an LLVM instruction whose first operand is this value."""
         return Value(self.builder, getattr(self.builder, instruction)(self.value, *operands, **options))
 
-    def _arithmetic(self, name: str, other: "Value | float") -> "Value":
+    def _arithmetic(self, name: str, other: Value | float) -> Value:
         operand = other.value if isinstance(other, Value) else self.value.type(other)
         if getattr(operand.type, "element", operand.type) == FLOAT:
             return self.emit(f"f{name}", operand, flags=("contract",))
@@ -44,32 +44,32 @@ class Value:
     __mul__ = partialmethod(_arithmetic, "mul")
     __truediv__ = partialmethod(_arithmetic, "div")
 
-    def _pointer(self, kind: ir.Type) -> "Value":
+    def _pointer(self, kind: ir.Type) -> Value:
         return self.emit("inttoptr" if self.value.type == INDEX else "bitcast", kind.as_pointer())
 
-    def load(self, kind: ir.Type) -> "Value":
+    def load(self, kind: ir.Type) -> Value:
         return self._pointer(kind).emit("load", align=4)
 
-    def store(self, item: "Value") -> None:
+    def store(self, item: Value) -> None:
         item.emit("store", self._pointer(item.value.type).value, align=4)
 
-    def splat(self, width: int = WIDTH) -> "Value":
+    def splat(self, width: int = WIDTH) -> Value:
         """This float in every lane."""
         first = self.builder.insert_element(ir.VectorType(FLOAT, width)(None), self.value, INDEX(0))
         return Value(self.builder, first).emit("shuffle_vector", first, ir.VectorType(ir.IntType(32), width)(None))
 
-    def total(self) -> "Value":
+    def total(self) -> Value:
         """The sum of the lanes."""
         name, kind = f"llvm.vector.reduce.fadd.v{self.value.type.count}f32", [FLOAT, self.value.type]
         add = cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(FLOAT, kind), name)
         return Value(self.builder, self.builder.call(add, [FLOAT(-0.0), self.value], fastmath=("reassoc",)))
 
-    def maximum(self, other: "Value") -> "Value":
+    def maximum(self, other: Value) -> Value:
         larger = self.builder.fcmp_ordered(">", self.value, other.value)
         return Value(self.builder, larger).emit("select", self.value, other.value)
 
     @contextmanager
-    def loop(self) -> Iterator["Value"]:
+    def loop(self) -> Iterator[Value]:
         """Repeat the block for 0 up to this integer."""
         with cgutils.for_range(self.builder, self.value) as loop:
             yield Value(self.builder, loop.index)

@@ -21,7 +21,7 @@ def through_kaldi(command, frames):
 def test_deltas_and_splicing_equal_kaldis_in_each_segment_and_stream(peer_program):
     frames, offsets = np.random.default_rng(0).normal(size=(700, 8)).astype(np.float32), np.array([0, 1, 4, 700])
     deltas, spliced = add_deltas(frames, offsets, streams=2), splice(frames, offsets, 3)
-    for rows in map(slice, offsets, offsets[1:]):
+    for rows in map(slice, offsets, offsets[1:], strict=False):
         expected = [through_kaldi([peer_program("add-deltas")], stream) for stream in np.hsplit(frames[rows], 2)]
         np.testing.assert_allclose(deltas[rows], np.hstack(expected), atol=1e-5)
         command = [peer_program("splice-feats"), "--left-context=3", "--right-context=3"]

@@ -46,7 +46,7 @@ def load_array(array: ArrayInput) -> ArrayGeometry:
         return parse_settings(ArrayGeometry, array, "array")
     try:
         positions = np.array(array.tolist() if hasattr(array, "tolist") else array, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         positions = np.zeros(0)
     if positions.ndim == 2 and positions.shape[1] > 3:  # a column for each microphone, as in pyroomacoustics
         positions = positions.T

@@ -41,7 +41,7 @@ class Signal(ABC):
         for start in range(0, self.num_samples, size):
             yield self.read(start, min(start + size, self.num_samples))
 
-    def select(self, rows: Iterable[int]) -> "Signal":
+    def select(self, rows: Iterable[int]) -> Signal:
         """Some of the rows, in the given order. Nothing is copied."""
         return SomeChannels(self, list(rows))
 

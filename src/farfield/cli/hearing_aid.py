@@ -14,7 +14,7 @@ STAGES = ("speech", "responses", "paper", "better", "test", "report")
 
 
 def study(
-    request: "Request",
+    request: Request,
     speech: Annotated[
         Path | None, Option(metavar="DIR", help="LibriSpeech, TIMIT or a Kaldi folder [default: synthetic voices]")
     ] = None,

@@ -15,7 +15,7 @@ STAGES = ("corpus", "sets", "lang", "frontends", "features", "gmm", "sat", "neur
 
 
 def recipe(
-    request: "Request",
+    request: Request,
     frontend: Annotated[
         list[str] | None,
         Option(metavar="NAME|FILE", help="run the experiment's models on this front-end, and add its rows; repeatable"),

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -49,7 +50,8 @@ def run_recipe(main: Callable[..., None], default_conf: str, planned: Sequence[s
         main(Request(stages, first, last, conf or preset, work_dir, jobs, cmd, force, dry_run), **own)
 
     *shared, _ = inspect.signature(command).parameters.values()
-    _, *added = inspect.signature(main).parameters.values()
+    # The first parameter's class is not imported yet, so that --help is quick.
+    _, *added = inspect.signature(main, annotation_format=Format.FORWARDREF).parameters.values()
     command.__signature__ = inspect.Signature([*shared, *added])  # type: ignore[attr-defined]
     app = new_app()
     app.command(cls=Command, help=main.__doc__)(command)

@@ -38,7 +38,7 @@ class Source:
     columns: tuple[int, ...] = ()  # that hold those channels; none are listed if they are the file's first, in order
 
     @classmethod
-    def of(cls, path: Path, channels: Iterable[int], columns: Iterable[int] | None) -> "Source":
+    def of(cls, path: Path, channels: Iterable[int], columns: Iterable[int] | None) -> Source:
         listed = tuple(columns or ())
         return cls(path, tuple(channels), () if listed == tuple(range(len(listed))) else listed)
 

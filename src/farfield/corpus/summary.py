@@ -73,7 +73,7 @@ def describe_part(segments: list[Segment]) -> dict[str, Any]:
 def _table(rows: Sequence[Row]) -> str:
     cells = [[f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells)
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest, strict=True)]) for row in cells)
 
 
 def _heading(summary: dict[str, Any]) -> str:

@@ -24,7 +24,7 @@ class SpeakerCount:
     most: int | None = None
 
     @classmethod
-    def parse(cls, given: "SpeakersInput") -> Self:
+    def parse(cls, given: SpeakersInput) -> Self:
         """4, "4", "2-6", "2-", "-6" or a pair such as (2, None). None is any number."""
         if isinstance(given, SpeakerCount):
             given = given.least, given.most

@@ -117,7 +117,7 @@ def array_pieces(spectrum: np.ndarray, offset: int, segmentation: Segmentation) 
             stretches.append(stretch)
             homes.append(home)
             positions.append(field.position(own.sum(1), stretch.start - offset))
-    return list(map(Piece, stretches, _separated(spectrum, offset, stretches, homes), positions))
+    return list(map(Piece, stretches, _separated(spectrum, offset, stretches, homes), positions, strict=True))
 
 
 def channel_pieces(channel: Signal, rows: np.ndarray, offset: int) -> list[Piece]:

@@ -15,7 +15,7 @@ class Stretch:
     def end(self) -> int:
         return self.start + len(self.share)
 
-    def part(self, first: int, last: int) -> "Stretch":
+    def part(self, first: int, last: int) -> Stretch:
         """Counted from its own start."""
         return Stretch(self.start + first, self.share[first:last])
 

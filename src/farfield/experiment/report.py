@@ -117,7 +117,7 @@ def write_report(
 
     sets = read_record(sets_summary, SUMMARY_VERSION)["sets"]
     notes = [f"{name}: {note}" for name, drawn in sets.items() for note in drawn["notes"]]
-    systems = _with_picks(list(map(completed, study.systems, origins)))
+    systems = _with_picks(list(map(completed, study.systems, origins, strict=True)))
     study = study.model_copy(update={"systems": systems, "notes": notes})
     study = _checked(study, claim) if claim else study
     record_of(study, write_results(study, out_dir), shared_settings).save(out_dir / record.FILE_NAME)

@@ -36,7 +36,7 @@ class State(Settings):
     added_models: tuple[str, ...] = ()  # likewise, or as `--model` gave them
 
     @classmethod
-    def load(cls, work_dir: Path) -> "State":
+    def load(cls, work_dir: Path) -> State:
         path = work_dir / FILE_NAME
         return parse_settings(cls, read_with_spare(path, FORMAT_VERSION), path)
 
@@ -51,7 +51,7 @@ class State(Settings):
             *(word for key, names in added.items() for one in names for word in (key, one)),
         ]
 
-    def with_sources(self, given: Sources) -> "State":
+    def with_sources(self, given: Sources) -> State:
         """Without corpus options the earlier ones hold, or leaving them off would replace all results."""
         if given.options():
             return self.model_copy(update={"sources": given})
@@ -59,7 +59,7 @@ class State(Settings):
             logger.info("Using %s, as this work folder did before", " ".join(self.sources.options()))
         return self
 
-    def with_added(self, frontends: Iterable[str], models: Iterable[str]) -> "State":
+    def with_added(self, frontends: Iterable[str], models: Iterable[str]) -> State:
         """One that has the name of an earlier one takes its place."""
 
         def merged(earlier: Iterable[str], added: Iterable[str]) -> tuple[str, ...]:

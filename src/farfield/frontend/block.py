@@ -81,7 +81,7 @@ class SegmentBlock(Block):
         for segment in context.wanted:
             try:
                 yield segment, self.process_segment(audio, segment, context)
-            except (InputError, OSError, MemoryError):  # not the segment's doing, and so not to be scored as its loss
+            except InputError, OSError, MemoryError:  # not the segment's doing, and so not to be scored as its loss
                 raise
             except Exception as error:
                 yield segment, error

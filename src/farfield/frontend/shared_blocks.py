@@ -22,7 +22,7 @@ class Opening(Frontend):
     whole_drops_dead_channels: bool
 
     @classmethod
-    def of(cls, whole: Frontend, count: int) -> "Opening":
+    def of(cls, whole: Frontend, count: int) -> Opening:
         return cls.model_construct(  # not checked, as it need not end in a known number of channels
             name="shared blocks",
             channels=whole.channels,

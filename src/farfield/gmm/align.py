@@ -193,4 +193,4 @@ def as_spoken(words: Sequence[str], labels: np.ndarray) -> list[AlignedWord]:
             paused.append(False)
         else:
             said[-1].append(marked // POSITIONS)
-    return list(map(AlignedWord, ["", *words], [EDGE, *map(tuple, said[1:])], paused))
+    return list(map(AlignedWord, ["", *words], [EDGE, *map(tuple, said[1:])], paused, strict=False))

@@ -50,7 +50,7 @@ class RowStatistics:
     quadratic: np.ndarray  # G, [D, B + 1, B + 1]
     linear: np.ndarray  # k, [D, B + 1]
 
-    def __add__(self, other: "RowStatistics") -> "RowStatistics":
+    def __add__(self, other: RowStatistics) -> RowStatistics:
         return RowStatistics(self.count + other.count, self.quadratic + other.quadratic, self.linear + other.linear)
 
 

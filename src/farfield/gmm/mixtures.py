@@ -40,7 +40,7 @@ class Statistics:
     total: np.ndarray  # [classes, dimension]
     squares: np.ndarray  # [classes, dimension]
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         return Statistics(self.count + other.count, self.total + other.total, self.squares + other.squares)
 
     def overall(self) -> tuple[np.ndarray, np.ndarray]:

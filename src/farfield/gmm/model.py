@@ -63,7 +63,7 @@ class Model:
         write_record(directory / "model.json", FORMAT_VERSION, content)
 
     @classmethod
-    def load(cls, directory: Path, lang: Lang) -> "Model":
+    def load(cls, directory: Path, lang: Lang) -> Model:
         record = read_record(directory / "model.json", FORMAT_VERSION, _OLDEST_VERSION)
         if record["phones"] != lang.phones:
             raise InputError(f"{directory}: was trained with other phones than this lexicon has")

@@ -103,7 +103,7 @@ class Accumulator:
         self._count = np.zeros(classes)
         self._sums = aligned_zeros(classes * width).reshape(classes, width)
 
-    def add(self, shares: Posteriors, frames: np.ndarray) -> "Accumulator":
+    def add(self, shares: Posteriors, frames: np.ndarray) -> Accumulator:
         _add_frames(shares, frames, self._count, self._sums)
         return self
 

@@ -38,7 +38,7 @@ class StateGraph(NamedTuple):
         np.savez(path, **self._asdict())
 
     @classmethod
-    def load(cls, path: Path) -> "StateGraph":
+    def load(cls, path: Path) -> StateGraph:
         with np.load(path) as stored:
             return cls(*(stored[name] for name in cls._fields))
 

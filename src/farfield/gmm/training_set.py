@@ -137,7 +137,7 @@ class TrainingSet:
         few, many = self.frame_count // _MOST_SHARD_FRAMES, self.frame_count // _LEAST_SHARD_FRAMES
         count = min(len(self.batches), max(2, few, min(many, _ENOUGH_SHARDS)))
         shards = ordered_map(of_shard, np.array_split(np.arange(len(self.batches)), count))
-        return reduce(lambda left, right: Expectation(*map(add, left, right)), shards)
+        return reduce(lambda left, right: Expectation(*map(add, left, right, strict=True)), shards)
 
     def pdf_statistics(self) -> Statistics:
         return self._sum(len(self.visits), lambda i: (certain(self.pdfs[i]), 0.0, self.aligned_frames(i))).statistics

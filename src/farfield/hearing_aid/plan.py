@@ -47,7 +47,7 @@ class StudySources(Settings):
     responses: Path | None = None
     room: Path | None = None
 
-    def completed(self, record: Path) -> "StudySources":
+    def completed(self, record: Path) -> StudySources:
         """An option that is left off keeps its earlier value, or leaving it off would replace all results."""
         earlier = (
             parse_settings(StudySources, read_record(record, FORMAT_VERSION), record)

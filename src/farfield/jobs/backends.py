@@ -62,7 +62,7 @@ class Worker:
         try:
             self._connection.send(assignment)
             outcome: Outcome = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             outcome = self._cause_of_death()
         if outcome.kept_bytes > _MOST_KEPT_BYTES:
             self.stop()

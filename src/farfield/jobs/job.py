@@ -18,7 +18,7 @@ class Unimported:
         self._path = path
         self.__module__, _, self.__name__ = path.rpartition(".")
 
-    def __getattr__(self, name: str) -> "Unimported":
+    def __getattr__(self, name: str) -> Unimported:
         return Unimported(f"{self._path}.{name}")
 
 
@@ -32,10 +32,10 @@ class Step[**Parameters]:
     gpu: bool = False  # uses a GPU where there is one
 
     @staticmethod
-    def of[**Taken](function: Callable[Taken, Any], version: int, stage: str, gpu: bool = False) -> "Step[Taken]":
+    def of[**Taken](function: Callable[Taken, Any], version: int, stage: str, gpu: bool = False) -> Step[Taken]:
         return Step(f"{function.__module__}:{function.__name__}", version, stage, gpu)
 
-    def __call__(self, *arguments: Parameters.args, **keywords: Parameters.kwargs) -> "Job":
+    def __call__(self, *arguments: Parameters.args, **keywords: Parameters.kwargs) -> Job:
         """The job that makes this call, whose output is the keyword `out_dir`."""
         return Job(self, cast(Path, keywords.pop("out_dir")), arguments, keywords=keywords)
 
@@ -70,10 +70,10 @@ class Job:
     keywords: Mapping[str, Any] = field(default_factory=dict)
     gpus: int = 1  # that it takes at once, if its step uses any
 
-    def needing(self, **needs: Unpack[JobNeeds]) -> "Job":
+    def needing(self, **needs: Unpack[JobNeeds]) -> Job:
         return dataclasses.replace(self, **needs)
 
-    def on_gpu(self, wanted: bool) -> "Job":
+    def on_gpu(self, wanted: bool) -> Job:
         return dataclasses.replace(self, step=dataclasses.replace(self.step, gpu=wanted))
 
     @cached_property

@@ -89,7 +89,7 @@ def locked(lock: Path, busy: str, patience: float = _LOCK_PATIENCE) -> Iterator[
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 held = os.path.samestat(os.fstat(file.fileno()), lock.stat())  # the last holder may have removed it
-            except (BlockingIOError, FileNotFoundError):
+            except BlockingIOError, FileNotFoundError:
                 held = False
             if held:
                 try:

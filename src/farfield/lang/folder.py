@@ -23,7 +23,7 @@ class Lang:
     vocabulary: set[str]  # the words that the graph can put out
 
     @classmethod
-    def load(cls, folder: Path) -> "Lang":
+    def load(cls, folder: Path) -> Lang:
         symbols = read_record(folder / SYMBOLS, FORMAT_VERSION)
         phone_ids = {phone: i for i, phone in enumerate(symbols["phones"])}
         pronunciations: dict[str, list[tuple[int, ...]]] = {}

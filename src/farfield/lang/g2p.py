@@ -57,7 +57,7 @@ class LetterToSound:
     graphones: dict[str, Ids]  # of each letter
 
     @classmethod
-    def train(cls, dictionary: Pronunciations) -> "LetterToSound":
+    def train(cls, dictionary: Pronunciations) -> LetterToSound:
         shapes = defaultdict(list)
         for word, variants in dictionary.items():
             for variant in variants:

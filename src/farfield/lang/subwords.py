@@ -36,7 +36,7 @@ class Units:
         return len(self.pieces)
 
     @classmethod
-    def of_sentencepiece(cls, model: bytes) -> "Units":
+    def of_sentencepiece(cls, model: bytes) -> Units:
         """The model's pieces, and after them the blank."""
         processor = sentencepiece.SentencePieceProcessor(model_proto=model)
         ids = range(len(processor))
@@ -44,7 +44,7 @@ class Units:
         return cls((*map(processor.id_to_piece, ids), "<blank>"), len(ids), ignored, sentencepiece_hex=model.hex())
 
     @classmethod
-    def of_tokenizer(cls, tokenizer: Any, count: int, blank: int) -> "Units":
+    def of_tokenizer(cls, tokenizer: Any, count: int, blank: int) -> Units:
         """The units of a Hugging Face tokenizer, for a model with `count` outputs. Capitals alone are lowered."""
         delimiter = getattr(tokenizer, "word_delimiter_token", None)
         names = {i: SPACE if name == delimiter else name for name, i in tokenizer.get_vocab().items()}
@@ -61,7 +61,7 @@ class Units:
         write_record(directory / UNITS_FILE, FORMAT_VERSION, asdict(self))
 
     @classmethod
-    def load(cls, directory: Path) -> "Units":
+    def load(cls, directory: Path) -> Units:
         stored = read_record(directory / UNITS_FILE, FORMAT_VERSION)
         return cls(pieces=tuple(stored.pop("pieces")), ignored=tuple(stored.pop("ignored")), **stored)
 

@@ -76,7 +76,7 @@ class Usage:
         write_record(folder / _FILE, FORMAT_VERSION, content)
 
     @classmethod
-    def load(cls, folder: Path) -> "Usage | None":
+    def load(cls, folder: Path) -> Usage | None:
         """A model's counts; None for a model that has no such counts."""
         if not (folder / _FILE).exists():
             return None

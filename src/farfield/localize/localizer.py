@@ -42,7 +42,7 @@ class Directions:
         return len(self.times)
 
 
-def network_scan(audio: Signal, localiser: "Localiser") -> Iterator[MapSteps]:
+def network_scan(audio: Signal, localiser: Localiser) -> Iterator[MapSteps]:
     """Like `scan`: in each step, the network's mean probability that somebody speaks from each azimuth."""
     hop = min(localiser.span, STEP // 2)
     margin = (localiser.span - hop) // 2
@@ -52,7 +52,7 @@ def network_scan(audio: Signal, localiser: "Localiser") -> Iterator[MapSteps]:
         yield MapSteps(mass, np.zeros_like(mass))
 
 
-def _load_network(model: Path, array: ArrayGeometry | None) -> "Localiser":
+def _load_network(model: Path, array: ArrayGeometry | None) -> Localiser:
     from farfield.localize.network import Localiser
 
     localiser = Localiser.load(model)

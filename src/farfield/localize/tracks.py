@@ -43,7 +43,7 @@ class SourceTrack:
     evidence: np.ndarray
 
     @classmethod
-    def of(cls, table: np.ndarray) -> "SourceTrack":
+    def of(cls, table: np.ndarray) -> SourceTrack:
         """A track from [4, points], with the fields as rows."""
         return cls(table[0].astype(int), *table[1:])
 
@@ -56,7 +56,7 @@ class SourceTrack:
     def probabilities(self) -> np.ndarray:
         return np.minimum(self.evidence, 1)
 
-    def smoothed(self) -> "SourceTrack":
+    def smoothed(self) -> SourceTrack:
         """The track as weighted means of nearby points, with short pauses filled in and faint points dropped."""
         places = self.steps - self.steps[0]
         reach = round(3 * _SMOOTHING)
@@ -118,7 +118,7 @@ class _Follower:
         gate = min(_GATE + _GATE_GROWTH * max(step - self.last - 1, 0), _WIDEST_GATE)
         return abs(float(wrap(azimuth - self._expected(step)))) / gate
 
-    def doubles(self, other: "_Follower", step: int) -> bool:
+    def doubles(self, other: _Follower, step: int) -> bool:
         """Whether both have come to follow one source. Two that cross differ in speed."""
         return self.miss(step, other._expected(step)) < 0.5 and abs(self._speed - other._speed) < _CROSSING_SPEED
 

@@ -17,7 +17,7 @@ from farfield.recognisers.recogniser import Needs, Recognise, Recogniser
 USUAL_FEATURES = "plp"
 
 
-def gmm_named(catalogue: Catalogue, name: str, follower: str) -> "Gmm":
+def gmm_named(catalogue: Catalogue, name: str, follower: str) -> Gmm:
     if not isinstance(found := catalogue.models[name], Gmm):
         raise InputError(f"model '{follower}' comes after '{name}', which is not a GMM")
     return found

@@ -110,26 +110,26 @@ class Recogniser(Settings):
             raise InputError(f"the model knows only its training's language; for '{language}', give --model whisper")
         return self
 
-    def parent(self, catalogue: "Catalogue", key: ModelKey) -> ModelKey | None:
+    def parent(self, catalogue: Catalogue, key: ModelKey) -> ModelKey | None:
         """The model that training starts from."""
         return None
 
-    def earlier_rows(self, catalogue: "Catalogue", row: SystemKey) -> list[SystemKey]:
+    def earlier_rows(self, catalogue: Catalogue, row: SystemKey) -> list[SystemKey]:
         """Rows for the stages of training that lead to this one."""
         return []
 
-    def training_job(self, plan: "Plan", key: ModelKey) -> Job:
+    def training_job(self, plan: Plan, key: ModelKey) -> Job:
         """The job that fills `plan.model_folder(key)`."""
         (enhanced, originals), manifest = plan.audio(key.train), plan.manifest(key.train)
         job = steps.TRAIN_ANY(self, manifest, enhanced, plan.settings.device, out_dir=plan.model_folder(key))
         return job.on_gpu(self.needs().gpu).needing(reads=originals)
 
-    def decoding_job(self, plan: "Plan", row: SystemKey) -> Job:
+    def decoding_job(self, plan: Plan, row: SystemKey) -> Job:
         """The job that writes hypotheses and a summary into `plan.decode_folder(row)`."""
         (enhanced, originals), manifest, model = plan.audio(row.test), plan.manifest(row.test), plan.trained(row.model)
         job = steps.DECODE_ANY(self, model, manifest, enhanced, plan.settings.device, out_dir=plan.decode_folder(row))
         return job.on_gpu(self.needs().gpu).needing(reads=originals)
 
-    def graph(self, plan: "Plan", row: SystemKey) -> Path | None:
+    def graph(self, plan: Plan, row: SystemKey) -> Path | None:
         """The folder of the graph through which a row is decoded."""
         return None

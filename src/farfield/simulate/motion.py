@@ -24,7 +24,7 @@ class HeadTrack:
     azimuth: np.ndarray  # (times,) radians counter-clockwise from +x
     elevation: np.ndarray
 
-    def __getitem__(self, times: slice | np.ndarray) -> "HeadTrack":
+    def __getitem__(self, times: slice | np.ndarray) -> HeadTrack:
         return HeadTrack(self.mouth[times], self.azimuth[times], self.elevation[times])
 
     @property

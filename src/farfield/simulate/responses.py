@@ -49,7 +49,7 @@ class _Position:
     delays: np.ndarray  # of the direct sound at each channel, in samples from their mean
     decay: float  # seconds in which the reverberation falls by 15 dB
 
-    def turned(self, steps: int) -> "_Position":
+    def turned(self, steps: int) -> _Position:
         channels = tuple(np.roll(self.seat.channels, steps).tolist())
         return _Position(Seat(path=self.seat.path, channels=channels), np.roll(self.delays, steps), self.decay)
 

@@ -121,7 +121,7 @@ def parse_plain(command: str) -> Plain | None:
             _require(stage.files == [_PIPE] and not stage.claimed_rate)
             _require(not (stage.columns and (plain.columns or plain.mixed)))
             plain = plain._replace(columns=plain.columns or stage.columns, mixed=plain.mixed or stage.mixed)
-    except (ValueError, KeyError, OverflowError, getopt.GetoptError):
+    except ValueError, KeyError, OverflowError, getopt.GetoptError:
         return None
     return None if len(plain.files) > 1 and (plain.columns or plain.mixed) else plain
 

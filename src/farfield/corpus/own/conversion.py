@@ -59,7 +59,7 @@ def _load_cut(text: str) -> np.ndarray:
     try:
         with audio_backend("LibsndfileBackend"):  # others hand a file's name to a shell
             return np.asarray((cut if cut.sampling_rate == SAMPLE_RATE else cut.resample(SAMPLE_RATE)).load_audio())
-    except (MemoryError, OSError):
+    except MemoryError, OSError:
         raise
     except Exception as error:
         raise InputError(f"Lhotse cannot load the audio of {cut.id}: {str(error).splitlines()[:1]}") from error

@@ -184,14 +184,14 @@ class CpuFrames:
     xp: ClassVar[Any] = np
 
     @classmethod
-    def _blank(cls, bins: int, channels: int, frames: int) -> "CpuFrames":
+    def _blank(cls, bins: int, channels: int, frames: int) -> CpuFrames:
         # An odd number of cache lines keeps the rows out of each other's cache sets.
         planes = aligned_empty(bins, 2, channels, MAX_SHIFT + (-(-frames // 16) | 1) * 16)
         planes[..., :MAX_SHIFT] = planes[..., MAX_SHIFT + frames :] = 0
         return cls(planes, frames)
 
     @classmethod
-    def join(cls, spectra: Sequence[np.ndarray]) -> "CpuFrames":
+    def join(cls, spectra: Sequence[np.ndarray]) -> CpuFrames:
         bins, channels, _ = spectra[0].shape
         joined, start = cls._blank(bins, channels, sum(part.shape[2] for part in spectra)), MAX_SHIFT
         for part in spectra:
@@ -212,7 +212,7 @@ class CpuFrames:
     def store(self, out: np.ndarray) -> None:
         out.real, out.imag = self._values[..., self.frames - out.shape[-1] :].swapaxes(0, 1)
 
-    def cut(self, start: int, stop: int) -> "CpuFrames":
+    def cut(self, start: int, stop: int) -> CpuFrames:
         piece = self._blank(len(self.planes), self.planes.shape[2], stop - start)
         piece._values[:] = self._values[..., start:stop]
         return piece
@@ -245,7 +245,7 @@ class CpuFrames:
         size = len(shifts) * self.planes.shape[2]
         return self._correlate(weights[:, None], shifts, terms, len(shifts)).reshape(-1, size, size)
 
-    def filter(self, matrix: np.ndarray, shifts: Sequence[int] = (0,)) -> "CpuFrames":
+    def filter(self, matrix: np.ndarray, shifts: Sequence[int] = (0,)) -> CpuFrames:
         bins, channels, inputs = matrix.shape
         out = self._blank(bins, channels, self.frames)
         scratch = np.empty(inputs, np.int64), np.empty(inputs * GROUP, np.complex64)

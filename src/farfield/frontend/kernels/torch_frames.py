@@ -36,7 +36,7 @@ class TorchFrames:
     xp: ClassVar[Any] = torch
 
     @classmethod
-    def join(cls, spectra: Sequence[np.ndarray], device: str) -> "TorchFrames":
+    def join(cls, spectra: Sequence[np.ndarray], device: str) -> TorchFrames:
         with _first_call:
             _load_linear_algebra(device)
         return cls(torch.cat([torch.tensor(part, dtype=torch.complex64, device=device) for part in spectra], -1))
@@ -50,7 +50,7 @@ class TorchFrames:
     def store(self, out: np.ndarray) -> None:
         out[:] = self.to_numpy(self.y[..., self.y.shape[-1] - out.shape[-1] :])
 
-    def cut(self, start: int, stop: int) -> "TorchFrames":
+    def cut(self, start: int, stop: int) -> TorchFrames:
         return TorchFrames(self.y[..., start:stop])
 
     def gather(self, times: torch.Tensor) -> torch.Tensor:
@@ -69,7 +69,7 @@ class TorchFrames:
     def stacked_covariance(self, weights: torch.Tensor, shifts: Sequence[int]) -> torch.Tensor:
         return _weighted_outer(self._stack(shifts), weights)
 
-    def filter(self, matrix: torch.Tensor, shifts: Sequence[int] = (0,)) -> "TorchFrames":
+    def filter(self, matrix: torch.Tensor, shifts: Sequence[int] = (0,)) -> TorchFrames:
         return TorchFrames(matrix.to(torch.complex64) @ self._stack(shifts))
 
     def posteriors(

@@ -70,7 +70,7 @@ class SpeakerErrors:
         rates: dict[str, Any] = {measure: _per_cent(*self.total(measure)) for measure in self.counts}
         return rates | {"orcwer_exact": self.orc_is_exact} if "orcwer" in rates else rates
 
-    def less(self, other: "SpeakerErrors", measure: str, settings: ScoringSettings) -> Estimate:
+    def less(self, other: SpeakerErrors, measure: str, settings: ScoringSettings) -> Estimate:
         """The paired test, over recordings: a word that goes to the wrong speaker is an error of two speakers."""
         recordings = sorted(self.counts[measure] | other.counts[measure])
         first, second = (

@@ -70,5 +70,5 @@ def read_released(work_dir: Path) -> KeptRun:
             scoring=scoring_under(first["convention"]),
             sets=[_set(work_dir, by_set[shown["name"]], shown) for shown in json.loads(data)],
         )
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"{results}: is not as {RELEASE} wrote it, or its sets were drawn anew since") from None

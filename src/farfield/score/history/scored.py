@@ -30,7 +30,7 @@ def _kept_set(scored: ScoredSet) -> KeptSet:
         )
         for one, words in zip(scored.segments, scored.references, strict=True)
     ]
-    rows = list(map(_kept_row, scored.rows, scored.errors.T.tolist()))
+    rows = list(map(_kept_row, scored.rows, scored.errors.T.tolist(), strict=True))
     first = scored.rows[0].system
     return KeptSet(name=first.set, whole=bool(first.decoded), metric=scored.metric, segments=segments, rows=rows)
 

@@ -66,7 +66,7 @@ class SweptValue(NamedTuple):
 @contextmanager
 def _plot(
     svg: io.StringIO, title: str, legend_columns: int, legend_entries: int, size: tuple[float, float] = (5.4, 3.2)
-) -> Iterator["Axes"]:
+) -> Iterator[Axes]:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -143,7 +143,7 @@ def plot_microphones(lines: Sequence[Curve], title: str, metric: str) -> str:
     return svg.getvalue()
 
 
-def _sweep_axis(axes: "Axes", values: Sequence[Any]) -> dict[str, float]:
+def _sweep_axis(axes: Axes, values: Sequence[Any]) -> dict[str, float]:
     """Set the axis up, and give each value's place by its text. What is no number is spaced evenly."""
     numbers = [value for value in values if type(value) in (int, float) and np.isfinite(value)]
     if len(numbers) < len(values):

@@ -86,7 +86,9 @@ class ScoredSet:
     @cached_property
     def counts(self) -> np.ndarray:
         """Substitutions, deletions and insertions, [segments, rows, 3]."""
-        return np.stack([list(map(count_errors, self.references, words)) for words in self.hypotheses], axis=1)
+        return np.stack(
+            [list(map(count_errors, self.references, words, strict=True)) for words in self.hypotheses], axis=1
+        )
 
     @cached_property
     def errors(self) -> np.ndarray:
