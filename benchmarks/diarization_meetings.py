@@ -20,7 +20,7 @@ from farfield.score.counting.speakers import DER_PARTS, Speech, diarization_erro
 from farfield.simulate import conversation
 from farfield.simulate.planning import plan_corpus
 from farfield.simulate.recorded import read_speech
-from farfield.simulate.records import PUNCTUATION, TIMELINE_FILE, Plan, Seat, Span, Talker, Timeline, Utterance
+from farfield.simulate.records import PUNCTUATION, TIMELINE_FILE, MeetingPlan, Seat, Span, Talker, Timeline, Utterance
 from farfield.simulate.render import render_meeting
 from farfield.simulate.responses import MeasuredRooms
 from farfield.simulate.settings import SimulationSettings
@@ -55,10 +55,10 @@ def _speech(own: list[Utterance], seconds: float, rng: np.random.Generator) -> l
     return chosen
 
 
-def _planned(settings: SimulationSettings, speech: Path | None, annotations: Path | None) -> Plan:
+def _planned(settings: SimulationSettings, speech: Path | None, annotations: Path | None) -> MeetingPlan:
     with tempfile.TemporaryDirectory() as folder:
         plan_corpus(settings, speech, annotations, Path(folder))
-        return Plan.read(next(Path(folder).iterdir()))
+        return MeetingPlan.read(next(Path(folder).iterdir()))
 
 
 def _in_one_direction(seat: Seat) -> Seat:
@@ -67,7 +67,7 @@ def _in_one_direction(seat: Seat) -> Seat:
     return Seat(path=seat.path.with_name(seat.path.name.replace(old, new)), channels=seat.channels)
 
 
-def _change_seats(plan: Plan, one: int, other: int) -> Plan:
+def _change_seats(plan: MeetingPlan, one: int, other: int) -> MeetingPlan:
     """Half way through, two talkers take each other's seat."""
     talkers, utterances = list(plan.talkers), list(plan.utterances)
     half = next(at for at in range(len(utterances) // 2, len(utterances)) if not utterances[at].interrupts)
@@ -80,7 +80,7 @@ def _change_seats(plan: Plan, one: int, other: int) -> Plan:
     return plan.model_copy(update={"talkers": talkers, "utterances": utterances})
 
 
-def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> Plan:
+def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> MeetingPlan:
     rng = np.random.default_rng(seed)
     count = {"seated": 2 + number % 5, "seats": 3 + number % 4, "walking": 2 + number % 4, "long": 6}[kind]
     settings = SimulationSettings(
@@ -106,7 +106,7 @@ def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> Plan
     return _change_seats(plan, count - 2, count - 1) if kind in ("seats", "long") else plan
 
 
-def _replayed(data: Path, meeting: str, seed: int) -> Plan:
+def _replayed(data: Path, meeting: str, seed: int) -> MeetingPlan:
     """The stretch in which the quietest talker says most."""
     plan = _planned(SimulationSettings(seed=seed, replay=(meeting,)), None, data / "ami_public_manual_1.6.2.zip")
 
@@ -129,7 +129,7 @@ def _replayed(data: Path, meeting: str, seed: int) -> Plan:
     return plan.model_copy(update={"talkers": talkers, "utterances": utterances})
 
 
-def _render(plan: Plan, folder: Path) -> None:
+def _render(plan: MeetingPlan, folder: Path) -> None:
     name, rendered = plan.id, folder / "rendered"
     rendered.mkdir()
     plan.write(folder / "plan.json")

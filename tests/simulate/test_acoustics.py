@@ -9,7 +9,7 @@ from farfield.audio.geometry import load_array
 from farfield.simulate.mixer import ARRAY_GAIN, Mixer
 from farfield.simulate.motion import HeadTrack
 from farfield.simulate.noise import DIFFUSE_SHARE, Noise
-from farfield.simulate.records import Plan, Room
+from farfield.simulate.records import MeetingPlan, Room
 from farfield.simulate.room import HOP, IMAGE_ORDER, LEAD, Acoustics, array_positions, diffuse_mixing, rear_loss
 
 RATE = 16_000
@@ -21,7 +21,7 @@ POSES = {"seated, facing the array": ((1.7, 3.0, 1.15), -0.6), "standing, turned
 
 def hear(dry, mouths, azimuth):
     """What each channel gets, free of noise, from one talker whose mouth is at `mouths` (poses, 3)."""
-    plan = Plan.model_construct(room=ROOM, snr_db=300.0)
+    plan = MeetingPlan.model_construct(room=ROOM, snr_db=300.0)
     track = HeadTrack(mouths, np.full(len(mouths), azimuth), np.zeros(len(mouths)))
     mixer = Mixer(plan, [track], np.ones((1, len(mouths))), np.random.default_rng(0))
     padded = np.pad(dry, (0, -len(dry) % mixer.block + mixer.block)).astype(np.float32)

@@ -7,7 +7,7 @@ from farfield.lang.ngram import START, STOP, join_sentences, predictions
 from farfield.simulate import conversation
 from farfield.simulate.ipa import to_ipa
 from farfield.simulate.motion import follow
-from farfield.simulate.records import PUNCTUATION, Plan, Room, Span, Talker, Utterance
+from farfield.simulate.records import PUNCTUATION, MeetingPlan, Room, Span, Talker, Utterance
 from farfield.simulate.sentences import SentenceGenerator
 from farfield.simulate.settings import SimulationSettings
 
@@ -48,7 +48,9 @@ def test_overlap_has_its_share_and_leaves_most_speech_alone(seed, talkers, lengt
 
 ROOM = Room(size=(7, 5, 2.8), rt60=0.5, array_centre=(2.5, 2.5, 0.78), fan=(2, 2, 2.4))
 TALKER = Talker(name="one", agent="A", headset=0)
-PLAN = Plan.model_construct(room=ROOM, talkers=[TALKER] * 4, seated_distance=(0.7, 1.5), standing_distance=(2, 3.5))
+PLAN = MeetingPlan.model_construct(
+    room=ROOM, talkers=[TALKER] * 4, seated_distance=(0.7, 1.5), standing_distance=(2, 3.5)
+)
 
 
 @pytest.mark.parametrize("index", range(4))

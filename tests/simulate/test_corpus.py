@@ -19,7 +19,7 @@ from farfield.settings import parse_settings
 from farfield.simulate.corpus import simulate_corpus
 from farfield.simulate.planning import estimated_bytes, plan_corpus, plan_inputs
 from farfield.simulate.recorded import read_speech, read_utterance
-from farfield.simulate.records import PUNCTUATION, Plan, Timeline
+from farfield.simulate.records import PUNCTUATION, MeetingPlan, Timeline
 from farfield.simulate.render import meeting_inputs, render_meeting
 from farfield.simulate.settings import SimulationSettings
 from farfield.simulate.voices import voice_files
@@ -84,7 +84,7 @@ def test_the_ami_reader_finds_every_utterance_once_in_its_planned_class(corpus, 
     planned = [
         (" ".join(one.tokens[:-1]), CLASSES[2 * one.standing + one.moving])
         for plan in plans
-        for one in Plan.read(plan).utterances
+        for one in MeetingPlan.read(plan).utterances
     ]
     found = [(one.text, one.movement) for one in read_segments(tmp_path / "supervisions.jsonl.gz")]
     assert sorted(found) == sorted(planned) and len(set(found)) == 70
@@ -158,7 +158,7 @@ def test_the_seed_changes_the_plan_and_talkers_are_all_different(voices, tmp_pat
     for seed in (0, 1):
         settings = SimulationSettings(seed=seed, speech_minutes=2, official=True, official_minutes=1, voices=VOICES)
         plan_corpus(settings, None, None, made(tmp_path / str(seed)))
-    first, second = ([Plan.read(path) for path in sorted((tmp_path / seed).iterdir())] for seed in "01")
+    first, second = ([MeetingPlan.read(path) for path in sorted((tmp_path / seed).iterdir())] for seed in "01")
     assert all(a.utterances != b.utterances and a.room != b.room for a, b in zip(first, second, strict=True))
     talkers = [talker for plan in first for talker in plan.talkers]
     assert len({one.name for one in talkers}) == len({(one.voice.name, one.voice.warp) for one in talkers}) == 24
@@ -170,7 +170,7 @@ def test_replay_keeps_amis_words_times_headsets_and_movement(real_data, voices, 
     with Archive(source) as archive:
         meetings = read_meetings(archive)
         for name in ("EN2002c", "ES2008a"):
-            plan, tracks = Plan.read(tmp_path / f"{name}.json"), read_tracks(archive, meetings[name], Faults())
+            plan, tracks = MeetingPlan.read(tmp_path / f"{name}.json"), read_tracks(archive, meetings[name], Faults())
             assert plan.part == {"EN2002c": "test", "ES2008a": "train"}[name]
             for index, (talker, track) in enumerate(zip(plan.talkers, tracks, strict=True)):
                 said = [token for one in plan.utterances if one.talker == index for token in one.tokens]

@@ -7,7 +7,7 @@ from farfield.audio import SAMPLE_RATE
 from farfield.corpus.ami import ARRAY_SIZE
 from farfield.simulate.motion import HEADSET_DISTANCE, HeadTrack
 from farfield.simulate.noise import Noise
-from farfield.simulate.records import Plan
+from farfield.simulate.records import MeetingPlan
 from farfield.simulate.room import (
     EARLY_FFT,
     HOP,
@@ -50,7 +50,9 @@ def take_block(pending: np.ndarray, block: int) -> np.ndarray:
 class Mixer:
     LATENCY = HOP + LEAD
 
-    def __init__(self, plan: Plan, tracks: list[HeadTrack], powers: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, plan: MeetingPlan, tracks: list[HeadTrack], powers: np.ndarray, rng: np.random.Generator
+    ) -> None:
         """tracks have a pose every HOP samples; powers (talkers, poses) is the dry speech's, which sets the noise's."""
         self._acoustics = acoustics = Acoustics(room := plan.computed_room)
         self._array, self._tracks = array_positions(room), tracks

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from farfield.audio.geometry import unit_vectors_of_radians
-from farfield.simulate.records import Plan, Span, Talker
+from farfield.simulate.records import MeetingPlan, Span, Talker
 
 STANDING = ("stand_whiteboard", "stand_screen")
 SEATED = ("sit", "take_notes")
@@ -64,7 +64,7 @@ def _metres(one: np.ndarray, other: np.ndarray) -> float:
     return float(np.hypot(one[0] - other[0], (one[0] + other[0]) / 2 * (one[1] - other[1])))
 
 
-def _body(plan: Plan, index: int, movement: list[Span], rng: np.random.Generator) -> _Keyframes:
+def _body(plan: MeetingPlan, index: int, movement: list[Span], rng: np.random.Generator) -> _Keyframes:
     """Radius, bearing, height and downward tilt. Moving in polar coordinates leads round the table, not over it."""
     stature, table = rng.uniform(0.94, 1.06), plan.computed_room.array_centre[2]
     place = (index + 0.5 + rng.uniform(-0.2, 0.2)) / len(plan.talkers)
@@ -128,7 +128,7 @@ def _head(talker: Talker, speech: list[tuple[float, float]], rng: np.random.Gene
 
 
 def follow(
-    plan: Plan,
+    plan: MeetingPlan,
     index: int,
     talker: Talker,
     speech: list[tuple[float, float]],

@@ -19,7 +19,7 @@ from farfield.simulate import conversation, recorded, replay
 from farfield.simulate.casts import recorded_casts
 from farfield.simulate.ipa import to_ipa
 from farfield.simulate.motion import BOARD_SECTOR
-from farfield.simulate.records import PUNCTUATION, Part, Plan, Room, Seat, Talker, Utterance, Voice
+from farfield.simulate.records import PUNCTUATION, MeetingPlan, Part, Room, Seat, Talker, Utterance, Voice
 from farfield.simulate.responses import MeasuredRooms, response_files
 from farfield.simulate.sentences import SentenceGenerator
 from farfield.simulate.settings import SimulationSettings
@@ -182,7 +182,7 @@ def plan_corpus(
     for number, content in enumerate(contents):
         if measured:
             content = _seated(content, measured.seats(number, len(content.talkers), settings.rng("seats", number)))
-        plan = Plan(
+        plan = MeetingPlan(
             **vars(content),
             seed=int(settings.rng("render", content.id).integers(2**31)),
             room=measured.array if measured else _room(settings, content.id[0]),

@@ -92,7 +92,7 @@ class Utterance(Settings):
     segment: int = 0  # in a replay, the talker's segment that this phrase belongs to
 
 
-class Plan(Record):
+class MeetingPlan(Record):
     id: str
     part: Part | None  # in the official partition
     seed: int

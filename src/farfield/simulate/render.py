@@ -23,7 +23,7 @@ from farfield.simulate.records import (
     TIMELINE_FILE,
     TRUTH_FILE,
     MeasuredArray,
-    Plan,
+    MeetingPlan,
     PlannedTurn,
     Span,
     Timeline,
@@ -52,14 +52,14 @@ class _Clip:
 
 def meeting_inputs(plan_file: Path) -> list[Path]:
     """The user's files that rendering this plan reads."""
-    plan = Plan.read(plan_file)
+    plan = MeetingPlan.read(plan_file)
     recordings = {utterance.excerpt.path for utterance in plan.utterances if utterance.excerpt}
     recordings |= {talker.seat.path for talker in plan.talkers if talker.seat}
     voices = {talker.voice.name for talker in plan.talkers if talker.voice and talker.voice.name.endswith(".onnx")}
     return sorted(recordings | {Path(name + ending) for name in voices for ending in ("", ".json")})
 
 
-def _speak(plan: Plan, scratch: Path) -> list[_Clip]:
+def _speak(plan: MeetingPlan, scratch: Path) -> list[_Clip]:
     """The dry speech of every utterance. Each voice is loaded once and works through its utterances in order."""
     sources = [talker.voice.name if talker.voice else talker.name for talker in plan.talkers]
 
@@ -90,7 +90,7 @@ def _speak(plan: Plan, scratch: Path) -> list[_Clip]:
     return [clips[index] for index in range(len(clips))]
 
 
-def _replay_starts(plan: Plan, seconds: np.ndarray) -> np.ndarray:
+def _replay_starts(plan: MeetingPlan, seconds: np.ndarray) -> np.ndarray:
     """The annotated starts, put off where the talker's phrase before has run long."""
     free = np.full(len(plan.talkers), 2 * conversation.MARGIN)
     starts = []
@@ -100,7 +100,7 @@ def _replay_starts(plan: Plan, seconds: np.ndarray) -> np.ndarray:
     return np.array(starts)
 
 
-def _timeline(plan: Plan, clips: list[_Clip], starts: np.ndarray, rng: np.random.Generator) -> Timeline:
+def _timeline(plan: MeetingPlan, clips: list[_Clip], starts: np.ndarray, rng: np.random.Generator) -> Timeline:
     ends = starts + [clip.seconds for clip in clips]
     seconds = round(float(ends.max()) + _CLOSING_SECONDS, 2)
     talkers, turns = [], []
@@ -125,7 +125,7 @@ def _timeline(plan: Plan, clips: list[_Clip], starts: np.ndarray, rng: np.random
     return Timeline(id=plan.id, part=plan.part, seconds=seconds, talkers=talkers, turns=turns, measured=measured)
 
 
-def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[HeadTrack]) -> None:
+def _write_truth(path: Path, plan: MeetingPlan, times: np.ndarray, tracks: list[HeadTrack]) -> None:
     room = plan.computed_room
     np.savez(
         path,
@@ -143,7 +143,9 @@ def _write_truth(path: Path, plan: Plan, times: np.ndarray, tracks: list[HeadTra
     )
 
 
-def _follow_talkers(plan: Plan, timeline: Timeline, times: np.ndarray, rng: np.random.Generator) -> list[HeadTrack]:
+def _follow_talkers(
+    plan: MeetingPlan, timeline: Timeline, times: np.ndarray, rng: np.random.Generator
+) -> list[HeadTrack]:
     return [
         follow(plan, index, talker, [(t.start, t.end) for t in timeline.turns if t.talker == index], times, rng)
         for index, talker in enumerate(timeline.talkers)
@@ -152,7 +154,7 @@ def _follow_talkers(plan: Plan, timeline: Timeline, times: np.ndarray, rng: np.r
 
 def _write_audio(
     folder: Path,
-    plan: Plan,
+    plan: MeetingPlan,
     mixer: Mixer | MeasuredMixer,
     clips: list[_Clip],
     firsts: np.ndarray,
@@ -188,7 +190,7 @@ def _write_audio(
 
 def render_meeting(plan_file: Path, out_dir: Path) -> None:
     """Fill `out_dir` with audio/, timeline.json and, for a computed room, truth.npz."""
-    plan = Plan.read(plan_file)
+    plan = MeetingPlan.read(plan_file)
     rng = np.random.default_rng(plan.seed)
     with TemporaryDirectory(dir=out_dir) as scratch:
         clips = _speak(plan, Path(scratch))

@@ -22,7 +22,7 @@ from farfield.score.study import ScoringSettings, System
 BLOCKS = 10  # that are resampled where neither speakers nor recordings can be
 
 
-class Piece(NamedTuple):
+class AlignedPiece(NamedTuple):
     """Words that are aligned at once."""
 
     reference: tuple[str, ...]
@@ -37,7 +37,7 @@ class FileSet(ScoredSet):
     A segment may be in several classes, and its `meeting` is the unit that is resampled.
     """
 
-    pieces: list[list[list[Piece]]]  # by row and segment
+    pieces: list[list[list[AlignedPiece]]]  # by row and segment
     members: dict[str, list[int]]  # each class's segments
     resampled: str
 
@@ -154,7 +154,7 @@ def file_set(
 ) -> FileSet:
     """`files` has each one's pairs, by its name."""
     shared = _shared_segments(list(files.values()))
-    pieces: list[list[list[Piece]]] = [[[] for _ in shared] for _ in files]
+    pieces: list[list[list[AlignedPiece]]] = [[[] for _ in shared] for _ in files]
     has_classes = any(pair.classes for pairs in files.values() for pair in pairs)
     segments, members = [], defaultdict(list)
     for index, rowed in enumerate(shared):
@@ -165,7 +165,7 @@ def file_set(
             members[name].append(index)
         for row, pair in rowed:
             said, guessed = wording.counted(pair.reference), wording.counted(pair.hypothesis or "")
-            pieces[row][index].append(Piece(said, guessed, pair.hypothesis is None))
+            pieces[row][index].append(AlignedPiece(said, guessed, pair.hypothesis is None))
     rows = [Row(system_of(reference, name), name, name, [pair.hypothesis for pair in files[name]]) for name in files]
     settings = settings.model_copy(update={"unit": "meeting"})
     scored = FileSet(reference.name, segments, rows, wording.convention, settings, pieces, dict(members), "speaker")
