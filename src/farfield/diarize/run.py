@@ -6,10 +6,9 @@ import numbers
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.array_check import check_array
 from farfield.audio.geometry import ArrayGeometry
-from farfield.audio.reader import open_columns
 from farfield.audio.signal import Signal
 from farfield.choices import Device
-from farfield.corpus.manifests import Recording, Segment
+from farfield.corpus.manifests import Segment
 from farfield.diarize.method import DiarizationMethod, SpeakerCount
 from farfield.errors import InputError
 from farfield.frontend.block import Context
@@ -49,14 +48,3 @@ def diarize_signal(
     if 0 < len(names) < speakers.least:
         log.warning("%s: only %d of the %d speakers could be told apart", name, len(names), speakers.least)
     return named_segments((name, start, end, names[speaker]) for start, end, speaker in found)
-
-
-def diarize_meeting(
-    method: DiarizationMethod,
-    recording: Recording,
-    speakers: SpeakerCount = ANY_NUMBER,
-    array: ArrayGeometry | None = None,
-    device: Device = "auto",
-) -> list[Segment]:
-    """The same for a recording of a corpus."""
-    return diarize_signal(method, open_columns(recording.locations), recording.id, speakers, array, device)
