@@ -61,7 +61,7 @@ def legend(study: Study, sets: Sequence[ScoredSet]) -> list[str]:
     lines = [f"{THIN} too thin to judge: under {THIN_WORDS} words or {THIN_UNITS} {unit_of(sets)}s."]
     if any(RAW in row.label.split() for row in rows):
         lines.append(f"{RAW}: no CMN/CVN.")
-    if oracles := sorted({row.system.oracle for row in rows} - {""}):
+    if oracles := sorted({reason for row in rows for reason in row.system.oracle.split(", ")} - {""}):
         lines.append(f"{ORACLE} uses oracle knowledge ({', '.join(oracles)}) and is never counted best.")
     if any(row.borrowed for row in rows):
         lines.append(f"{BORROWED} decoded with a model trained on another front-end.")
