@@ -137,15 +137,16 @@ def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work, tmp_path):
 
 
 def test_an_added_file_is_followed_until_it_is_gone(work, tmp_path):
-    own, conf = tmp_path / "third.yaml", smoke_with_only(tmp_path / "one.yaml", {"frontend": "sdm", "set": "NE"})
+    """With ds8 every channel is prepared already, whichever the file names."""
+    own, conf = tmp_path / "third.yaml", smoke_with_only(tmp_path / "one.yaml", {"frontend": "ds8", "set": "NE"})
     own.write_text("channels: [3]\n")
     run(work, "--stage", "3", "--frontend", own, conf=conf)
-    assert {row["frontend"] for row in rows(work)} == {"sdm", "third"}
+    assert {row["frontend"] for row in rows(work)} == {"ds8", "third"}
     own.write_text("channels: [4]\n")
     assert {name.split("/")[1] for name in redone(work, conf=conf) - {"results"}} == {"third"}
     own.unlink()
     assert "is gone" in run(work, conf=conf)
-    assert {row["frontend"] for row in rows(work)} == {"sdm"}
+    assert {row["frontend"] for row in rows(work)} == {"ds8"}
 
 
 def test_force_redoes_only_the_chosen_stage_and_front_end(work):
