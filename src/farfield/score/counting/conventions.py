@@ -43,11 +43,7 @@ _KALDI_WORDS = {
 def _whisper() -> Any:
     from whisper_normalizer.english import EnglishTextNormalizer
 
-    normaliser = EnglishTextNormalizer()
-    # The package has rules that OpenAI's lacks; one would turn "the cause" into "the because".
-    for word in ("cause", "dunno", "kinda", "sorta"):
-        normaliser.replacers.pop(rf"\b{word}\b", None)
-    return normaliser
+    return EnglishTextNormalizer(compat="whisper")  # without the rules that the package adds to OpenAI's
 
 
 def _kaldi(word: str) -> str:
