@@ -123,6 +123,7 @@ def test_impossible_sets_are_refused(prepared, tmp_path):
     assert read_set(tmp_path / "out/official")["test"] == [], "an empty part is an error only when it is needed"
 
 
+@pytest.mark.slow
 def test_the_real_annotations_give_the_papers_sets(real_data, tmp_path):
     script = Path(__file__).parents[2] / "local/make_ami_sets.py"
     command = [sys.executable, script, real_data / "ami_public_manual_1.6.2.zip", tmp_path]

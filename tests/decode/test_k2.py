@@ -86,6 +86,7 @@ def test_rescoring_uses_the_larger_model_and_tunes_in_one_process(tmp_path, monk
 
 
 @needs_k2
+@pytest.mark.slow
 def test_best_paths_match_on_real_speech(real_data, tmp_path):
     import soundfile
     import torch

@@ -115,6 +115,7 @@ def test_damaged_files_are_made_again(work):
     check_sample(work, lambda: run(work))
 
 
+@pytest.mark.slow
 def test_one_job_at_a_time_gives_the_same_table(work):
     """The simulator's own tests hold its bytes for any number of threads."""
     table = (work / "results/wer.csv").read_bytes()
@@ -226,6 +227,7 @@ def test_a_faulty_corpus_from_a_faulty_server_reaches_the_table(smoke, tmp_path)
     assert {row["simulated"] for row in totals} == {rows(smoke)[0]["simulated"]}
 
 
+@pytest.mark.slow
 def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, tmp_path):
     systems = [
         {"frontend": "concat2", "set": "NE", "model": ["spr", "2m", "lda"]},
@@ -246,6 +248,7 @@ def test_concatenation_borrowed_models_and_oracles_are_planned_and_marked(work, 
     assert found["gss", "tri"] == "reference speaker activity"
 
 
+@pytest.mark.slow
 def test_networks_join_the_table_and_another_decoder_trains_nothing(work, tmp_path, step):
     whisper, attend = tmp_path / "small_whisper.yaml", tmp_path / "attend.yaml"
     whisper.write_text("method: pretrained\ncheckpoint: openai/whisper-tiny\n")
