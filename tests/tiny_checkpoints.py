@@ -18,7 +18,7 @@ def tiny_parakeet(folder, head="CTC", blank_bias=0, **changes):
     )
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2, "num_hidden_layers": 2}
-    encoder = sizes | {"subsampling_conv_channels": 8} | changes
+    encoder = sizes | {"subsampling_conv_channels": 16} | changes
     last = len(pieces) - 1
     own = {} if head == "CTC" else {"blank_token_id": last, "decoder_hidden_size": 32}
     config = getattr(transformers, f"Parakeet{head}Config")(

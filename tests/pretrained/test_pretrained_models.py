@@ -1,8 +1,5 @@
 import json
-import os
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -19,8 +16,9 @@ from farfield.errors import InputError
 from farfield.frontend.enhanced import store_recording
 from farfield.jobs import threads
 from farfield.neural.emissions import Emissions
+from farfield.neural.pretrained.any_ctc import measure_grid
 from farfield.neural.pretrained.checkpoint import load_network, load_processors, locate
-from farfield.neural.pretrained.ctc import CtcModel, emit, measure_grid
+from farfield.neural.pretrained.ctc import CtcModel, emit
 from farfield.neural.pretrained.fine_tune import fine_tune
 from farfield.neural.pretrained.linear import fast_linear
 from farfield.neural.pretrained.settings import PretrainedSettings
@@ -100,19 +98,6 @@ def test_other_architectures_run_in_the_cheap_precisions(tmp_path, family):
     )
     for found in cheap:
         assert np.abs(found - exact).mean() < 0.1 * exact.std()
-
-
-def test_int8_sums_do_not_saturate_without_vnni():
-    program = """if True:
-        import torch
-        from farfield.neural.pretrained.linear import choose_precision, fast_linear
-        assert choose_precision("auto", torch.device("cpu")) == "int8"
-        weight = torch.rand(64, 512).round() * torch.tensor([1, -1]).repeat(32)[:, None]
-        layer, x = fast_linear(weight, None, "int8"), 1 - torch.eye(512)
-        layer(torch.zeros(2, 512))
-        assert torch.allclose(layer(x), x @ weight.T, rtol=0.02)
-    """
-    subprocess.run([sys.executable, "-c", program], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])

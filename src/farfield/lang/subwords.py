@@ -62,8 +62,12 @@ class Units:
 
     @classmethod
     def load(cls, directory: Path) -> Units:
-        stored = read_record(directory / UNITS_FILE, FORMAT_VERSION)
-        return cls(pieces=tuple(stored.pop("pieces")), ignored=tuple(stored.pop("ignored")), **stored)
+        return cls.of_record(read_record(directory / UNITS_FILE, FORMAT_VERSION))
+
+    @classmethod
+    def of_record(cls, stored: dict[str, Any]) -> Units:
+        """From the fields, as JSON holds them."""
+        return cls(**stored | {"pieces": tuple(stored["pieces"]), "ignored": tuple(stored["ignored"])})
 
     @cached_property
     def ids(self) -> dict[str, int]:

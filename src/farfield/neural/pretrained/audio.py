@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE
+from farfield.choices import Device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
 from farfield.frontend.enhanced import CorpusAudio
+from farfield.jobs.gpus import kernel_device
 from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.writer import with_audio
 
@@ -39,11 +41,15 @@ class SegmentAudio:
         return with_audio(segments, self.read)
 
 
+def audible(samples: np.ndarray) -> np.ndarray:
+    """An utterance at a level and of a length that the models can take."""
+    peak = float(np.abs(samples).max()) or 1.0
+    return np.pad(samples * np.float32(np.clip(peak, *_PEAKS) / peak), (0, max(_SHORTEST - len(samples), 0)))
+
+
 def model_inputs(extractor: Any, samples: np.ndarray, **options: Any) -> Any:
     """What a checkpoint's feature extractor makes of one utterance: tensors by name, each a batch of one."""
-    peak = float(np.abs(samples).max()) or 1.0
-    samples = np.pad(samples * np.float32(np.clip(peak, *_PEAKS) / peak), (0, max(_SHORTEST - len(samples), 0)))
-    return extractor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt", **options)
+    return extractor(audible(samples), sampling_rate=SAMPLE_RATE, return_tensors="pt", **options)
 
 
 def calibration_sound() -> np.ndarray:
@@ -68,9 +74,10 @@ def _batches[Key](utterances: Iterable[tuple[Key, np.ndarray]], samples: int) ->
 def in_batches[Key, Result](
     run: Callable[[list[tuple[Key, np.ndarray]]], list[Result]],
     utterances: Iterable[tuple[Key, np.ndarray]],
-    device_type: str,
+    device: Device,
 ) -> Iterator[Result]:
     """What `run` gives for each utterance, in order. A batch has one thread, so their number changes nothing."""
+    device_type = "cuda" if kernel_device(device) else "cpu"
     batches = _batches(utterances, _BATCH_SAMPLES[device_type])
     for results in (ordered_map if device_type == "cpu" else map)(run, batches):
         yield from results

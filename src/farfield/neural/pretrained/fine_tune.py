@@ -18,9 +18,9 @@ from farfield.corpus.manifests import Segment, read_segments
 from farfield.errors import InputError
 from farfield.files import write_record
 from farfield.lang.subwords import Units, least_frames
+from farfield.neural.pretrained.any_ctc import FrameGrid, measure_grid, units_of
 from farfield.neural.pretrained.audio import SegmentAudio, model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors, locate
-from farfield.neural.pretrained.ctc import FrameGrid, measure_grid, units_of
 from farfield.neural.pretrained.settings import FineTuneSettings, PretrainedSettings
 from farfield.training.buckets import length_buckets
 from farfield.training.loop import fit

@@ -36,9 +36,10 @@ def language_code(folder: Path, language: str | None) -> str | None:
     """The checkpoint's code for `de`, `de-AT` or `German`."""
     if language is None:
         return None
-    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+    if language in (known := _known_languages(folder)):
+        return language
+    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE  # takes seconds
 
-    known = _known_languages(folder)
     code = TO_LANGUAGE_CODE.get(language.lower(), language.lower().replace("_", "-").partition("-")[0])
     if code in known:
         return str(code)

@@ -1,178 +1,99 @@
-"""Parakeet's FastConformer (Rekesh et al. 2023) for inference, on utterances laid end to end without padding.
+"""Opening a Parakeet checkpoint. In int8 it is converted once, and then needs neither torch nor transformers."""
 
-It reads the weights that transformers stores, but does not import that library's models, which takes three seconds.
-"""
-
+import logging
 from collections.abc import Callable, Sequence
-from functools import cache
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors import safe_open
-from torch import Tensor, nn
-from torch.nn import functional
+import numpy as np
 
-from farfield.neural.pretrained.linear import fast_linear
+from farfield.choices import Device
+from farfield.lang.subwords import Units
+from farfield.neural.pretrained.audio import audible, calibration_sound
+from farfield.neural.pretrained.checkpoint import load_processors, read_config, reading
+from farfield.neural.pretrained.converted import Converted, converted_once
+from farfield.neural.pretrained.layers import CheckpointLayers, ConvertedLayers, Layers
+from farfield.neural.pretrained.mel import MelFeatures
+from farfield.neural.pretrained.parakeet_arrays import ArrayEncoder
+from farfield.neural.pretrained.transducer_search import TransducerSearch
+from farfield.vectors import WIDTH
 
-SUBSAMPLING = 8
-_EPSILON = 1e-5  # torch's default, in layer and batch normalisation
+logger = logging.getLogger(__name__)
+
+_SUBSAMPLING = 8
 _OUTPUT_LAYERS = {"parakeet_ctc": "ctc_head", "parakeet_rnnt": "encoder_projector", "parakeet_tdt": "encoder_projector"}
 _ASSUMED = {
     "hidden_act": "silu",
     "subsampler_hidden_act": "relu",
-    "subsampling_factor": SUBSAMPLING,
+    "subsampling_factor": _SUBSAMPLING,
     "subsampling_conv_kernel_size": 3,
     "subsampling_conv_stride": 2,
 }
+_WIDTHS = ("hidden_size", "intermediate_size", "subsampling_conv_channels")
 
 
 def is_supported(folder: Path, config: dict[str, Any]) -> bool:
     """Whether a checkpoint has the layout that is written out here."""
     encoder = config.get("encoder_config") or {}
     usual = all(encoder.get(key, value) == value for key, value in _ASSUMED.items())
+    usual &= all(encoder.get(key, 0) % WIDTH == 0 for key in _WIDTHS)
     return config.get("model_type") in _OUTPUT_LAYERS and usual and (folder / "model.safetensors").is_file()
 
 
-class StoredLayers:
-    """The tensors whose names start with a prefix, and the layers that they make."""
-
-    def __init__(self, path: Path, prefix: str, precision: str, device: torch.device) -> None:
-        self._precision, self._prefix = precision, prefix
-        with safe_open(path, "pt") as file:
-            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
-            self._tensors = {name[len(prefix) :]: file.get_tensor(name).to(device, torch.float32) for name in names}
-
-    def __getitem__(self, name: str) -> Tensor:
-        """A copy, so that the file's pages are released with this object."""
-        return self._stored(name).clone()
-
-    def _stored(self, name: str) -> Tensor:
-        if name not in self._tensors:
-            raise KeyError(self._prefix + name)
-        return self._tensors[name]
-
-    def pair(self, name: str) -> tuple[Tensor, Tensor]:
-        weight = self[f"{name}.weight"]
-        return weight, self[f"{name}.bias"] if f"{name}.bias" in self._tensors else weight.new_zeros(len(weight))
-
-    def linear(self, name: str, precision: str | None = None) -> nn.Module:
-        """Also of a convolution of width one."""
-        weight, bias = self._stored(f"{name}.weight"), self._tensors.get(f"{name}.bias")
-        return fast_linear(weight.flatten(1), None if bias is None else bias.clone(), precision or self._precision)
-
-    def norm(self, name: str) -> Callable[[Tensor], Tensor]:
-        weight, bias = self.pair(name)
-        return lambda x: functional.layer_norm(x, weight.shape, weight, bias, _EPSILON)
+def _is_transducer(config: dict[str, Any]) -> bool:
+    return bool(config["model_type"] != "parakeet_ctc")
 
 
-class _Subsampling:
-    def __init__(self, weights: StoredLayers) -> None:
-        self._first, *self._rest = (weights.pair(f"layers.{index}") for index in (0, 2, 3, 5, 6))
-        self._out = weights.linear("linear", "float32")
-
-    def __call__(self, features: Tensor) -> Tensor:
-        """[frames, mel bins] to [frames / 8, width]."""
-        x = features[None, :, :, None].permute(0, 3, 1, 2)  # channels last, where depthwise convolutions are fastest
-        x = functional.conv2d(x, *self._first, stride=2, padding=1).relu_()
-        for depthwise, pointwise in zip(self._rest[::2], self._rest[1::2], strict=True):
-            x = functional.conv2d(x, *depthwise, stride=2, padding=1, groups=x.shape[1])
-            x = functional.conv2d(x, *pointwise).relu_()
-        return self._out(x[0].transpose(0, 1).flatten(1))
+def _described(folder: Path, config: dict[str, Any]) -> Converted:
+    """The features and the units, as transformers reads them."""
+    extractor, tokenizer = load_processors(folder)
+    blank = config["blank_token_id" if _is_transducer(config) else "pad_token_id"]
+    units = Units.of_tokenizer(tokenizer, config["vocab_size"], blank)
+    framing = extractor.hop_length, extractor.win_length, extractor.preemphasis or 0
+    return Converted({"mel_filters": extractor.mel_filters.numpy()}, {"units": asdict(units), "framing": framing})
 
 
-class _Attention:
-    def __init__(self, weights: StoredLayers) -> None:
-        self._norm = weights.norm("norm_self_att")
-        self._query, self._key, self._value, self._out, self._relative = (
-            weights.linear(f"self_attn.{name}_proj") for name in ("q", "k", "v", "o", "relative_k")
-        )
-        self._content_bias, self._position_bias = (weights[f"self_attn.bias_{name}"][:, None] for name in "uv")
-        self._relative_keys = cache(self._project_distances)
-
-    def _by_head(self, x: Tensor) -> Tensor:
-        return x.unflatten(1, (len(self._content_bias), -1)).transpose(0, 1)
-
-    def _project_distances(self, reach: int) -> Tensor:
-        """[heads, 2 * reach - 1, head width], for the distances from reach - 1 down to 1 - reach."""
-        return self._by_head(self._relative(_sinusoids(reach, self._content_bias.numel(), self._content_bias.device)))
-
-    def __call__(self, x: Tensor, lengths: list[int]) -> Tensor:
-        x = self._norm(x)
-        reach = max(256, 1 << (max(lengths) - 1).bit_length())
-        table, attended = self._relative_keys(reach), []
-        projected = (self._by_head(layer(x)).split(lengths, 1) for layer in (self._query, self._key, self._value))
-        for query, key, value in zip(*projected, strict=True):
-            heads, frames, width = query.shape
-            by_distance = (query + self._position_bias) @ table[:, reach - frames : reach + frames - 1].mT
-            # Frame i finds frame j in column frames - 1 - i + j.
-            by_frame = by_distance.as_strided(
-                (heads, frames, frames), (by_distance.stride(0), 2 * frames - 2, 1), frames - 1
-            )
-            scores = torch.baddbmm(by_frame, query + self._content_bias, key.mT, beta=width**-0.5, alpha=width**-0.5)
-            attended.append((scores.softmax(-1) @ value).transpose(0, 1))
-        return self._out(torch.cat(attended).flatten(1))
+def _features(described: Converted) -> MelFeatures:
+    return MelFeatures(described.arrays["mel_filters"], *described.notes["framing"])
 
 
-@cache
-def _sinusoids(reach: int, width: int, device: torch.device) -> Tensor:
-    angles = torch.arange(reach - 1, -reach, -1)[:, None] * 10_000 ** -(torch.arange(0, width, 2) / width)
-    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(device)
+def _array_encoder(layers: Layers, config: dict[str, Any]) -> ArrayEncoder:
+    return ArrayEncoder(layers, config["encoder_config"], _OUTPUT_LAYERS[config["model_type"]])
 
 
-class _Convolution:
-    def __init__(self, weights: StoredLayers) -> None:
-        self._norm = weights.norm("norm_conv")
-        self._widen, self._out = weights.linear("conv.pointwise_conv1"), weights.linear("conv.pointwise_conv2")
-        (taps, bias), (gain, shift) = weights.pair("conv.depthwise_conv"), weights.pair("conv.norm")
-        gain *= (weights["conv.norm.running_var"] + _EPSILON).rsqrt()
-        self._taps = (taps * gain[:, None, None])[..., None]
-        self._bias = (bias - weights["conv.norm.running_mean"]) * gain + shift
-
-    def __call__(self, x: Tensor, lengths: list[int]) -> Tensor:
-        x, gap = functional.glu(self._widen(self._norm(x))), self._taps.shape[2] // 2
-        # Zeros between the utterances keep each from hearing the next.
-        utterance = torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))
-        rows = (torch.arange(len(x)) + gap * utterance).to(x.device)
-        spaced = x.new_zeros(len(x) + gap * (len(lengths) - 1), x.shape[1]).index_copy_(0, rows, x)
-        image = spaced[None, :, None].permute(0, 3, 1, 2)
-        x = functional.conv2d(image, self._taps, self._bias, padding=(gap, 0), groups=x.shape[1])[0, :, :, 0].T
-        return self._out(functional.silu(x.index_select(0, rows), inplace=True))
-
-
-def _feed_forward(weights: StoredLayers, name: str) -> Callable[[Tensor], Tensor]:
-    norm, up, down = weights.norm(f"norm_{name}"), weights.linear(f"{name}.linear1"), weights.linear(f"{name}.linear2")
-    return lambda x: down(functional.silu(up(norm(x)), inplace=True))
-
-
-class _Block:
-    def __init__(self, weights: StoredLayers) -> None:
-        self._before, self._after = _feed_forward(weights, "feed_forward1"), _feed_forward(weights, "feed_forward2")
-        self._attention, self._convolution = _Attention(weights), _Convolution(weights)
-        self._norm = weights.norm("norm_out")
-
-    def __call__(self, x: Tensor, lengths: list[int]) -> Tensor:
-        x.add_(self._before(x), alpha=0.5)
-        x.add_(self._attention(x, lengths))
-        x.add_(self._convolution(x, lengths))
-        return self._norm(x.add_(self._after(x), alpha=0.5))
+def _convert(folder: Path, config: dict[str, Any]) -> Converted:
+    logger.info("Converting %s to int8", folder)
+    with reading(folder):
+        described, layers = _described(folder, config), CheckpointLayers(folder, int8=True)
+        _array_encoder(layers, config)([_features(described)(audible(calibration_sound()))])
+        if _is_transducer(config):
+            TransducerSearch(layers, config)
+    return Converted(described.arrays | layers.arrays, described.notes)
 
 
 class Parakeet:
-    def __init__(self, folder: Path, config: dict[str, Any], precision: str, device: torch.device) -> None:
-        def weights(prefix: str) -> StoredLayers:
-            return StoredLayers(folder / "model.safetensors", prefix, precision, device)
+    """`search` is a transducer's. It runs on the processor, in int8 if the encoder does and else in float32."""
 
-        encoder = config["encoder_config"]
-        self._scale = encoder["hidden_size"] ** 0.5 if encoder.get("scale_input", True) else 1.0
-        self._subsample = _Subsampling(weights("encoder.subsampling."))
-        self._blocks = [_Block(weights(f"encoder.layers.{index}.")) for index in range(encoder["num_hidden_layers"])]
-        self._head = weights(_OUTPUT_LAYERS[config["model_type"]]).linear("", "float32")
+    def __init__(self, folder: Path, precision: str, device: Device) -> None:
+        config = read_config(folder)
+        self._encoder: Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+        with reading(folder):
+            if precision == "int8":
+                described = converted_once(folder, lambda: _convert(folder, config))
+                layers: Layers = ConvertedLayers(described.arrays)
+                self._encoder = _array_encoder(layers, config)
+            else:
+                from farfield.neural.pretrained.parakeet_torch import TorchEncoder
 
-    def __call__(self, utterances: Sequence[Tensor]) -> Sequence[Tensor]:
-        """Each utterance's [frames, mel bins] to [frames / 8, outputs]: logits, or a joint network's input."""
-        pieces = [self._subsample(features) for features in utterances]
-        x, lengths = torch.cat(pieces).mul_(self._scale), [len(piece) for piece in pieces]
-        for block in self._blocks:
-            x = block(x, lengths)
-        return self._head(x).split(lengths)
+                described, layers = _described(folder, config), CheckpointLayers(folder, int8=False)
+                output_layer = _OUTPUT_LAYERS[config["model_type"]]
+                self._encoder = TorchEncoder(folder, config["encoder_config"], output_layer, precision, device)
+            if _is_transducer(config):
+                self.search = TransducerSearch(layers, config)
+        self._features, self.units = _features(described), Units.of_record(described.notes["units"])
+        self.frame_shift = _SUBSAMPLING * self._features.hop_length
+
+    def __call__(self, batch: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Each utterance's samples to [frames, outputs]: logits, or a joint network's input."""
+        return self._encoder([self._features(audible(samples)) for samples in batch])

@@ -16,7 +16,8 @@ from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained.audio import model_inputs
 from farfield.neural.pretrained.checkpoint import load_network, load_processors
 from farfield.neural.pretrained.languages import language_code
-from farfield.neural.pretrained.linear import choose_precision, replace_linears
+from farfield.neural.pretrained.linear import replace_linears
+from farfield.neural.pretrained.precision import choose_precision
 from farfield.neural.pretrained.writer import LEAST_TO_SWITCH, Read, Written, with_audio
 from farfield.training.devices import choose_device
 
@@ -34,7 +35,7 @@ class Whisper:
     ) -> None:
         self.device = choose_device(device)
         # Its decoder sees one frame at a time, which is too little to calibrate int8 on.
-        self.precision = choose_precision(precision, self.device).replace("int8", "float32")
+        self.precision = choose_precision(precision, device, may_be_int8=False)
         self._extractor, self._tokenizer = load_processors(folder)
         self._network = load_network(folder).to(self.device)
         replace_linears(self._network, self.precision)
