@@ -5,6 +5,7 @@ mixture model for all the segments nearest its middle. Blocks and windows follow
 so a segment's result does not depend on which others are wanted.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,15 +15,19 @@ from itertools import pairwise
 import numpy as np
 from pydantic import Field
 
+from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import Signal
 from farfield.audio.stft import istft, num_frames
 from farfield.corpus.manifests import Segment
 from farfield.frontend.block import Context, SegmentBlock
 from farfield.frontend.channel_selection import best_channels
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers
+from farfield.frontend.kernels.wpe import Band
 from farfield.frontend.spectral import MAX_CHANNELS, warn_of_one_channel
 from farfield.frontend.wpe import WpeSettings
 from farfield.jobs.gpus import kernel_device
+
+_FRAMES_PER_CHANNEL = 100  # the stride leaves a mixture at least so many
 
 
 @dataclass
@@ -48,6 +53,8 @@ class Gss(WpeSettings, SegmentBlock):
 
     context_seconds: float = Field(8, ge=1)  # a window has this much on each side of a middle part twice as long
     iterations: int = Field(10, ge=1, le=100)
+    stride: int = Field(2, ge=1, le=4)  # the mixture learns from one frame in so many, as neighbours overlap
+    full_wpe_hz: float = Field(1000, ge=0)  # above it WPE makes fewer passes, and above four times it one
     min_seconds: float = Field(1, ge=0)  # a shorter segment's beamformer also learns from the frames around it
     normalise: bool = True  # blind analytic normalisation
     max_channels: int = Field(16, ge=1, le=MAX_CHANNELS)  # blocks of 16 s are too short for the WPE of many more
@@ -55,6 +62,15 @@ class Gss(WpeSettings, SegmentBlock):
     @property
     def needs_activity(self) -> bool:
         return True
+
+    def bands(self, taps: int) -> list[Band]:
+        """Reverberation is weaker and shorter at high frequencies, and further passes change little there."""
+        low, high = (math.ceil(times * self.full_wpe_hz * self.frame_size / SAMPLE_RATE) for times in (1, 4))
+        return [
+            Band(slice(low), [taps] * self.wpe_iterations),
+            Band(slice(low, high), [math.ceil(taps / 2), taps][-self.wpe_iterations :]),
+            Band(slice(high, None), [math.ceil(0.8 * taps)]),
+        ]
 
     def process_segments(self, audio: Signal, context: Context) -> Iterator[tuple[Segment, np.ndarray | Exception]]:
         warn_of_one_channel(audio, context)
@@ -114,7 +130,9 @@ class Gss(WpeSettings, SegmentBlock):
             extra = max(self.frames_in(self.min_seconds) - (stop - start), 0) // 2
             source = speakers.index(output.segment.speaker)
             targets.append(Target(source, max(start - extra, 0), min(stop + extra, activity.shape[1])))
-        beamformers = guided_beamformers(spectra, activity, targets, self.iterations, kernel_device(context.device))
+        device, channels = kernel_device(context.device), spectra[0].shape[1]
+        stride = int(np.clip(activity.shape[1] // (_FRAMES_PER_CHANNEL * channels), 1, self.stride))
+        beamformers = guided_beamformers(spectra, activity, targets, self.iterations, device, stride)
         for index, (output, start, stop) in enumerate(pieces):
             if output.reference is None:
                 output.reference = beamformers.best_reference(index)

@@ -10,7 +10,7 @@ from pydantic import Field
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import Signal
 from farfield.frontend.block import Block, Context
-from farfield.frontend.kernels.wpe import affordable_taps, wpe
+from farfield.frontend.kernels.wpe import Band, affordable_taps, banded_wpe
 from farfield.frontend.spectral import MAX_CHANNELS, Spectral
 from farfield.jobs.gpus import kernel_device
 
@@ -30,7 +30,10 @@ class WpeSettings(Spectral):
             seconds = [frame * self.hop / SAMPLE_RATE for frame in (start, stop)]
             message = "%s: too little sound from %.0f to %.0f s for WPE's %d taps; using %d"
             log.warning(message, context.name, *seconds, self.taps, taps)
-        return wpe(spectrum, taps, self.delay, self.wpe_iterations, history, kernel_device(context.device))
+        return banded_wpe(spectrum, self.bands(taps), self.delay, history, kernel_device(context.device))
+
+    def bands(self, taps: int) -> list[Band]:
+        return [Band(slice(None), [taps] * self.wpe_iterations)]
 
 
 class Wpe(WpeSettings, Block):

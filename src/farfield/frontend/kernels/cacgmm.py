@@ -32,14 +32,17 @@ def class_precisions(z: Frames, weights: Array, live: Array, log_prior: Array = 
     return xp.linalg.inv(B) * scale[..., None, None]
 
 
-def fit_mixture(y: Frames, guide: np.ndarray, iterations: int) -> Mixture:
-    """Run EM from the class weights `guide` (K, T). A class stays out of the frames where its weight is zero.
+def fit_mixture(y: Frames, guide: np.ndarray, iterations: int, stride: int = 1) -> Mixture:
+    """Run EM on every `stride`th frame, from the class weights `guide` (K, T).
 
-    Every frame needs a class. The model ignores each frame's length, so the frames are not normalised.
+    A class stays out of the frames where its weight is zero, and every frame needs a class. The model ignores each
+    frame's length, so the frames are not normalised.
     """
     xp, power = y.xp, y.power()
     unit = inverse_power(xp, power)
-    z, colour, live = whiten(y, unit)
+    whitened, colour, live = whiten(y, unit)
+    z = whitened.cut(0, guide.shape[1], stride) if stride > 1 else whitened
+    guide, power, unit = guide[:, ::stride], power[:, ::stride], unit[:, ::stride]
     rank = live.sum(-1).clip(min=1)
     allowed = y.asarray(guide > 0)
     posteriors = y.asarray((guide / guide.sum(0)).astype(np.float32)) * (power > 0)[:, None]
@@ -49,4 +52,4 @@ def fit_mixture(y: Frames, guide: np.ndarray, iterations: int) -> Mixture:
         precisions = class_precisions(z, weights, live, xp.log(mass / (mass.sum(-1)[:, None] + TINY)))
         if iteration < iterations:
             posteriors, weights = z.posteriors(precisions, rank, allowed)
-    return Mixture(z, colour, precisions, rank)
+    return Mixture(whitened, colour, precisions, rank)

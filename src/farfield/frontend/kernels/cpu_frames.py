@@ -212,9 +212,9 @@ class CpuFrames:
     def store(self, out: np.ndarray) -> None:
         out.real, out.imag = self._values[..., self.frames - out.shape[-1] :].swapaxes(0, 1)
 
-    def cut(self, start: int, stop: int) -> CpuFrames:
-        piece = self._blank(len(self.planes), self.planes.shape[2], stop - start)
-        piece._values[:] = self._values[..., start:stop]
+    def cut(self, start: int, stop: int, step: int = 1) -> CpuFrames:
+        piece = self._blank(len(self.planes), self.planes.shape[2], len(range(start, stop, step)))
+        piece._values[:] = self._values[..., start:stop:step]
         return piece
 
     def gather(self, times: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ class Frames(Protocol):
     def store(self, out: np.ndarray) -> None:
         """Write the last `out.shape[-1]` frames into `out`."""
 
-    def cut(self, start: int, stop: int) -> Self: ...
+    def cut(self, start: int, stop: int, step: int = 1) -> Self: ...
 
     def gather(self, times: Array) -> Array:
         """Each bin's frames at its own `times`, from -MAX_SHIFT up, in double precision: (F, N) -> (F, N, D)."""

@@ -49,8 +49,7 @@ def _mean_covariances(z: Frames, masks: Array) -> Array:
 
 def _design(
     spectra: Sequence[np.ndarray],
-    guide: np.ndarray,
-    iterations: int,
+    fit: Callable[[Frames], Mixture],
     statistics: Callable[[Mixture], list[tuple[Array, Array]]],
     guided: bool,
     device: str | None,
@@ -63,7 +62,7 @@ def _design(
     """
 
     def design(y: Frames, _: slice) -> list[np.ndarray]:
-        xp, mixture = y.xp, fit_mixture(y, guide, iterations)
+        xp, mixture = y.xp, fit(y)
         target, noise = (xp.stack(part) for part in zip(*statistics(mixture), strict=True))
         noise = loaded(xp, noise + 1e-6 * target, 1e-6)  # the target's share serves where nothing else is heard
         colour, whitener = mixture.colour, xp.linalg.pinv(mixture.colour, rtol=1e-9)
@@ -90,6 +89,7 @@ def guided_beamformers(
     targets: Sequence[Target],
     iterations: int,
     device: str | None = None,
+    stride: int = 1,
 ) -> Beamformers:
     """One mixture for `spectra` (joined in time), with a class for each row of `activity` (K, T) and one for noise."""
 
@@ -103,7 +103,7 @@ def guided_beamformers(
         return found
 
     guide = np.vstack([activity, np.ones(activity.shape[1])])
-    return _design(spectra, guide, iterations, statistics, guided=True, device=device)
+    return _design(spectra, lambda y: fit_mixture(y, guide, iterations, stride), statistics, guided=True, device=device)
 
 
 def unguided_beamformers(
@@ -130,4 +130,5 @@ def unguided_beamformers(
         mask, noise = z.xp.where(swapped, masks[:, 1:], masks[:, :1]), z.xp.where(swapped, both[:, 0], both[:, 1])
         return [(_mean_covariances(z.cut(a, b), mask[..., a:b])[:, 0], noise) for a, b in spans]
 
-    return _design([spectrum], np.stack([speech, 1 - speech]), iterations, statistics, guided=False, device=device)
+    guide = np.stack([speech, 1 - speech])
+    return _design([spectrum], lambda y: fit_mixture(y, guide, iterations), statistics, guided=False, device=device)

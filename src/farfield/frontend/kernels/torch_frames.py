@@ -50,8 +50,8 @@ class TorchFrames:
     def store(self, out: np.ndarray) -> None:
         out[:] = self.to_numpy(self.y[..., self.y.shape[-1] - out.shape[-1] :])
 
-    def cut(self, start: int, stop: int) -> TorchFrames:
-        return TorchFrames(self.y[..., start:stop])
+    def cut(self, start: int, stop: int, step: int = 1) -> TorchFrames:
+        return TorchFrames(self.y[..., start:stop:step])
 
     def gather(self, times: torch.Tensor) -> torch.Tensor:
         return (self.y.take_along_dim(times.clip(min=0)[:, None], 2).mT * (times >= 0)[..., None]).to(torch.complex128)

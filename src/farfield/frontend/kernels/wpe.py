@@ -1,6 +1,8 @@
 """Weighted prediction error (WPE) dereverberation, after Nakatani et al. (2010) and Yoshioka and Nakatani (2012)."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,11 @@ from farfield.frontend.kernels.frames import Array, Frames, inverse_power, loade
 
 FRAMES_PER_COEFFICIENT = 5  # with fewer, the filter learns the speech itself and cancels it
 HEAVY = 10_000  # an ordinary frame's weight in the covariance is about the number of channels
+
+
+class Band(NamedTuple):
+    bins: slice
+    passes: Sequence[int]  # the taps of each; a pass only hands the next its estimate of the speech's power
 
 
 def affordable_taps(spectrum: np.ndarray, taps: int) -> int:
@@ -42,28 +49,33 @@ def wpe(
     The first `history` frames only serve as the past of the others. `taps` is cut to `affordable_taps`.
     """
     taps = affordable_taps(spectrum[..., history:], taps)
-    if taps == 0:
-        return spectrum[..., history:]
-    channels, shifts = spectrum.shape[1], (0, *range(delay, delay + taps))
-    out = np.empty(spectrum[..., history:].shape, np.complex64)
+    return banded_wpe(spectrum, [Band(slice(None), [taps] * iterations)], delay, history, device)
 
-    def dereverberate(y: Frames, bins: slice) -> None:
-        xp, power = y.xp, y.power()
-        z, colour, _ = whiten(y, inverse_power(xp, power))
-        usable = power > 0
-        usable[:, :history] = False
-        whitened = z.power()
-        stacked_power = whitened * 1
+
+def banded_wpe(spectrum: np.ndarray, bands: Sequence[Band], delay: int, history: int, device: str | None) -> np.ndarray:
+    """The same, with passes of their own for each of the `bands`, which cover all bins."""
+    out = np.empty(spectrum[..., history:].shape, np.complex64)
+    for bins, passes in bands:
+        if passes[-1] == 0:
+            out[bins] = spectrum[bins, :, history:]
+        elif len(out[bins]):
+            list(map_bins(partial(_dereverberate, out[bins], passes, delay, history), [spectrum[bins]], device))
+    return out
+
+
+def _dereverberate(out: np.ndarray, passes: Sequence[int], delay: int, history: int, y: Frames, bins: slice) -> None:
+    xp, power, channels = y.xp, y.power(), out.shape[1]
+    z, colour, _ = whiten(y, inverse_power(xp, power))
+    usable = power > 0
+    usable[:, :history] = False
+    x, whitened = y, z.power()
+    for taps in passes:
+        shifts, stacked_power = (0, *range(delay, delay + taps)), whitened * 1
         for shift in shifts[1:]:
             stacked_power[:, shift:] += whitened[:, :-shift]
-        x = y
-        for _ in range(iterations):
-            R = _weighted_covariance(z, inverse_power(xp, x.power()) * usable, shifts, stacked_power)
-            G = xp.linalg.solve(R[:, channels:, channels:], R[:, channels:, :channels])
-            x = z.filter(xp.concatenate([colour, -colour @ G.conj().mT], axis=-1), shifts)
-        x.store(out[bins])
-        if not (sounding := y.to_numpy(power[:, None, history:] > 0)).all():
-            out[bins] *= sounding
-
-    list(map_bins(dereverberate, [spectrum], device))
-    return out
+        R = _weighted_covariance(z, inverse_power(xp, x.power()) * usable, shifts, stacked_power)
+        G = xp.linalg.solve(R[:, channels:, channels:], R[:, channels:, :channels])
+        x = z.filter(xp.concatenate([colour, -colour @ G.conj().mT], axis=-1), shifts)
+    x.store(out[bins])
+    if not (sounding := y.to_numpy(power[:, None, history:] > 0)).all():
+        out[bins] *= sounding
