@@ -95,3 +95,16 @@ def test_words_keep_their_written_form_beside_the_scored_one(tmp_path):
     stored = {"s": words, "plain": [Word("a", 0, 1)], "empty": [], "failed": None}
     write_hypotheses(tmp_path, stored)
     assert read_hypotheses(tmp_path) == stored
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [
+        ("CHAPTER four. THE OLD MAN IN CAMP", "chapter four the old man in camp"),
+        ("TURN OFF THE TV, said the FBI", "turn off the t. v. said the f. b. i."),
+        ("A NASA API in the US", "a nasa a. p. i. in the u. s."),
+    ],
+)
+def test_words_in_capitals_are_spelt_only_where_they_are_abbreviations(written, plain):
+    words = scored_words([Written(text, 0, 9, True) for text in written.split()], Segment("s", "m", "a", 0, 9, ""))
+    assert " ".join(word.text for word in words) == plain and " ".join(w.written for w in words if w.written) == written

@@ -1,7 +1,7 @@
 """Decoding with a model that writes its own words, with case and punctuation: Whisper or a transducer."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from farfield.decode.windows import joined, windows
 from farfield.neural.pretrained.audio import SegmentAudio
 from farfield.neural.pretrained.checkpoint import kind_of, locate
 from farfield.neural.pretrained.settings import PretrainedSettings
-from farfield.neural.pretrained.spoken import spoken_words
+from farfield.neural.pretrained.spoken import spoken_words, without_shouting
 from farfield.neural.pretrained.writer import Writer, Written
 
 logger = logging.getLogger(__name__)
@@ -31,12 +31,13 @@ def load_writer(folder: Path, precision: str, device: Device, language: str | No
     return Transducer(folder, precision, device, language)
 
 
-def scored_words(written: Iterable[Written], segment: Segment) -> list[Word]:
+def scored_words(written: Sequence[Written], segment: Segment) -> list[Word]:
     """The words that one written word stands for share its time. A mark that stands alone joins its word."""
     words: list[Word] = []
     opening, latest = "", None
-    for text, start, end, english in written:
-        parts = spoken_words(text) if english else tidy(text).split()
+    calmed = without_shouting([word.text for word in written])
+    for (text, start, end, english), calm in zip(written, calmed, strict=True):
+        parts = spoken_words(calm) if english else tidy(text).split()
         spans = np.minimum(np.array(equal_spans(start, end, len(parts))) + segment.start, segment.end).tolist()
         if parts:
             forms, latest, opening = [opening + text] + [""] * (len(parts) - 1), len(words), ""

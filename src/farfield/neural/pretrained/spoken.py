@@ -1,6 +1,8 @@
 """Written English, with its capitals, digits and signs, as the words of the recipe's references."""
 
 import re
+from collections.abc import Sequence
+from itertools import groupby
 
 from farfield.corpus.text import normalise
 
@@ -19,6 +21,24 @@ _NUMBER = re.compile(
 )
 # Capitals with stops, up to three capitals, or more without a vowel. Other words in capitals are mostly said as words.
 _LETTERS = re.compile(r"\b(?P<letters>(?:[A-Za-z]\.){2,}|[A-Z]{2,3}|[B-DF-HJ-NP-TV-XZ]{4,})(?P<ending>'?s)?(?!\w)")
+_NEVER_LETTERS = {
+    "THE",
+    "AND",
+    "OF",
+    "IN",
+    "TO",
+    "IS",
+    "YOU",
+    "NOT",
+    "FOR",
+    "ON",
+    "MY",
+    "WE",
+    "ARE",
+    "BUT",
+    "HIS",
+    "HER",
+}
 
 
 def _cardinal(number: int) -> str:
@@ -67,6 +87,19 @@ def _spell(found: re.Match[str]) -> str:
     """In AMI's way, which `normalise` reads."""
     letters = found["letters"].replace(".", "")
     return "okay" if letters == "OK" else "_".join(letters) + "_" + (found["ending"] or "")
+
+
+def without_shouting(texts: Sequence[str]) -> list[str]:
+    """The words, with a heading or a cry in capitals lowered, so that its short words are not taken for letters.
+
+    It is told from a row of abbreviations by a word such as THE. What has no vowel, as TV, stays as it is.
+    """
+    lowered = []
+    for _, group in groupby(texts, str.isupper):
+        run = list(group)
+        shouted = any(text.strip('.,;:!?"') in _NEVER_LETTERS for text in run)
+        lowered += [text.lower() if shouted and re.search("[AEIOUY]", text) else text for text in run]
+    return lowered
 
 
 def spoken_words(written: str) -> list[str]:
