@@ -11,7 +11,7 @@ def main(
     train: Annotated[Path, typer.Argument(help="supervision manifest to learn from")],
     dev: Annotated[Path, typer.Argument(help="supervision manifest to tune and measure on")],
     out_dir: Path,
-    conf: Annotated[Path | None, typer.Option(help="YAML settings; see docs/language.md")] = None,
+    conf: Annotated[Path | None, typer.Option(help="YAML settings; see docs/models.md")] = None,
 ) -> None:
     """Make the lexicon and the n-gram language model."""
     from farfield.jobs.outputs import atomic_dir

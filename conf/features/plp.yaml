@@ -1,4 +1,4 @@
-# Mel-frequency PLP as in Marino and Hain: twelve cepstra and c0. docs/features.md lists every setting.
+# Mel-frequency PLP as in Marino and Hain: twelve cepstra and c0. docs/models.md lists every setting.
 kind: plp
 mel_bins: 23
 lpc_order: 12

@@ -150,6 +150,17 @@ def test_an_added_file_is_followed_until_it_is_gone(work, tmp_path):
     assert {row["frontend"] for row in rows(work)} == {"ds8"}
 
 
+def test_the_tutorials_front_end_reaches_the_table(work, tmp_path):
+    section = (RECIPE_DIR / "docs/tutorial.md").read_text().split("## 4.")[1]
+    code, chain, _ = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+    (work.parent / "average.py").write_text(code)
+    (work.parent / "average.yaml").write_text(chain)
+    conf = smoke_with_only(tmp_path / "one.yaml", {"frontend": "ds8", "set": "NE"})
+    run(work, "--frontend", "average.yaml", conf=conf)
+    [row] = rows(work, frontend="average", **{"class": "all"})
+    assert (row["microphones"], row["failed_segments"]) == ("4", "0")
+
+
 def test_force_redoes_only_the_chosen_stage_and_front_end(work):
     made = redone(work, "--stage", "5", "--stop-stage", "5", "--frontend", "sdm", "--force")
     assert made == {"exp/sdm/plp/NE.cmvn/mono", "exp/sdm/plp/NE.cmvn/tri"}
