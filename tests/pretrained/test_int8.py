@@ -12,13 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny_checkpoints import tiny_parakeet
 
+from farfield.converted import Converted, converted_once
 from farfield.jobs.processor import HAS_AVX2
 from farfield.neural.pretrained import int8
 from farfield.neural.pretrained.checkpoint import read_config
-from farfield.neural.pretrained.converted import Converted, converted_once
 from farfield.neural.pretrained.layers import CheckpointLayers
 from farfield.neural.pretrained.parakeet_arrays import ArrayEncoder
-from farfield.neural.pretrained.parakeet_torch import TorchEncoder
 from farfield.neural.pretrained.transducer import Transducer
 
 needs_avx2 = pytest.mark.skipif(not HAS_AVX2, reason="int8 needs AVX2")
@@ -50,6 +49,8 @@ def test_no_sum_overflows_even_where_inputs_equal_weights(frames, inputs, output
 
 @pytest.mark.parametrize("biases", [True, False])
 def test_the_network_on_arrays_is_that_in_torch(tmp_path, biases):
+    from farfield.neural.pretrained.parakeet_torch import TorchEncoder
+
     folder = tiny_parakeet(tmp_path, attention_bias=biases, convolution_bias=biases, scale_input=biases)
     config, rng = read_config(folder)["encoder_config"], np.random.default_rng(0)
     on_arrays = ArrayEncoder(CheckpointLayers(folder, int8=False), config, "ctc_head")
@@ -91,7 +92,7 @@ class Source:
         return Converted({"odd": np.ones(3, np.int8), "full": np.full((2, 50), number, np.float32)}, {"n": number})
 
     def load(self):
-        arrays, notes = converted_once(self.folder, self._convert)
+        arrays, notes = converted_once(self.folder, [self.file], self._convert)
         assert arrays["full"].shape == (2, 50) and (arrays["full"] == notes["n"]).all()
         return notes["n"], self.conversions
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from farfield.choices import Device
+from farfield.converted import Converted, converted_once
 from farfield.lang.subwords import Units
 from farfield.neural.pretrained.audio import audible, calibration_sound
-from farfield.neural.pretrained.checkpoint import load_processors, read_config, reading
-from farfield.neural.pretrained.converted import Converted, converted_once
+from farfield.neural.pretrained.checkpoint import files_in, load_processors, read_config, reading
 from farfield.neural.pretrained.layers import CheckpointLayers, ConvertedLayers, Layers
 from farfield.neural.pretrained.mel import MelFeatures
 from farfield.neural.pretrained.parakeet_arrays import ArrayEncoder
@@ -80,7 +80,7 @@ class Parakeet:
         self._encoder: Callable[[Sequence[np.ndarray]], list[np.ndarray]]
         with reading(folder):
             if precision == "int8":
-                described = converted_once(folder, lambda: _convert(folder, config))
+                described = converted_once(folder, files_in(folder), lambda: _convert(folder, config))
                 layers: Layers = ConvertedLayers(described.arrays)
                 self._encoder = _array_encoder(layers, config)
             else:

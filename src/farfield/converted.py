@@ -1,20 +1,18 @@
-"""The cache of converted checkpoints: a file of arrays that is mapped into memory, and an index in JSON."""
+"""The cache of converted weights: a file of arrays that is mapped into memory, and an index in JSON."""
 
 import logging
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
-from filelock import FileLock
 
 from farfield.errors import InputError
 from farfield.files import atomic_file, read_record, write_record
-from farfield.neural.pretrained.checkpoint import files_in
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +30,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FARFIELD_CACHE") or usual) / "models"
 
 
-def _fingerprint(source: Path) -> list[list[Any]]:
+def _fingerprint(files: Sequence[Path]) -> list[list[Any]]:
     """The time of the last change of status is in it, since a copy can keep the other."""
-    found = ((path.name, path.stat()) for path in files_in(source))
+    found = ((path.name, path.stat()) for path in files)
     return [[name, status.st_size, status.st_mtime_ns, status.st_ctime_ns] for name, status in found]
 
 
@@ -73,17 +71,19 @@ def _remove_unused(folder: Path) -> None:
     for index in folder.glob("*.json"):
         with suppress(InputError, KeyError):
             source = read_record(index, FORMAT_VERSION, oldest=1)["source"]
-            if not (index.name.endswith(f"-{FORMAT_VERSION}.json") and Path(source).is_dir()):
+            if not (index.name.endswith(f"-{FORMAT_VERSION}.json") and Path(source).exists()):
                 index.with_suffix(".npy").unlink(missing_ok=True)
                 index.unlink()
 
 
-def converted_once(source: Path, convert: Callable[[], Converted]) -> Converted:
-    """What `convert` makes of the checkpoint in the folder `source`. Of parallel jobs, only one converts."""
+def converted_once(source: Path, files: Sequence[Path], convert: Callable[[], Converted]) -> Converted:
+    """What `convert` makes of the `files` of the model at `source`. Of parallel jobs, only one converts."""
     source, folder = source.resolve(), cache_folder()
     index = folder / f"{xxhash.xxh3_64_hexdigest(os.fsencode(source))}-{FORMAT_VERSION}.json"
-    if found := _read(index, fingerprint := _fingerprint(source)):
+    if found := _read(index, fingerprint := _fingerprint(files)):
         return found
+    from filelock import FileLock
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
