@@ -24,14 +24,17 @@ _NOT_WESTERN = re.compile(rb"[\x80-\xff]{6}|\xc3[\xa1-\xbf]|\xe2\x80")
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """A plain or `.gz` file in UTF-8, UTF-16 or Windows-1252, with line ends made `\\n`."""
-    from bs4 import UnicodeDammit
-
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             if len(content := file.read(MAX_RECODED_BYTES)) == MAX_RECODED_BYTES:
                 file.seek(0)
                 yield io.TextIOWrapper(file, "utf-8-sig")
                 return
+        if content.isascii() and b"\0" not in content:  # as the recipe's own files are; the library is slow to import
+            yield io.TextIOWrapper(io.BytesIO(content), "ascii")
+            return
+        from bs4 import UnicodeDammit
+
         # The library takes an empty file for a damaged one.
         decoded = UnicodeDammit(
             content.removeprefix(codecs.BOM_UTF8) or b"\n", user_encodings=["utf-8", "windows-1252"]

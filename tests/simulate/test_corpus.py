@@ -190,7 +190,7 @@ def test_without_a_network_the_message_names_the_file_and_the_folder(tmp_path, m
     def unreachable(*_):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "/absent")
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=rf"en_US-ljspeech-medium\.onnx\.json in the folder {tmp_path}/voices"):

@@ -4,12 +4,13 @@ Sound counts wherever one band rises over its own noise floor, however loud the 
 it is a voice is for `voice` to say.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.spans import Spans
+from farfield.decode.windows import LONGEST
 
 FRAME = 512
 _BAND_EDGES = np.array([100, 500, 900, 1400, 2000, 2800, 4000, 7000]) * FRAME // SAMPLE_RATE
@@ -17,6 +18,8 @@ _SMOOTHING = 5  # frames
 _BLOCK = 160  # frames; the floor is the lowest of three such blocks'
 _FLOOR_PERCENTILE, _RISE = 10, 10 ** (4.5 / 10)
 _MARGIN = 10  # frames on each side, for soft beginnings and endings
+_LEAST_PAUSE = 2  # frames; with the smoothing that is 0.2 s, which no closure within a word lasts
+_LEAST_PIECE = 5 * SAMPLE_RATE
 
 
 def _band_powers(chunk: np.ndarray) -> np.ndarray:
@@ -30,6 +33,19 @@ def _nearby(values: np.ndarray, size: int) -> np.ndarray:
     """[n, bands] to [n, bands, size], centred."""
     padded = np.pad(values, [(size // 2, size // 2), (0, 0)], mode="edge")
     return np.lib.stride_tricks.sliding_window_view(padded, size, axis=0)
+
+
+def _cut_at_pauses(start: int, end: int, places: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Pieces that a recogniser can hear at once, if the pauses allow: overlapping windows hear a fifth twice."""
+    while end - start > LONGEST:
+        first, last = np.searchsorted(places, [start + _LEAST_PIECE, end - _LEAST_PIECE])
+        if first == last:
+            break
+        within_reach = min(max(np.searchsorted(places, start + LONGEST), first + 1), last)
+        cut = int(places[first + widths[first:within_reach].argmax()])
+        yield start, cut
+        start = cut
+    yield start, end
 
 
 def find_speech(
@@ -48,4 +64,8 @@ def find_speech(
     thresholds = (_nearby(floors, 3).min(2) * _RISE).astype(np.float32).repeat(_BLOCK, axis=0)[: len(levels)]
     runs = np.flatnonzero(np.diff((levels > thresholds).any(1) & allowed, prepend=False, append=False)).reshape(-1, 2)
     spans = Spans(np.clip((runs + np.array([-_MARGIN, _MARGIN])) * FRAME, 0, num_samples).tolist())
-    return list(zip(spans.starts, spans.ends, strict=True))
+    pauses = runs.ravel()[1:-1].reshape(-1, 2)
+    pauses = pauses[pauses[:, 1] - pauses[:, 0] >= _LEAST_PAUSE]
+    places, widths = pauses.sum(1) * FRAME // 2, pauses[:, 1] - pauses[:, 0]
+    stretches = zip(spans.starts, spans.ends, strict=True)
+    return [piece for start, end in stretches for piece in _cut_at_pauses(start, end, places, widths)]

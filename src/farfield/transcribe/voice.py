@@ -35,8 +35,8 @@ class _Evidence(NamedTuple):
 @cache
 def _network() -> Any:
     # The package itself is not imported: that would load torch and set its threads.
-    file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")
-    return open_network(Path(str(file)))
+    file = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
+    return open_network(Path(str(file)), any_length=True)
 
 
 def _levelled(frames: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ def _fleeting_bins(frames: np.ndarray) -> np.ndarray:
 
 
 def _listen(read: Callable[[int, int], np.ndarray], num_samples: int) -> _Evidence:
-    count, state = -(-num_samples // FRAME), np.zeros((2, 1, 128), np.float32)
+    count, state = -(-num_samples // FRAME), [np.zeros((1, 1, 128), np.float32)] * 2
     probabilities, bins = [], []
     for start in range(0, count, _BLOCK):
         first, last = max(0, start - _SECOND), min(count, start + _BLOCK + _SECOND)
@@ -65,12 +65,11 @@ def _listen(read: Callable[[int, int], np.ndarray], num_samples: int) -> _Eviden
         frames = np.pad(loudest, (0, -len(loudest) % FRAME), "reflect").reshape(-1, FRAME)
         own = slice(start - first, start - first + _BLOCK)
         bins.append(_fleeting_bins(frames)[own])
-        for frame in _levelled(frames)[own]:
-            inputs = {"input": frame[None], "state": state, "sr": np.array(SAMPLE_RATE)}
-            probability, state = _network().run(None, inputs)
-            probabilities.append(probability.item())
+        inputs = {"input": _levelled(frames)[own], "h": state[0], "c": state[1]}
+        probability, *state = _network().run(["speech_probs", "hn", "cn"], inputs)
+        probabilities.append(probability.ravel())
     return _Evidence(
-        uniform_filter1d(np.array(probabilities), 7, mode="constant"),
+        uniform_filter1d(np.concatenate(probabilities, dtype=float), 7, mode="constant"),
         9 * uniform_filter1d(np.concatenate(bins), 9, output=float, mode="constant") > _LEAST_BINS - 0.5,
     )
 

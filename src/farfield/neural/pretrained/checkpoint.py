@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from farfield.audio import SAMPLE_RATE
 from farfield.errors import InputError
 from farfield.files import read_text
+from farfield.networks import cached_snapshot
 
 Kind = Literal["ctc", "transducer", "whisper"]
 
@@ -32,13 +33,11 @@ def _lacking(folder: Path) -> str:
 
 
 def _from_hub(name: str) -> Path:
-    """The cache comes first, so that a run needs no network and an update cannot change the model between jobs."""
+    if (cached := cached_snapshot(name)) and not _lacking(cached):
+        return cached
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
 
-    with suppress(OSError, HFValidationError):
-        if not _lacking(cached := Path(snapshot_download(name, allow_patterns=list(_PATTERNS), local_files_only=True))):
-            return cached
     try:
         return Path(snapshot_download(name, allow_patterns=list(_PATTERNS)))
     except HFValidationError:

@@ -22,7 +22,6 @@ from farfield.neural.pretrained.layers import Layers, Linear, float_linear
 
 _QUERIES = 96  # at a time; they need the keys of only so many distances more than there are frames
 _PIECE = 32  # frames that the subsampling gives at a time, so that its large inner arrays stay in the cache
-_REACH_UNIT = 128
 
 
 class _Subsampling:
@@ -71,7 +70,7 @@ class _Attention:
     def _relative_keys(self, frames: int) -> np.ndarray:
         """[heads, 2 * frames - 1, head width]. They are kept, and projected again only for a longer utterance."""
         if (table := self._table).shape[1] < 2 * frames - 1:
-            distances = sinusoids(frames + -frames % _REACH_UNIT, self._content_bias.size)
+            distances = sinusoids(1 << (frames - 1).bit_length(), self._content_bias.size)
             self._table = table = np.ascontiguousarray(self._by_head(self._relative(distances)))
         middle = table.shape[1] // 2
         return table[:, middle - frames + 1 : middle + frames]

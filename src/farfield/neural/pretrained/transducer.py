@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import batched
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from farfield.choices import Device
 from farfield.corpus.manifests import Segment
 from farfield.errors import InputError
+from farfield.jobs.threads import ordered_map
 from farfield.neural.pretrained import parakeet
 from farfield.neural.pretrained.audio import in_batches
 from farfield.neural.pretrained.checkpoint import read_config
@@ -17,6 +20,14 @@ from farfield.neural.pretrained.languages import alphabet_of, is_english, is_for
 from farfield.neural.pretrained.precision import choose_precision
 from farfield.neural.pretrained.transducer_search import Emitted
 from farfield.neural.pretrained.writer import LEAST_TO_SWITCH, Read, Written, with_audio
+
+_SEARCHED_AT_ONCE = 24  # utterances; a step of the search takes as long for six as for one
+
+
+class _Encoded(NamedTuple):
+    segment: Segment
+    length: int  # samples
+    frames: np.ndarray
 
 
 class Transducer:
@@ -55,11 +66,16 @@ class Transducer:
     def _write(
         self, utterances: Iterable[tuple[Segment, np.ndarray]], alphabet: str | None
     ) -> dict[Segment, list[Written]]:
-        def run(batch: list[tuple[Segment, np.ndarray]]) -> list[tuple[Segment, list[Written]]]:
-            found = self.tokens([samples for _, samples in batch], alphabet)
-            return [(key, self._words(tokens, len(audio))) for (key, audio), tokens in zip(batch, found, strict=True)]
+        def encode(batch: list[tuple[Segment, np.ndarray]]) -> list[_Encoded]:
+            frames = self._network([samples for _, samples in batch])
+            return [_Encoded(key, len(samples), own) for (key, samples), own in zip(batch, frames, strict=True)]
 
-        return dict(in_batches(run, utterances, self._device))
+        def search(batch: Sequence[_Encoded]) -> dict[Segment, list[Written]]:
+            found = self._network.search([one.frames for one in batch], self._barred(alphabet))
+            return {one.segment: self._words(tokens, one.length) for one, tokens in zip(batch, found, strict=True)}
+
+        batches = batched(in_batches(encode, utterances, self._device), _SEARCHED_AT_ONCE, strict=False)
+        return {segment: words for found in ordered_map(search, batches) for segment, words in found.items()}
 
     def write(self, segments: Sequence[Segment], read: Read) -> tuple[dict[Segment, list[Written]], str | None]:
         """Unless a language was given, a short segment in another alphabet than the rest is heard again."""
