@@ -33,11 +33,16 @@ def hub_file(repository: str, remote: str, advice: str) -> Path:
         raise InputError(f"could not fetch {address} ({type(error).__name__}). {advice}") from None
 
 
-def open_network(model: Path | bytes, any_length: bool = False) -> Any:
-    """An ONNX Runtime session. With `any_length` it keeps no plan of memory for each length of input."""
+def open_network(model: Path | bytes, any_length: bool = False, optimised: bool = True) -> Any:
+    """An ONNX Runtime session. With `any_length` it keeps no plan of memory for each length of input.
+
+    Without `optimised` it opens sooner, and runs the graph as it was written.
+    """
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = not any_length
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

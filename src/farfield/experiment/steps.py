@@ -25,7 +25,7 @@ else:
     farfield = Unimported("farfield")
 
 PLAN_MEETINGS = Step.of(farfield.simulate.planning.plan_corpus, 1, "corpus")
-RENDER_MEETING = Step.of(farfield.simulate.render.render_meeting, 1, "corpus")
+RENDER_MEETING = Step.of(farfield.simulate.render.render_meeting, 2, "corpus")
 ANNOTATE = Step.of(farfield.simulate.annotations.write_annotations, 1, "corpus")
 CONVERT = Step.of(farfield.corpus.own.conversion.convert_audio, 1, "corpus")
 PREPARE = Step.of(farfield.corpus.prepare.prepare_corpus, 1, "sets")

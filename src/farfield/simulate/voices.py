@@ -14,7 +14,7 @@ from farfield.simulate.speech import Spoken, audible_span, resample, trim
 
 REPOSITORY = "rhasspy/piper-voices"
 SECONDS_PER_SYMBOL = 0.054  # of IPA, on average over the default voices
-_DURATIONS = b"/Ceil_output_0"  # the tensor in a Piper graph that holds the number of frames for each symbol
+_DURATIONS = "/Ceil_output_0"  # the tensor in a Piper graph that holds the number of frames for each symbol
 _seeding = threading.Lock()
 
 
@@ -43,27 +43,28 @@ def estimate_seconds(ipa: tuple[str, ...]) -> float:
     return round(SECONDS_PER_SYMBOL * sum(len(sounds) + 1 for sounds in ipa), 2)
 
 
-def _protobuf_field(number: int, content: bytes) -> bytes:
-    return bytes([number << 3 | 2, len(content)]) + content
-
-
 class Synthesiser:
     """One voice. Its noise is drawn inside the graph, so only the same requests in the same order repeat."""
 
     def __init__(self, name: str, seed: int) -> None:
+        import onnx
         import onnxruntime
 
+        from farfield.simulate.vocoder import Vocoder, cut_before_flow
+
         model, description = voice_files(name)
-        # Protobuf merges a message that is appended to another. This one is model.graph.output.name.
-        graph = model.read_bytes() + _protobuf_field(7, _protobuf_field(12, _protobuf_field(1, _DURATIONS)))
         try:
             config = json.loads(read_text(description))
             self._ids: dict[str, list[int]] = config["phoneme_id_map"]
             self._rate: int = config["audio"]["sample_rate"]
             self._noise = config["inference"]["noise_scale"], config["inference"]["noise_w"]
+            network = onnx.load_from_string(model.read_bytes())
+            self._vocoder = Vocoder(network.graph)
+            cut_before_flow(network.graph)
+            network.graph.output.add(name=_DURATIONS)
             with _seeding:
                 onnxruntime.set_seed(seed)
-                self._session = open_network(graph, any_length=True)
+                self._session = open_network(network.SerializeToString(), any_length=True, optimised=False)
         except Exception as error:  # onnxruntime's errors have no common base
             raise InputError(f"{model}: not a Piper voice, or its .json is damaged ({error})") from None
         if config.get("num_speakers", 1) != 1:
@@ -80,7 +81,8 @@ class Synthesiser:
         # Playing the result faster raises pitch and formants, so it is spoken more slowly by as much.
         scales = np.array([self._noise[0], stretch * voice.warp / voice.tempo, self._noise[1]], np.float32)
         inputs = {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": scales}
-        audio, frames = (output.ravel() for output in self._session.run(None, inputs))
+        latent, frames = self._session.run(None, inputs)
+        audio, frames = self._vocoder(latent[0].T), frames.ravel()
 
         rate = self._rate * voice.warp
         samples = resample(audio, rate)
