@@ -10,6 +10,11 @@ sets:
   dev_words: 800
   share_training: true     # one training part, and so one set of models, for both
 
+decode:                    # enough for 2,000 words; a real vocabulary needs the defaults, 12 and 3000
+  beam: 11
+  max_active: 1000
+measure_signals: false     # true adds SDR and STOI to the report
+
 systems:                   # each entry stands for every combination of its lists
   - frontend: [ihm, sdm, ds8, concat2]
     features: plp

@@ -7,6 +7,7 @@ import pytest
 from toy_speech import ToyCorpus, plain_scores, random_mixtures
 
 from farfield.corpus.manifests import Segment
+from farfield.decode.look_ahead import look_ahead_of
 from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import spread_sample, tune
@@ -76,6 +77,8 @@ def test_the_search_finds_the_best_of_all_paths(lang, seed, bypass):
     whole = np.split(plain_scores(mixtures, frames), offsets[1:-1])
     in_pieces = (np.array_split(one, 20) for one in whole)
     assert search(graph, in_pieces, mixtures.transitions, [weights], wide) == [found]
+    in_pieces, look_ahead = (np.array_split(one, 3) for one in whole), look_ahead_of(graph, mixtures.pdfs)
+    assert search(graph, in_pieces, mixtures.transitions, [weights], wide, look_ahead) == [found]
 
     for words, own in zip(found, np.split(frames, offsets[1:-1]), strict=True):
         scores = plain_scores(mixtures, own)
@@ -84,6 +87,24 @@ def test_the_search_finds_the_best_of_all_paths(lang, seed, bypass):
             for marked, (cost, said) in cheapest.items()
         )
         assert words == min(totals)[1]
+
+
+def test_looking_ahead_lets_a_narrow_search_find_the_best_path_more_often(lang):
+    rng, phones = np.random.default_rng(0), compose_graph(lang)
+    tree, pdfs = monophone_tree(len(lang.phones)), 3 * len(lang.phones)
+    graph = expand(phones, np.array([phones.start]), topology(tree), 6)
+    segments = [[2 * rng.normal(size=(40, pdfs))] for _ in range(200)]
+
+    def found(beam, look_ahead=None):
+        settings = DecodeSettings(beam=beam, max_active=10**6)
+        return search(graph, segments, np.full((pdfs, 2), np.log(0.5)), [Weights(1.0, 0.0)], settings, look_ahead)[0]
+
+    best = found(1000)
+    blind, sighted = (
+        sum(words != right for words, right in zip(found(12, look_ahead), best, strict=True))
+        for look_ahead in (None, look_ahead_of(graph, pdfs))
+    )
+    assert sighted < 0.8 * blind
 
 
 @pytest.mark.parametrize("seed", range(6))

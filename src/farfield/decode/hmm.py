@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
 from farfield.decode.hypotheses import Hypotheses, Word, equal_spans
+from farfield.decode.look_ahead import LookAhead, look_ahead_of
 from farfield.decode.search import Weights, search
 from farfield.decode.settings import DecodeSettings
 from farfield.decode.tuning import count_word_errors, spread_sample, tune
@@ -31,17 +32,26 @@ class HmmDecoder:
     graph: StateGraph
     settings: DecodeSettings
 
-    def _words(self, batch: Batch, observed: Observed, trials: list[Weights]) -> list[list[list[str]]]:
+    @cached_property
+    def _look_ahead(self) -> LookAhead:
+        return look_ahead_of(self.graph, int(self.hmm.tree.max()) + 1)
+
+    def _words(
+        self, batch: Batch, observed: Observed, trials: list[Weights], settings: DecodeSettings
+    ) -> list[list[list[str]]]:
         mixtures, observations = observed
         scores = segment_scores(mixtures.packed, observations, batch.offsets)
-        found = search(self.graph, scores, mixtures.transitions, trials, self.settings)
+        found = search(self.graph, scores, mixtures.transitions, trials, settings, self._look_ahead)
         return [[[self.lang.words[word] for word in words] for words in segments] for segments in found]
 
     def tune(self, dev_dir: Path | None, observe: Observe, usual_weight: float) -> Weights:
+        """The searches are half as wide as the test's, since their errors need only rank the weights."""
+        narrow = self.settings.model_copy(update={"max_active": self.settings.max_active // 2})
+
         def count_errors(features: FeatureSet, trials: list[Weights]) -> list[int]:
             def errors_in(batch: Batch) -> list[int]:
                 said, observed = [segment.words for segment in batch.segments], observe(features, batch)
-                return [count_word_errors(said, words) for words in self._words(batch, observed, trials)]
+                return [count_word_errors(said, words) for words in self._words(batch, observed, trials, narrow)]
 
             sample = spread_sample(features.usable, self.settings.tuning_words)
             return list(map(sum, zip(*ordered_map(errors_in, features.batches(sample)), strict=True)))
@@ -50,7 +60,7 @@ class HmmDecoder:
 
     def _timed_words(self, batch: Batch, observed: Observed, weights: Weights) -> Iterable[tuple[str, list[Word]]]:
         """The graph emits words early or late, so their times come from aligning them."""
-        (found,) = self._words(batch, observed, [weights])
+        (found,) = self._words(batch, observed, [weights], self.settings)
         mixtures, observations = observed
         labels = align(compile_transcripts(found, self.lang), batch.offsets, observations, mixtures, self.hmm)
         timed = []

@@ -1,6 +1,7 @@
 """Viterbi beam search through a state graph, on the scores of any acoustic model.
 
 A path costs its graph weights, a penalty for each word, and its acoustic and transition costs over the LM weight.
+While it is in a pdf, its cost also holds that pdf's prospects (see `look_ahead`), which it gives back on leaving.
 Whether a token lives is too random to predict, so the loops do not branch on it: they write every token and advance
 their count only past those that live.
 """
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from farfield.decode.look_ahead import LookAhead, with_prospects
 from farfield.decode.settings import DecodeSettings
 from farfield.gmm.state_graph import END, JUNCTION, StateGraph
 
@@ -116,12 +118,14 @@ def _expand(
     junctions: np.ndarray,
     frontier: _Frontier,
 ) -> _Frontier:
-    """Follow the self-loop and the arcs of each token. `costs[pdf + 1]` is for staying in a pdf, then for entering."""
+    """Follow the self-loop and the arcs of each token. `costs[pdf + 1]` is for staying, entering and leaving."""
     first, arcs, node_pdf = graph.first, graph.arcs, graph.pdf
     fork_count = 0
     for index in range(len(tokens)):
         token = tokens[index]
-        stayed = token.cost + costs[np.uint32(max(node_pdf[token.node], JUNCTION) + 1), 0]
+        row = np.uint32(max(node_pdf[token.node], JUNCTION) + 1)
+        token.cost += costs[row, 2]
+        stayed = token.cost + costs[row, 0]
         _put(successors, frontier.successors, token.node, stayed, token.trace, 0)
         lives = stayed < frontier.least + limits[2]
         frontier = _Frontier(frontier.successors + lives, frontier.junctions, min(frontier.least, stayed))
@@ -177,6 +181,7 @@ def _advance(
     memory: _Memory,
     progress: _Progress,
     scores: np.ndarray,
+    prospects: np.ndarray,
     transitions: np.ndarray,
     weights: Weights,
     beam: float,
@@ -188,13 +193,16 @@ def _advance(
     for index in range(len(alive)):
         _put(successors, index, alive[index].node, alive[index].cost, alive[index].trace, alive[index].word)
     frontier, last = _Frontier(len(alive), 0, least), len(scores) == 0
-    costs, scale = np.full((len(transitions) + 1, 2), _NEVER), np.float32(-1 / weights.lm_weight)
+    costs, scale = np.full((len(transitions) + 1, 3), _NEVER), np.float32(-1 / weights.lm_weight)
+    costs[:, 2] = 0
     for t in range(len(scores) + last):
         least = frontier.least
         for pdf in range(0 if last else len(transitions)):
             # Taking off the best cost keeps all of them small enough for float32.
-            costs[pdf + 1, 0] = scale * (scores[t, pdf] + transitions[pdf, 0]) - least
-            costs[pdf + 1, 1] = scale * (scores[t, pdf] + transitions[pdf, 1]) - least
+            score = scores[t, pdf] + prospects[t + 1, pdf]
+            costs[pdf + 1, 0] = scale * (score + transitions[pdf, 0]) - least
+            costs[pdf + 1, 1] = scale * (score + transitions[pdf, 1]) - least
+            costs[pdf + 1, 2] = -scale * prospects[t, pdf]
         while trace_count + len(cheapest) >= len(traces):
             grown = np.empty((2 * len(traces), 2), np.int32)
             for index in range(trace_count):
@@ -234,11 +242,13 @@ def search(
     transitions: np.ndarray,
     trials: Sequence[Weights],
     settings: DecodeSettings,
+    look_ahead: LookAhead | None = None,
 ) -> list[list[list[int]]]:
     """For each of `trials`, the best words of each segment; the best unfinished path's where none ends.
 
     A segment is its log-scores [frames, pdfs] in pieces of any length, so `[matrix]` will do. All trials share them.
     `transitions` [pdfs, 2] are the log-probabilities of staying in a pdf and of leaving it: zeros for CTC.
+    `look_ahead` changes only which paths are pruned.
     """
     nodes, transitions = len(graph.pdf), np.ascontiguousarray(transitions, np.float32)
     room = nodes + len(graph.arcs) + 1
@@ -247,20 +257,24 @@ def search(
     start = np.array([(graph.starts[0], 0.0, -1, 0)], _TOKEN)
     each = [_Progress(start, np.float32(0), np.empty((2 * nodes, 2), np.int32), 0, -1) for _ in trials]
     found: list[list[list[int]]] = [[] for _ in trials]
+    nothing = np.empty((0, len(transitions)), np.float32)
 
-    def advance(scores: np.ndarray) -> None:
+    def checked(scores: np.ndarray) -> np.ndarray:
         scores = np.require(scores, np.float32, ["C", "W"])
         if scores.shape[1] != len(transitions):
             raise ValueError(f"scores of {scores.shape[1]} pdfs, but transitions of {len(transitions)}")
+        return scores
+
+    def advance(scores: np.ndarray, prospects: np.ndarray) -> None:
         for index, trial in enumerate(trials):
             weights, progress = Weights(*map(float, trial)), each[index]._replace(least=np.float32(each[index].least))
             limits = settings.beam, settings.max_active
-            each[index] = _advance(graph, memory, progress, scores, transitions, weights, *limits)
+            each[index] = _advance(graph, memory, progress, scores, prospects, transitions, weights, *limits)
 
     for pieces in segments:
-        for scores in filter(len, pieces):
-            advance(scores)
-        advance(np.empty((0, len(transitions))))
+        for scores, prospects in with_prospects(look_ahead, map(checked, filter(len, pieces)), transitions):
+            advance(scores, prospects)
+        advance(nothing, nothing)
         for index, progress in enumerate(each):
             found[index].append(_words_of(progress))
             each[index] = _Progress(start, np.float32(0), progress.traces, 0, -1)
