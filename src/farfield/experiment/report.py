@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from farfield.corpus.manifests import read_segments
 from farfield.corpus.summary import SUMMARY_VERSION
-from farfield.decode.hypotheses import read_hypotheses, read_summary, texts
+from farfield.decode.hypotheses import read_summary
 from farfield.errors import InputError
 from farfield.files import read_record
 from farfield.jobs.outputs import read_stamp
 from farfield.lang import folder as lang_folder
 from farfield.score.history import record
-from farfield.score.study import Convention, Study, System
+from farfield.score.study import Study, System
 
 
 class DevDecode(NamedTuple):
@@ -48,18 +48,6 @@ def _checked(study: Study, claim: AmiClaim) -> Study:
     return study.model_copy(update={"corpus": claim.folder_name, "notes": [note, *study.notes]})
 
 
-def _dev_wer(on_dev: DevDecode, convention: Convention) -> float | None:
-    from farfield.score.counting.alignment import count_errors
-    from farfield.score.counting.conventions import normalise
-
-    heard, errors, words = texts(read_hypotheses(on_dev.decode)), 0, 0
-    for segment in read_segments(on_dev.manifest):
-        said = normalise(segment.text, convention)
-        errors += sum(count_errors(said, normalise(" ".join(heard.get(segment.id, ())), convention)))
-        words += len(said)
-    return 100 * errors / words if words else None
-
-
 def _with_picks(systems: list[System]) -> list[System]:
     """In each sweep, the row with the fewest errors on dev is picked; of equal ones, the first."""
     best: dict[int, tuple[float, int]] = {}
@@ -85,6 +73,7 @@ def write_report(
     from farfield.experiment.foreign_words import BY_REFERENCE
     from farfield.gmm.model import read_training_summary
     from farfield.score.history.scored import record_of
+    from farfield.score.report.early import error_rate
     from farfield.score.report.results import write_results
 
     @cache
@@ -108,7 +97,7 @@ def write_report(
             reason = f"the reference placed {placed:,} words that lie in several segments"
             update["oracle"] = "; ".join(filter(None, (system.oracle, reason)))
         if system.swept and origin.on_dev:
-            dev_wer = _dev_wer(origin.on_dev, study.scoring.conventions[0])
+            dev_wer = error_rate(*origin.on_dev, study.scoring.conventions[0])
             update["swept"] = system.swept.model_copy(update={"dev_wer": dev_wer})
         if origin.lang:
             summary = read_record(origin.lang / lang_folder.SUMMARY, lang_folder.FORMAT_VERSION)

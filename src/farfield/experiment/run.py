@@ -11,6 +11,7 @@ from farfield.corpus.summary import SUMMARY, SUMMARY_VERSION, corpus_tables, set
 from farfield.errors import InputError
 from farfield.experiment import steps
 from farfield.experiment.data import Data
+from farfield.experiment.early_rows import EarlyRows
 from farfield.experiment.planner import Planner
 from farfield.experiment.preparation import Preparation
 from farfield.experiment.rehearsal import rehearse
@@ -135,7 +136,16 @@ def run_stages(request: Request, added_frontends: list[str], added_models: list[
             keep_first_run(work_dir)
         elif chosen != ["corpus"] and not any(one.script for one in request.stages):  # a user's stage may make inputs
             rehearse(planner, lambda plan: [job for one in chosen for job in _targets(one, plan, is_chosen, command)])
-        run.run_stages(lambda stage: _targets(stage, planner, is_chosen, command), lambda: state.save(work_dir))
+
+        def jobs_of(stage: str) -> list[Job]:
+            jobs = _targets(stage, planner, is_chosen, command)
+            if stage == "score" and not request.dry_run:
+                early = EarlyRows(planner, display.say)
+                scheduler.favoured = [*_targets("lang", planner, is_chosen, command), *early.jobs]
+                scheduler.after_settling = early.settled
+            return jobs
+
+        run.run_stages(jobs_of, lambda: state.save(work_dir))
         if "score" in chosen and not request.dry_run:
             # Only now, so that a front-end that fails does not fail every later run too.
             wider.save(work_dir)

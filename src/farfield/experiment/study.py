@@ -134,11 +134,10 @@ def _corpus_name(data: Data) -> str:
     return given.stem if given and corpus.simulate and not corpus.needs_speech else corpus.name
 
 
-def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
-    systems, data = planner.systems, planner.data
-    name, source, points = _corpus_name(data), data.source, _sweep_points(systems)
-    study = Study(
-        corpus=name,
+def study_of(planner: Planner, command: str) -> Study:
+    systems, data, points = planner.systems, planner.data, _sweep_points(planner.systems)
+    return Study(
+        corpus=_corpus_name(data),
         simulated=bool(data.rooms),
         rooms=data.rooms,
         estimated_classes=planner.estimates_classes,
@@ -150,6 +149,10 @@ def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
             *(_foreign_system(planner, row) for row in systems.foreign_rows),
         ],
     )
+
+
+def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
+    systems, data, source, study = planner.systems, planner.data, planner.data.source, study_of(planner, command)
     origins = []
     for key in systems.rows:
         made: dict[str, list[str]] = {}
@@ -168,7 +171,7 @@ def report_job(planner: Planner, scheduler: Scheduler, command: str) -> Job:
         **{f"--{option}": path and str(path) for option, path in source.sources},
     }
     claim = None
-    if name == AMI and data.is_known and not (source.own or data.rooms):
+    if study.corpus == AMI and data.is_known and not (source.own or data.rooms):
         annotations = find_annotations(source.corpus_dir, source.sources.annotations)
         claim = AmiClaim(data.preparation.prepared.output, annotations, source.corpus_dir.name)
     sets, work_dir = data.sets.output / SUMMARY, planner.work_dir

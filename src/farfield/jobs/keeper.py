@@ -5,6 +5,7 @@ the run or the worker ends it kills every process below itself. When the keeper 
 """
 
 import ctypes
+import gc
 import os
 import signal
 import subprocess
@@ -68,10 +69,12 @@ def _work(run: Connection, run_group: int) -> NoReturn:
     with suppress(EOFError, OSError):  # the run has ended
         os.setpgid(0, run_group)  # so that Ctrl-Z stops the job too
         sys.path[:] = run.recv()
+        gc.set_threshold(100_000)  # imports and numba make many objects and little garbage
         from farfield.jobs.worker import execute
 
         while True:
             run.send(execute(run.recv()))
+            gc.collect(0)
     os._exit(0)
 
 

@@ -40,6 +40,8 @@ class Scheduler:
         self._attempts: Counter[Job] = Counter()
         self.forced: Callable[[Job], bool] = lambda job: False
         self.before_making: Callable[[Job], None] = lambda job: None  # may refuse a job that is not up to date
+        self.after_settling: Callable[[Job, bool], None] = lambda job, ran: None
+        self.favoured: list[Job] = []  # these start first, in this order, with what they rest on
         self.would_run: set[Job] = set()
 
     def add(self, job: Job) -> Job:
@@ -85,6 +87,7 @@ class Scheduler:
     def _settle(self, job: Job, outcome: Outcome | None) -> None:
         self._settled.add(job)
         self.observer.finished(job, outcome)
+        self.after_settling(job, outcome is not None)
 
     def _take_ready(self, waiting: dict[Job, set[Job]]) -> dict[Job, str]:
         """Remove the jobs whose makers are settled, and return those of them that must run, with their keys."""
@@ -138,7 +141,8 @@ class Scheduler:
                 self._hasher.save()
 
     def _run(self, waiting: dict[Job, set[Job]]) -> None:
-        rank = {job: position for position, job in enumerate(waiting)}
+        order = self.lineage(self.favoured, without=self._settled) | waiting
+        rank = {job: position for position, job in enumerate(order)}
         ready: dict[Job, str] = {}
         running: dict[Future[Outcome], Job] = {}
         failures: list[str] = []

@@ -87,11 +87,14 @@ def _name_parts(system: System, peers: Sequence[System]) -> list[str]:
     return [part for part in parts if part]
 
 
-def _named_rows(name: str, systems: Sequence[System], ids: Counter[str]) -> Iterator[Row]:
-    """Rows without their texts. `ids` counts the names that the study's rows have taken."""
+def named_rows(name: str, systems: Sequence[System], ids: Counter[str], peers: Sequence[System] = ()) -> Iterator[Row]:
+    """Rows without their texts. `ids` counts the names that the study's rows have taken.
+
+    A label tells a system from its `peers`, which are by default the other `systems`.
+    """
     labels: Counter[str] = Counter()
     for system in systems:
-        label = " ".join(_name_parts(system, systems))
+        label = " ".join(_name_parts(system, peers or systems))
         labels[label] += 1
         label += f" #{labels[label]}" if labels[label] > 1 else ""
         stem = re.sub(r"\W+", "-", f"{name} {label}", flags=re.ASCII)[:120].strip("-") or "row"
@@ -131,7 +134,7 @@ def load_sets(study: Study) -> list[ScoredSet]:
     for (name, whole), systems in members.items():
         if whole and (name, False) in members:
             name += " meetings"
-        segments, named = _read_test_set(study, name, systems), _named_rows(name, systems, ids)
+        segments, named = _read_test_set(study, name, systems), named_rows(name, systems, ids)
         if whole:
             sets.append(_meeting_set(study, name, segments, named))
         else:
