@@ -8,7 +8,6 @@ from itertools import groupby
 import numpy as np
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.reader import inspect_file
 from farfield.corpus.manifests import UNLABELLED, Segment, Source
 from farfield.corpus.own.listing import LEAST_SHARE
 from farfield.export.copies import copy_of
@@ -52,7 +51,7 @@ def _write_features(part: Exported, names: dict[str, str]) -> None:
 
 def _readable(part: Exported, meeting: str, source: Source) -> Source:
     """The source itself, or a copy of it that sox and Kaldi can read."""
-    if source.path.is_relative_to(part.final) or (file := inspect_file(source.path)).plain:
+    if source.path.is_relative_to(part.final) or (file := part.inspect(source.path)).plain:
         return source
     return copy_of(part, meeting, source, file, file.rate, file.frames)
 
@@ -67,7 +66,7 @@ def _audio(part: Exported, source: Source, alone: bool = True) -> str:
     """The file if all of it is used. Among other files, a stereo one could be taken for a single microphone."""
     if source.path.is_relative_to(part.final):  # written by this export
         return str(source.path)
-    whole = inspect_file(source.path).num_channels == len(source.channels) and not source.columns
+    whole = part.inspect(source.path).num_channels == len(source.channels) and not source.columns
     return str(source.path) if whole and (alone or len(source.channels) != 2) else _picking(source)
 
 

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,6 +12,7 @@ import numpy as np
 import xxhash
 
 from farfield.audio import SAMPLE_RATE
+from farfield.audio.file import AudioFile, inspect_file
 from farfield.audio.writer import write_wav
 from farfield.corpus.archive import SIMULATION
 from farfield.corpus.layout import ARRAY_FILE
@@ -51,6 +53,11 @@ class Exported:
     headsets: dict[str, Recording]
     features: dict[str, StoredFeatures] | None  # by segment id
     hypotheses: dict[str, list[Word]] | None  # of every segment
+
+    @cached_property
+    def inspect(self) -> Callable[[Path], AudioFile]:
+        """`inspect_file`, which remembers the files of the recording at hand."""
+        return lru_cache(maxsize=64)(inspect_file)
 
     def frames(self) -> Iterator[tuple[Segment, np.ndarray | None]]:
         """Each segment's [frames, dimension]; None where it has none."""

@@ -1,7 +1,7 @@
 """The CSV files of a results folder. None holds a time or a path, so equal decodes give equal bytes."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import product
 from math import isnan
@@ -10,12 +10,12 @@ from typing import Any
 
 from farfield.score.report.document import setting_text
 from farfield.score.statistics.bootstrap import Estimate, wer_bounds
-from farfield.score.statistics.breakdowns import Breakdowns
+from farfield.score.statistics.breakdowns import Breakdowns, Contrast
 from farfield.score.statistics.claims import Finding
 from farfield.score.statistics.class_gaps import ClassGap
 from farfield.score.statistics.comparisons import judge
 from farfield.score.statistics.meetings import MeetingSet
-from farfield.score.statistics.scored import ALL, ScoredSet
+from farfield.score.statistics.scored import ALL, Group, ScoredSet
 from farfield.score.study import Study, SweepPoint
 
 Record = dict[str, Any]
@@ -181,39 +181,32 @@ def breakdown_records(sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns
                     }
 
 
+def _contrast_record(
+    scored: ScoredSet, row: int, contrast: Contrast, names: Record, sides: Mapping[str, Group]
+) -> Record:
+    """`names` say what is contrasted, and `sides` are its two groups by the endings of their columns."""
+    return {
+        "set": scored.name,
+        "convention": scored.convention,
+        "system": scored.rows[row].id,
+        **names,
+        **{f"words_{side}": group.words for side, group in sides.items()},
+        **{f"wer_{side}": group.wer[row].value for side, group in sides.items()},
+        **_difference(contrast.difference[row]),
+        "thin": contrast.thin,
+    }
+
+
 def head_movement_records(sets: Sequence[ScoredSet], breakdowns: Sequence[Breakdowns]) -> Iterator[Record]:
     for scored, breakdown in zip(sets, breakdowns, strict=True):
-        for i, row in enumerate(scored.rows):
-            for name, contrast in breakdown.head_movement.items():
-                yield {
-                    "set": scored.name,
-                    "convention": scored.convention,
-                    "system": row.id,
-                    "posture": name,
-                    "words_still": contrast.base.words,
-                    "words_moving": contrast.other.words,
-                    "wer_still": contrast.base.wer[i].value,
-                    "wer_moving": contrast.other.wer[i].value,
-                    **_difference(contrast.difference[i]),
-                    "thin": contrast.thin,
-                }
+        for row, (name, contrast) in product(range(len(scored.rows)), breakdown.head_movement.items()):
+            sides = {"still": contrast.base, "moving": contrast.other}
+            yield _contrast_record(scored, row, contrast, {"posture": name}, sides)
 
 
 def class_gap_records(sets: Sequence[ScoredSet], gaps: Sequence[Sequence[ClassGap]]) -> Iterator[Record]:
     for scored, own in zip(sets, gaps, strict=True):
-        for (i, row), gap in product(enumerate(scored.rows), own):
+        for row, gap in product(range(len(scored.rows)), own):
             for kind, contrast in gap.contrasts.items():
-                yield {
-                    "set": scored.name,
-                    "convention": scored.convention,
-                    "system": row.id,
-                    "speech_a": gap.other,
-                    "speech_b": gap.base,
-                    "kind": kind,
-                    "words_a": contrast.other.words,
-                    "words_b": contrast.base.words,
-                    "wer_a": contrast.other.wer[i].value,
-                    "wer_b": contrast.base.wer[i].value,
-                    **_difference(contrast.difference[i]),
-                    "thin": contrast.thin,
-                }
+                names = {"speech_a": gap.other, "speech_b": gap.base, "kind": kind}
+                yield _contrast_record(scored, row, contrast, names, {"a": contrast.other, "b": contrast.base})
