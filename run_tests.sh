@@ -6,5 +6,5 @@ cd "$(dirname "$0")"
 export FARFIELD_EXTRAS=test,lint
 # shellcheck source=path.sh
 source path.sh
-# In their own order, the long end-to-end tests start early and do not end alone.
+# The files start in the order that tests/conftest.py gives them.
 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 exec pytest --numprocesses auto --dist loadfile --no-loadscope-reorder "$@"

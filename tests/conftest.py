@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -11,10 +12,31 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+gc.set_threshold(100_000)  # as in the commands: imports and numba make many objects and little garbage
+
+# These start first, so that none of them ends alone. The first three compile different kernels, which the others load.
+LONGEST = (
+    "tests/experiment/test_recipe.py",
+    "tests/transcribe/test_transcribe.py",
+    "tests/test_vector_widths.py",
+    "tests/training/test_loop.py",
+    "tests/neural/test_conformer.py",
+    "tests/jobs/test_faults.py",
+    "tests/jobs/test_slurm.py",
+    "tests/experiment/test_measured_rooms_wer.py",
+    "tests/jobs/test_smoke_survives.py",
+    "tests/simulate/test_corpus.py",
+)
+
 # `nohup` and `&` start the suite with signals ignored, which the runs that tests stop would inherit. A handler is not.
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    places = {file: place for place, file in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
 
 
 @pytest.fixture(scope="session")

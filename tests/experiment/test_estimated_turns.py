@@ -71,7 +71,7 @@ def test_whole_meetings_are_decoded_without_reference_times(folder):
     before, tested = made_from_turns(), read_segments(work / "data/sets/official/test.jsonl.gz")[0].meeting
     reference = folder / "corpus" / f"{tested}.stm"
     reference.write_text(reference.read_text().replace(" 0.5 2.0 ", " 0.4 2.1 "))
-    run(folder, systems)
+    run(folder, systems, "--stop-stage", "8")
     assert read_segments(work / "data/sets/official/test.jsonl.gz")[0].start == 6400
     assert len(before) > 10 and made_from_turns() == before
 

@@ -145,7 +145,8 @@ def test_one_corpus_gives_one_result_in_every_form(work, form):
 def test_an_edited_test_transcript_redoes_no_audio_and_no_model(work):
     path, first = work.with_name("as kaldi") / "text", read_segments(work / "data/sets/OE/test.jsonl.gz")[0]
     path.write_text(path.read_text().replace(f"{first.id} {first.words[0]}", f"{first.id} corrected"))
-    assert run(work.with_name("kaldi")) == {"data/corpus", "data/sets", "exp/ds8/plp/OE.test", DECODE, "results"}
+    made = run(work.with_name("kaldi"), "--stop-stage", "8")
+    assert made == {"data/corpus", "data/sets", "exp/ds8/plp/OE.test", DECODE}
 
 
 def test_an_edited_training_transcript_and_audio_file_redo_their_own(work):

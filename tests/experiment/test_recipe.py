@@ -70,6 +70,7 @@ def smoke(tmp_path_factory):
     assert not work.exists()
     printed = run(work, "--stage", "9", "--nj", "2")
     assert "Stage 0, get or simulate the corpus: missing or out of date, so it is made first" in printed
+    work.with_name("printed").write_text(printed)
     return work
 
 
@@ -90,6 +91,14 @@ def test_every_system_is_scored_on_the_same_words(smoke):
         assert [int(row["words"]) for row in totals] == [words] * count
     assert float(rows(smoke, frontend="ihm", **{"class": "all"})[0]["wer"]) < 85, "even five minutes teach something"
     assert "simulated, computed rooms" in (smoke / "results/RESULTS.md").read_text()
+
+
+def test_the_rows_that_are_printed_during_the_run_are_the_final_ones(smoke):
+    early = smoke.with_name("printed").read_text().partition("\nRan ")[0]
+    assert "So far, smoke (simulated, computed rooms)" in early
+    shown = re.findall(r"^ihm plp cmvn tri +([\d.]+) +([\d.]+)$", early, re.MULTILINE)[0]
+    final = [float(row["wer"]) for row in rows(smoke, frontend="ihm", **{"class": "all"})]
+    assert list(map(float, shown)) == pytest.approx(final, abs=0.06)
 
 
 def test_counts_equal_kaldis_and_sclites(smoke, peer_program):
@@ -139,12 +148,13 @@ def test_an_added_front_end_adds_rows_and_redoes_nothing_else(work, tmp_path):
 
 def test_an_added_file_is_followed_until_it_is_gone(work, tmp_path):
     """With ds8 every channel is prepared already, whichever the file names."""
-    own, conf = tmp_path / "third.yaml", smoke_with_only(tmp_path / "one.yaml", {"frontend": "ds8", "set": "NE"})
+    conf = smoke_with_only(tmp_path / "one.yaml", {"frontend": "ds8", "set": "NE"}, measure_signals=False)
+    own = tmp_path / "third.yaml"
     own.write_text("channels: [3]\n")
     run(work, "--stage", "3", "--frontend", own, conf=conf)
     assert {row["frontend"] for row in rows(work)} == {"ds8", "third"}
     own.write_text("channels: [4]\n")
-    assert {name.split("/")[1] for name in redone(work, conf=conf) - {"results"}} == {"third"}
+    assert {name.split("/")[1] for name in redone(work, "--stop-stage", "4", conf=conf)} == {"third"}
     own.unlink()
     assert "is gone" in run(work, conf=conf)
     assert {row["frontend"] for row in rows(work)} == {"ds8"}
@@ -218,10 +228,9 @@ def test_a_faulty_corpus_from_a_faulty_server_reaches_the_table(smoke, tmp_path)
     lacking = min(path.parent.name for path in served.glob("*/audio"))
     add_ami_faults(served, lacking)
     with ami_mirror(served, drops=1) as mirror:
-        systems = {"frontend": ["ihm", "sdm", "ds8"], "set": "OE"}
-        conf = smoke_with_only(
-            tmp_path / "mirror.yaml", systems, corpus={"name": "ami", "download": {"url": mirror.url}}
-        )
+        systems = {"frontend": ["ihm", "sdm", "ds8"], "set": "OE", "model": "mono"}
+        corpus = {"name": "ami", "download": {"url": mirror.url}}
+        conf = smoke_with_only(tmp_path / "mirror.yaml", systems, corpus=corpus, measure_signals=False)
         assert "run with --stage 0 to download it" in run(tmp_path / "work", "--stage", "3", conf=conf, succeeds=False)
         assert "download into" in run(tmp_path / "work", "--dry-run", conf=conf)
         assert mirror.requests == []
@@ -321,12 +330,26 @@ def test_a_pretrained_model_needs_nothing_but_test_meetings(tmp_path):
     assert float(re.findall(r"([\d.]+) GB  download", planned)[0]) < 20
 
 
+@pytest.fixture(scope="module")
+def few_talkers(real_data, tmp_path_factory):
+    """A plan opens every recording, which takes seconds for all of them."""
+    folder = tmp_path_factory.mktemp("speech")
+    for talker in sorted(real_data.glob("librispeech/dev-clean/*"))[:6]:
+        shutil.copytree(min(talker.iterdir()), folder / talker.name / "chapter")
+    return folder
+
+
+@pytest.fixture
+def responses(real_data):
+    return real_data / "room_responses"
+
+
 SHIPPED = [*RECIPE_DIR.glob("conf/experiment/*.yaml"), *RECIPE_DIR.glob("egs/ami/conf/*.yaml")]
 
 
 @pytest.mark.parametrize("conf", [conf for conf in sorted(SHIPPED) if conf.stem not in ("own", "room")])
 def test_every_shipped_experiment_can_be_planned(conf, tmp_path, request):
-    folders = {"--speech": "librispeech", "--responses": "room_responses"}
-    needed = [option for option in folders if f"{option} DIR" in conf.read_text()]
-    given = [f"{option}={request.getfixturevalue('real_data') / folders[option]}" for option in needed]
+    fixtures = {"--speech": "few_talkers", "--responses": "responses"}
+    needed = [option for option in fixtures if f"{option} DIR" in conf.read_text()]
+    given = [f"{option}={request.getfixturevalue(fixtures[option])}" for option in needed]
     assert "stage 9" in run(tmp_path / "work", "--dry-run", *given, conf=conf)

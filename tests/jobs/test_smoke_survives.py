@@ -1,12 +1,18 @@
-"""A cut-down smoke.yaml gives the same table on Slurm, and after kills, as in an undisturbed local run."""
-
-import subprocess
+"""A small experiment gives the same table on Slurm, and after kills, as in an undisturbed local run."""
 
 import pytest
-import yaml
 from kill_runs import finish, run_with_kills
+from own_corpora import write_ami
 
-from farfield.settings import RECIPE_DIR, read_yaml
+from farfield.settings import RECIPE_DIR
+
+CONF = """
+corpus: {name: chords}
+sets: {names: [OE], words_per_class: 6, dev_words: 9}
+score_earlier_models: false
+systems: [{frontend: ds2}]
+slurm: {cpus: 1, memory_gb: 2}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -14,15 +20,8 @@ def undisturbed(tmp_path_factory):
     """The command, its work folder and its table."""
     folder = tmp_path_factory.mktemp("survival") / "ma réunion"
     folder.mkdir()
-    smoke = read_yaml(RECIPE_DIR / "conf/experiment/smoke.yaml")
-    smoke["corpus"]["simulate"]["speech_minutes"] = 2
-    smoke["sets"] |= {"names": ["OE"], "words_per_class": 5, "dev_words": 10}
-    smoke |= {"systems": [{"frontend": "ds2"}], "measure_signals": False, "slurm": {"cpus": 1, "memory_gb": 2}}
-    (folder / "small.yaml").write_text(yaml.safe_dump(smoke))
-    command = [RECIPE_DIR / "run.sh", "--conf", folder / "small.yaml"]
-    corpus = [*command, "--work-dir", folder / "simulated", "--stop-stage", "0"]
-    subprocess.run(corpus, check=True)
-    command += ["--corpus", folder / "simulated/corpus"]
+    (folder / "small.yaml").write_text(CONF)
+    command = [RECIPE_DIR / "run.sh", "--conf", folder / "small.yaml", "--corpus", write_ami(folder / "corpus")]
     return command, folder / "local", finish(command, folder / "local", "--nj", "1")
 
 
