@@ -18,7 +18,7 @@ from farfield.settings import RECIPE_DIR
 
 PAGE = (RECIPE_DIR / "docs/experiments.md").read_text()
 ROOM, SWEEP = (one.replace("parakeet", "chord_model:Chords").split() for one in re.findall(r"```bash\n(.*)\n", PAGE))
-TAPS = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[0]
+TAPS = re.findall(r"```yaml\n(.*?)```", PAGE.split("## Sweeps")[1], re.DOTALL)[0]
 GMM = "corpus: {name: chords}\nsets: {names: [official]}\nsystems:\n  - {frontend: [sdm, mic.yaml], model: mono}\n"
 
 
