@@ -54,7 +54,7 @@ def our_turns(path: Path) -> list[Turn]:
 def transcriber() -> tuple[Transcriber, AlreadyFound]:
     """With its model loaded, and the method whose turns it takes."""
     method = AlreadyFound(turns=[])
-    loaded = Transcriber(diarizer=method, device="cpu")
+    loaded = Transcriber(frontend="gss", diarizer=method, device="cpu")
     loaded.load()
     return loaded, method
 
@@ -189,7 +189,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, help="(default: all, and `long` only at --size large)")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--numbers", nargs="+", type=int, choices=range(10), help="of each kind, only these meetings")
-    parser.add_argument("--part", choices=PARTS, default="test", help="try settings on tune only")
+    parser.add_argument("--part", choices=PARTS, default="test", help="try settings on tune and dev only")
     sides = ["turns", "peer", "words", "true_words"]
     parser.add_argument("--reuse", nargs="+", choices=sides, default=[], help="take these from an earlier run")
     options = harness.parse(parser)

@@ -1,7 +1,8 @@
 """Meetings on which diarisation is measured.
 
 Each is a folder with `<id>.wav`, `<id>.rttm`, `<id>.stm`, and each talker's power in each frame in `powers.npy`. The
-parts `tune` and `test` share no recorded talker, room, AMI meeting or seed. Replays share the five synthetic voices.
+weights are fitted on the part `tune`, which shares no recorded talker or room with the others. Faults are studied on
+`dev`, and `test` has its talkers and rooms in other meetings. Replays share the five synthetic voices.
 """
 
 import shutil
@@ -27,9 +28,13 @@ from farfield.simulate.settings import SimulationSettings
 
 Turn = tuple[str, float, float]  # speaker, start and end in seconds
 
-PARTS = ("tune", "test")
+PARTS = ("tune", "dev", "test")
 KINDS = {"seated": 10, "seats": 10, "walking": 10, "replayed": 3}  # with the number of meetings
-REPLAYED = {"tune": ("ES2008b", "IS1003b", "TS3005b"), "test": ("ES2004c", "IS1009b", "TS3003d")}
+REPLAYED = {
+    "tune": ("ES2008b", "IS1003b", "TS3005b"),
+    "dev": ("ES2004c", "IS1009b", "TS3003d"),
+    "test": ("ES2011c", "IS1008b", "TS3004c"),
+}
 REPLAY_SECONDS = 150
 LONG_SECONDS = 1500
 POWER_HOP = 256  # samples in each of the frames of `powers.npy`, whose second is centred on sample 0
@@ -38,10 +43,10 @@ _AGAIN = "_moved"  # ends the name of a talker in a second seat
 
 @cache
 def _talkers(data: Path, part: str) -> dict[str, list[Utterance]]:
-    """Half of the talkers. Those of dev-clean are for test."""
+    """Half of the talkers. Those of dev-clean are not for `tune`."""
     speech, held_out = read_speech(data / "librispeech")
     names = sorted(speech, key=lambda name: (name in held_out, name))
-    return {name: speech[name] for name in np.array_split(names, 2)[PARTS.index(part)].tolist()}
+    return {name: speech[name] for name in np.array_split(names, 2)[part != "tune"].tolist()}
 
 
 def _speech(own: list[Utterance], seconds: float, rng: np.random.Generator) -> list[Utterance]:
@@ -97,7 +102,7 @@ def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> Meet
     plan, seats = _planned(settings, data / "librispeech", None), [None] * count
     if kind != "walking":
         responses = MeasuredRooms(data / "room_responses")
-        seats = responses.seats(2 * number + PARTS.index(part), count, rng)  # rooms ending in 1 tune, in 2 test
+        seats = responses.seats(2 * number + (part != "tune"), count, rng)  # rooms ending in 1 are for `tune`
         if kind != "seated":
             seats[1] = _in_one_direction(seats[0])
         plan = plan.model_copy(update={"room": responses.array})
@@ -122,9 +127,13 @@ def _replayed(data: Path, meeting: str, seed: int) -> MeetingPlan:
         kept = [one for one in spans or () if one.end > start and one.start < start + REPLAY_SECONDS]
         return [Span(label, max(first - start, 0), last - start) for label, first, last in kept] or None
 
-    talkers = [
-        one.model_copy(update={"movement": shifted(one.movement), "head": shifted(one.head)}) for one in plan.talkers
-    ]
+    # The simulator casts a whole corpus, so it may give one voice to several talkers of a meeting.
+    names = np.random.default_rng(seed).permutation(SimulationSettings().voices).tolist()
+    talkers = []
+    for one, name in zip(plan.talkers, names, strict=False):
+        voice = one.voice and one.voice.model_copy(update={"name": name})
+        spans = {"movement": shifted(one.movement), "head": shifted(one.head)}
+        talkers.append(one.model_copy(update={"voice": voice, **spans}))
     utterances = [one.model_copy(update={"start": one.start - start}) for one in within(start)]
     return plan.model_copy(update={"talkers": talkers, "utterances": utterances})
 

@@ -25,7 +25,7 @@ def ami_clips(data: Path, diarizer: Diarizer) -> None:
         meetings = read_meetings(archive)
         for path in sorted(data.glob("ami_clips/*.flac")):
             tracks = read_tracks(archive, meetings[path.stem], Faults())
-            true = [Speech(*turn[:3]) for turn in turns(tracks, soundfile.info(path).duration, 0)]
+            true = [Speech(*turn[:3]) for turn in turns(tracks, soundfile.info(path).duration)]
             found = diarizer(path)
             errors.append(diarization_errors(true, [Speech(turn.speaker, turn.start, turn.end) for turn in found]))
             talkers = {turn.speaker for turn in true}

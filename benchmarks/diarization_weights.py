@@ -20,7 +20,7 @@ from scipy.special import expit, log_expit
 
 from farfield.audio.reader import open_audio
 from farfield.diarize.naming import WEIGHTS, Clue, Groups
-from farfield.diarize.segmentation import HOP, Segmentation
+from farfield.diarize.segmentation import HOP, Windows
 from farfield.diarize.space_and_voice import SpaceAndVoice
 from farfield.diarize.voices import CEPSTRA, VOICE_SPACE_FILE, VoiceScale, VoiceSpace, voice_features
 from farfield.frontend.block import Context
@@ -30,13 +30,13 @@ SCALE = VoiceScale(SpaceAndVoice().other_voice, SpaceAndVoice().same_voice)
 CEPSTRUM_WEIGHT = 3
 ROUNDS = 2
 RIDGE = 5e-6
-OF_PLACES = ("place", "same place", "recent place", "roaming", "alternation")
+OF_PLACES = ("place", "sure place", "recent place", "roaming", "either roams", "alternation")
 # Each talker here says much, so the fit cannot learn that two seconds which run on into another's are seldom a talker.
 BOUNDS = {"agreement on little": (4, None)}
 
 
 class Example(NamedTuple):
-    segmentation: Segmentation
+    windows: Windows
     clues: list[Clue]
     talkers: np.ndarray  # whose each clue truly is
     synthetic: bool
@@ -63,10 +63,10 @@ def true_talkers(clues: Sequence[Clue], powers: np.ndarray) -> np.ndarray:
 
 
 def heard(path: Path, channels: Sequence[int]) -> Example:
-    segmentation, found = RawVoices().listen(open_audio([path]).select(channels), Context(path.stem))
+    windows, found = RawVoices().listen(open_audio([path]).select(channels), Context(path.stem))
     names = np.unique([name for name, *_ in read_turns(path.with_suffix(".rttm"))])
     talkers = names[true_talkers(clues := list(found), np.load(path.with_name("powers.npy")))]
-    return Example(segmentation, clues, talkers, path.stem.startswith("replayed"))
+    return Example(windows, clues, talkers, path.stem.startswith("replayed"))
 
 
 def fit_space(examples: Sequence[Example], without: Collection[str] = ()) -> VoiceSpace:
@@ -96,7 +96,7 @@ def as_strangers(example: Example, examples: Sequence[Example]) -> Example:
 
 def pairs_met(example: Example, weights: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """Cues, whether they are of one talker, and how much is at stake. Only right merges are made."""
-    groups = Groups(example.clues, example.segmentation, SCALE)
+    groups = Groups(example.clues, example.windows, SCALE)
     odds = np.full((len(example.clues),) * 2, -np.inf)
 
     def judge(group: int) -> tuple[np.ndarray, ...]:

@@ -12,28 +12,36 @@ import numpy as np
 
 from farfield.diarize.method import SpeakerCount
 from farfield.diarize.places import Position, position_likeness
-from farfield.diarize.segmentation import FRAME_RATE, WINDOW, Segmentation
+from farfield.diarize.segmentation import FRAME_RATE, WINDOW, Windows
 from farfield.diarize.stretches import Stretch
 from farfield.diarize.voices import VoiceScale, unit
 
 # Each cue's weight in the log odds, for an array and for one channel. benchmarks/diarization_weights.py fits them.
 WEIGHTS = {
-    "bias": (-2.61, -4.84),
-    "voice": (9.92, 6.49),
-    "sureness": (-2.45, 5.79),
-    "great sureness": (-3.79, -9.62),
-    "smallness": (-1.97, 0.83),
-    "agreement on little": (4.00, 5.20),
-    "overlap": (-4.10, -0.59),
-    "place": (3.35, 0.00),
-    "same place": (-0.78, 0.00),
-    "recent place": (0.52, 0.00),
-    "roaming": (3.02, 0.00),
-    "alternation": (-3.81, 0.00),
+    "bias": (-1.92, -1.21),
+    "voice": (5.40, 5.73),
+    "sure voice": (6.02, 1.12),
+    "rival": (-2.95, -2.52),
+    "sureness": (1.10, -0.80),
+    "great sureness": (-10.20, -11.23),
+    "smallness": (-3.35, -0.07),
+    "agreement on little": (4.00, 4.00),
+    "overlap": (-1.90, -0.64),
+    "place": (6.55, 0.00),
+    "sure place": (-4.66, 0.00),
+    "recent place": (0.86, 0.00),
+    "roaming": (-0.28, 0.00),
+    "either roams": (5.34, 0.00),
+    "alternation": (-3.35, 0.00),
 }
-_LEAST_ODDS = (-1.5, -2.5)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
+_LEAST_ODDS = (-1.7, -3.0)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
 _LEAST_SHARE, _LEAST_SECONDS = 0.15, (0.8, 1.5)  # a talker among others has this share of the speech, within these
+_CAUTION, _LARGE_SECONDS = 1.3, 14  # so much more is asked where both groups are large enough to be talkers
+_SCRAPS, _SCRAP_SECONDS, _SCRAPS_SHARE = 3, 1, 0.1  # so many pieces, so short, and together at most this of the speech
+_SCATTERED = 0.18  # of their seconds, from places that no other piece shares
+_RIVAL_SECONDS = 2
+_FEW = 16  # groups, all of which are judged again after a merge, since it changes their rivals
 _AT_ONCE = 400  # new pieces; the cost grows with the square
 _REMEMBERED = 20  # of each group's pieces, when more follow
 
@@ -48,38 +56,41 @@ class Clue:
     position: Position | None
 
 
-def _agreements(clues: Sequence[Clue], gaps: np.ndarray, segmentation: Segmentation) -> np.ndarray:
+def _agreements(clues: Sequence[Clue], gaps: np.ndarray, windows: Windows) -> np.ndarray:
     agreement = np.zeros(gaps.shape)
     for i, j in np.argwhere(np.triu(gaps < WINDOW / FRAME_RATE, 1)):
-        agreement[i, j] = agreement[j, i] = segmentation.agreement(clues[i].stretch, clues[j].stretch)
+        agreement[i, j] = agreement[j, i] = windows.agreement(clues[i].stretch, clues[j].stretch)
     return agreement
 
 
 class Groups:
     """Pieces in groups. A group is known by the index of one of its pieces."""
 
-    def __init__(self, clues: Sequence[Clue], segmentation: Segmentation, scale: VoiceScale) -> None:
+    def __init__(self, clues: Sequence[Clue], windows: Windows, scale: VoiceScale) -> None:
         self.labels, self._scale = np.arange(len(clues)), scale
         column = int(clues[0].position is None)
         self._weights, self._least_odds = np.array(list(WEIGHTS.values()))[:, column], _LEAST_ODDS[column]
         self._own_seconds = np.array([clue.seconds for clue in clues])
         self.seconds = self._own_seconds.copy()
-        voices = scale.centred(np.array([clue.voice for clue in clues]), self.seconds)
-        self._voices = voices * self.seconds[:, None]
 
         starts, ends = np.array([(clue.stretch.start, clue.stretch.end) for clue in clues]).T / FRAME_RATE
         gaps = np.maximum.outer(starts, starts) - np.minimum.outer(ends, ends)
         positions = [clue.position for clue in clues if clue.position]
         alike = position_likeness(positions).clip(0, 1) if positions else np.zeros(gaps.shape)
-        agreement = _agreements(clues, gaps, segmentation)
+        agreement = _agreements(clues, gaps, windows)
         # A piece from a place that no other shares is of someone on the move, so its place says little.
         nearest = (alike * (1 - np.eye(len(clues)))).max(1)
         self._roaming = self.seconds * (1 - nearest) * bool(positions)
         at_once = (-gaps - 0.3).clip(0)
         # Cues that add up over the pairs of pieces of two groups.
         self._added = np.array([agreement.clip(0) * (at_once == 0), at_once * (1 - alike)])
+        # A voice is told less well from under another.
+        self._own_clear = self.seconds * (1 - 0.7 * (self._added[1].sum(1) / (ends - starts)).clip(max=1))
+        self._clear = self._own_clear.copy()
+        voices = scale.centred(np.array([clue.voice for clue in clues]), self.seconds)
+        self._voices, self._voice_likeness = voices * self._clear[:, None], scale.likeness(voices @ voices.T)
         # Cues (cues, piece, group) of which a group's best counts, and their sums over the pieces of another group.
-        self._best = np.array([alike, (2.5 * alike - 1.5).clip(0), alike * np.exp(-gaps.clip(0) / 15)])
+        self._best = np.array([alike, alike * np.exp(-gaps.clip(0) / 15)])
         self._matched = self._best * self.seconds[:, None]
         self._in_time = np.argsort(starts, kind="stable")
         # How much it counts that one piece follows another: less for a scrap, and after a long time.
@@ -101,69 +112,95 @@ class Groups:
         given = (after < following) * self._handovers[pieces, after % count]
         return np.bincount(labels, taken + given, count)
 
+    def _rivals(self, group: int, others: np.ndarray) -> np.ndarray:
+        """For `group` with each of `others`, how like the smaller one's voice is to that of any third group."""
+        thirds = np.setdiff1d(self.labels, group)
+        thirds = thirds[self.seconds[thirds] > _RIVAL_SECONDS]
+        smaller = np.where(self.seconds[group] < self.seconds[others], group, others)
+        return self._voice_likeness[np.ix_(smaller, thirds)].max(1, where=others[:, None] != thirds, initial=0)
+
     def cues(self, group: int, others: np.ndarray) -> dict[str, np.ndarray]:
         """Each of WEIGHTS, for `group` with each of `others`."""
         own, theirs = self.seconds[group], self.seconds[others]
         smaller = np.minimum(own, theirs)
-        sureness = np.sqrt(own / (own + 2) * theirs / (theirs + 2))
+        known = self._clear / (self._clear + 2)
+        sureness, voice = np.sqrt(known[group] * known[others]), self._voice_likeness[group, others]
         # Some signs either way are bound to turn up between large groups.
         agreement, overlap = np.log1p(self._added[:, group, others] / np.sqrt(1 + smaller / 5))
         matched = np.where(own <= theirs, self._matched[:, group, others], self._matched[:, others, group])
-        place, same_place, recent_place = matched / smaller
-        roaming = np.where(own <= theirs, self._roaming[group], self._roaming[others]) / smaller
+        place, recent_place = matched / smaller
+        roams = self._roaming / self.seconds
+        roaming = np.where(own <= theirs, roams[group], roams[others])
         # A talker may change seats, but does not go to and fro between two as two talkers do.
         returns = np.log1p((self._alternations(group)[others] - 1.5).clip(0))
         return {
             "bias": np.ones(len(others)),
-            "voice": self._scale.likeness(unit(self._voices[others]) @ unit(self._voices[group])),
+            "voice": voice,
+            "sure voice": voice * sureness,
+            "rival": (self._rivals(group, others) - voice).clip(0),
             "sureness": sureness,
             "great sureness": sureness**3,
             "smallness": 1 / (1 + smaller),
             "agreement on little": agreement * np.exp(-smaller / 3),
             "overlap": overlap,
             "place": place,
-            "same place": same_place,
+            "sure place": place * sureness,
             "recent place": recent_place,
             "roaming": roaming,
+            "either roams": np.maximum(roams[group], roams[others]) * (1 - place),
             "alternation": returns * (1 - place - roaming).clip(0),
         }
 
     def merge(self, group: int, other: int) -> None:
         self.labels[self.labels == other] = group
         by_rows = self._added.swapaxes(0, 1), self._added.T, self._matched.swapaxes(0, 1)
-        for sums in (self.seconds, self._roaming, self._voices, *by_rows):
+        for sums in (self.seconds, self._clear, self._roaming, self._voices, *by_rows):
             sums[group] += sums[other]
+        cosines = unit(self._voices) @ unit(self._voices[group])
+        self._voice_likeness[group] = self._voice_likeness[:, group] = self._scale.likeness(cosines)
         self._best[..., group] = np.maximum(self._best[..., group], self._best[..., other])
         for matched, best in zip(self._matched, self._best, strict=True):
             matched[:, group] = np.bincount(self.labels, self._own_seconds * best[:, group], len(self.labels))
 
+    def _is_slight(self, group: int) -> bool:
+        """Too little for a talker, or scraps from all over the room, which are alike only in being unclear."""
+        seconds, speech = self.seconds[group], self._own_seconds.sum()
+        if seconds < np.clip(_LEAST_SHARE * speech, *_LEAST_SECONDS):
+            return True
+        clear = self._own_clear[self.labels == group]
+        scraps = len(clear) >= _SCRAPS and (clear - _SCRAP_SECONDS).clip(0).sum() < _SCRAP_SECONDS
+        return scraps and self._roaming[group] > _SCATTERED * seconds and seconds < _SCRAPS_SHARE * speech
+
     def settle(self, speakers: SpeakerCount) -> None:
-        """Merge while that is likely, there are too many, or a group is too small to be a talker."""
+        """Merge while that is likely, there are too many, or a group is too slight to be a talker."""
         merits = np.full((len(self.labels),) * 2, -np.inf)
 
         def judge(group: int) -> None:
             others = np.setdiff1d(self.labels, group)
             cues = self.cues(group, others)
             odds = self._weights @ np.array([cues[name] for name in WEIGHTS])
-            merits[group, others] = merits[others, group] = odds + _PLACE_FIRST * cues["place"] * (odds > _PLAIN_ODDS)
+            odds += _PLACE_FIRST * cues["place"] * (odds > _PLAIN_ODDS)
+            size = (np.minimum(self.seconds[group], self.seconds[others]) / _LARGE_SECONDS).clip(max=1)
+            merits[group, others] = merits[others, group] = odds - _CAUTION * size**2
 
         for group in (groups := np.unique(self.labels)):
             judge(group)
         for count in range(len(groups), speakers.least, -1):
             group, other = divmod(int(merits.argmax()), len(merits))
-            smallest = min(np.unique(self.labels), key=self.seconds.__getitem__)
             if merits[group, other] < self._least_odds:
-                if self.seconds[smallest] < np.clip(_LEAST_SHARE * self._own_seconds.sum(), *_LEAST_SECONDS):
-                    group, other = int(merits[smallest].argmax()), smallest
+                if slight := [one for one in np.unique(self.labels) if self._is_slight(one)]:
+                    other = min(slight, key=self.seconds.__getitem__)
+                    group = int(merits[other].argmax())
                 elif count <= (speakers.most or count):
                     break
             self.merge(group, other)
             merits[other] = merits[:, other] = -np.inf
-            judge(group)
+            for stale in np.unique(self.labels) if count <= _FEW else [group]:
+                judge(stale)
 
 
 def name_pieces(
-    clues: Iterable[Clue], segmentation: Segmentation, scale: VoiceScale, speakers: SpeakerCount
+    clues: Iterable[Clue], windows: Windows, scale: VoiceScale, speakers: SpeakerCount
 ) -> list[list[Stretch]]:
     """Each talker's stretches. Of earlier pieces, only each group's longest are compared with later ones."""
     known: list[tuple[list[Clue], list[Stretch]]] = []
@@ -172,7 +209,7 @@ def name_pieces(
     while batch:
         known += [([clue], [clue.stretch]) for clue in batch]
         batch = list(islice(waiting, _AT_ONCE))
-        groups = Groups([clue for own, _ in known for clue in own], segmentation, scale)
+        groups = Groups([clue for own, _ in known for clue in own], windows, scale)
         firsts = np.cumsum([0] + [len(own) for own, _ in known])[:-1]
         for first, (own, _) in zip(firsts, known, strict=True):
             for index in range(first + 1, first + len(own)):

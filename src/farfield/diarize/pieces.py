@@ -8,11 +8,10 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from farfield.audio.signal import Signal
-from farfield.audio.stft import istft
+from farfield.diarize.beams import separated
 from farfield.diarize.places import BINS, Field, Position, find_places, likeness
 from farfield.diarize.segmentation import HOP, Segmentation
 from farfield.diarize.stretches import Stretch, joined, runs
-from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers
 
 _ON, _SURE = 0.15, 0.3  # shares of a frame's bins
 _GAP = 10  # frames of silence that end a piece
@@ -20,6 +19,7 @@ _ENOUGH = 95  # frames from which a voice can be judged
 _LONGEST = 190  # frames of a piece
 _SHORTEST_PART = 25  # frames that a cut leaves on each side
 _DOUBT = -0.1  # a cut is made unless the network clearly gives both sides to one talker
+_LINKED = 0.38  # a link that is missed can be made later by voice, but a wrong one stays
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ def _chains(
     for (i, a), (j, b) in combinations(enumerate(fragments), 2):
         first, last = max(a.start, b.start), min(a.end, b.end)
         if first - last <= _GAP and places[i] != places[j]:
-            doubt = min(segmentation.overlap[first:last].sum() / 30, 1)
-            if (merit := alike[places[i], places[j]] + 0.3 * (segmentation.agreement(a, b) - doubt)) > 0.3:
+            doubt = min(segmentation.overlap[first - segmentation.offset : last - segmentation.offset].sum() / 30, 1)
+            if (merit := alike[places[i], places[j]] + 0.3 * (segmentation.windows.agreement(a, b) - doubt)) > _LINKED:
                 links.append((merit, i, j))
     chains = [[index] for index in range(len(fragments))]
     for _, i, j in sorted(links, reverse=True):
@@ -75,7 +75,7 @@ def _divided(stretch: Stretch, segmentation: Segmentation) -> list[Stretch]:
     dips = [int(at) for at in lowest if _SHORTEST_PART <= at <= len(smooth) - _SHORTEST_PART]
 
     def doubt(at: int) -> float:
-        return -segmentation.agreement(stretch.part(max(at - _ENOUGH, 0), at), stretch.part(at, at + _ENOUGH))
+        return -segmentation.windows.agreement(stretch.part(max(at - _ENOUGH, 0), at), stretch.part(at, at + _ENOUGH))
 
     if not dips:
         return [stretch]
@@ -85,43 +85,29 @@ def _divided(stretch: Stretch, segmentation: Segmentation) -> list[Stretch]:
     return _divided(stretch.part(0, cut), segmentation) + _divided(stretch.part(cut, len(smooth)), segmentation)
 
 
-def _separated(spectrum: np.ndarray, offset: int, stretches: Sequence[Stretch], homes: list[int]) -> list[np.ndarray]:
-    """Each stretch through GSS's beamformer. Those with one home share a class."""
-    frames, classes = spectrum.shape[2], sorted(set(homes))
-    guide, targets = np.zeros((len(classes), frames), np.float32), []
-    for stretch, row in zip(stretches, map(classes.index, homes), strict=True):
-        guide[row] += 4 * stretch.within(offset, frames)
-        targets.append(Target(row, max(stretch.start - offset - _GAP, 0), min(stretch.end - offset + _GAP, frames)))
-    beams, signals = guided_beamformers([spectrum], guide, targets, 3), []
-    for index, stretch in enumerate(stretches):
-        part = spectrum[..., stretch.start - offset : stretch.end - offset]
-        signals.append(istft(beams.apply(index, part, beams.best_reference(index), True).T, part.shape[2] * HOP, HOP))
-    return signals
-
-
-def array_pieces(spectrum: np.ndarray, offset: int, segmentation: Segmentation) -> list[Piece]:
-    """Those of a block of frames (bins, channels, frames), which starts at frame `offset`."""
-    speech = segmentation.speech[offset : offset + spectrum.shape[2]]
-    overlap = segmentation.overlap[offset : offset + spectrum.shape[2]]
+def array_pieces(spectrum: np.ndarray, segmentation: Segmentation) -> list[Piece]:
+    """Those of a block of frames (bins, channels, frames)."""
+    offset, speech, overlap = segmentation.offset, segmentation.speech, segmentation.overlap
+    if speech.max() < 0.5:
+        return []
     field = Field(spectrum[BINS])
     masks = find_places(field, speech, overlap)
     if not (found := list(_fragments(masks.mean(0), speech, overlap, field.audible, offset))):
         return []
     places, fragments = zip(*found, strict=True)
     marks = field.signatures(masks)
-    stretches, homes, positions = [], [], []
+    pieces = []
     for chain in _chains(places, fragments, likeness(marks, marks), segmentation):
-        home = places[max(chain, key=lambda index: fragments[index].share.sum())]
         for stretch in _divided(joined([fragments[index] for index in chain]), segmentation):
-            own = masks[:, sorted({places[index] for index in chain}), stretch.start - offset : stretch.end - offset]
-            stretches.append(stretch)
-            homes.append(home)
-            positions.append(field.position(own.sum(1), stretch.start - offset))
-    return list(map(Piece, stretches, _separated(spectrum, offset, stretches, homes), positions, strict=True))
+            frames = slice(stretch.start - offset, stretch.end - offset)
+            own = masks[:, sorted({places[index] for index in chain}), frames].sum(1)
+            pieces.append(Piece(stretch, separated(spectrum[..., frames], own), field.position(own, frames.start)))
+    return pieces
 
 
-def channel_pieces(channel: Signal, rows: np.ndarray, offset: int) -> list[Piece]:
-    """Those of a block of the segmentation's `rows`. A piece's sound leaves out overlap, if enough is left."""
+def channel_pieces(channel: Signal, segmentation: Segmentation) -> list[Piece]:
+    """Those of a block. A piece's sound leaves out overlap, if enough is left."""
+    offset, rows = segmentation.offset, segmentation.rows
     pieces, alone = [], (rows > 0.5).sum(0) == 1
     for row in rows:
         for first, last in runs(row > 0.5, _GAP):

@@ -18,7 +18,7 @@ from farfield.frontend.kernels.cacgmm import class_precisions
 from farfield.frontend.kernels.cpu_frames import CpuFrames
 from farfield.frontend.kernels.frames import TINY, inverse_power, whiten
 
-BINS = slice(16, 384, 2)  # 250 to 6,000 Hz
+BINS = slice(16, 384, 3)  # 250 to 6,000 Hz
 _CELL = 8  # frames
 _SEED, _SAME = 0.55, 0.75  # the likeness of one place's cells, and of its classes
 _MIXED = 0.8  # a seed that others add up to so nearly is their overlap
@@ -74,7 +74,7 @@ class Field:
         y = CpuFrames.join([spectrum])
         power = y.power()
         self.z, self.colour, self.live = whiten(y, inverse_power(np, power))
-        self._covariance = (self.colour @ self.colour.conj().mT)[::3]
+        self._covariance = (self.colour @ self.colour.conj().mT)[::2]
         self.unit = inverse_power(np, self.z.power())
         sounding = power[:, power.any(0)] if power.any() else power
         floor = np.quantile(sounding, 0.15, axis=1)[:, None] + TINY
@@ -96,9 +96,9 @@ class Field:
 
     def position(self, mask: np.ndarray, start: int) -> Position:
         """Of the sound that `mask` (F, T) picks from frame `start` on."""
-        stop, colour = start + mask.shape[1], self.colour[::3]
+        stop, colour = start + mask.shape[1], self.colour[::2]
         weights = mask * self.loud[:, start:stop] * self.unit[:, start:stop]
-        whitened = self.z.cut(start, stop).covariances(weights[:, None])[::3, 0]
+        whitened = self.z.cut(start, stop).covariances(weights[:, None])[::2, 0]
         return Position((colour @ whitened @ colour.conj().mT).astype(np.complex64), self._covariance)
 
     def fit(self, shares: np.ndarray, iterations: int, masks: np.ndarray) -> np.ndarray:

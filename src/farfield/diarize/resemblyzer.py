@@ -59,7 +59,8 @@ def _lstm(layer: int, x: np.ndarray, steps: Sequence[slice]) -> np.ndarray:
 
 
 def clip_vectors(powers: Sequence[np.ndarray]) -> np.ndarray:
-    """[clips, 256], from each clip's power spectra [frames, bins]."""
+    """[clips, 2, 256], from each clip's power spectra [frames, bins]: the network's vector, and the mean state of its
+    last layer, which also holds what was heard early on."""
     weights, lengths = _weights(), np.array([len(power) for power in powers])
     ranks = np.argsort(np.argsort(-lengths, stable=True))
     counts = (np.arange(lengths.max())[:, None] < lengths).sum(1)
@@ -70,4 +71,6 @@ def clip_vectors(powers: Sequence[np.ndarray]) -> np.ndarray:
     steps = [slice(start, start + count) for start, count in zip(starts, counts, strict=True)]
     for layer in range(_LAYERS):
         x = _lstm(layer, x, steps)
-    return np.maximum(x[starts[lengths - 1] + ranks] @ weights["linear.weight"].T + weights["linear.bias"], 0)
+    vectors = np.maximum(x[starts[lengths - 1] + ranks] @ weights["linear.weight"].T + weights["linear.bias"], 0)
+    settled = [x[starts[length // 4 : length] + rank].mean(0) for length, rank in zip(lengths, ranks, strict=True)]
+    return np.stack([vectors, settled], 1)

@@ -9,19 +9,29 @@ from pydantic import Field, model_validator
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.signal import Signal
+from farfield.audio.stft import istft
 from farfield.diarize.method import DiarizationMethod, SpeakerCount
 from farfield.diarize.naming import Clue, name_pieces
 from farfield.diarize.networks import NetworkName
 from farfield.diarize.pieces import array_pieces, channel_pieces
-from farfield.diarize.segmentation import HOP, Segmentation, segment
+from farfield.diarize.segmentation import HOP, Windows, segment
 from farfield.diarize.stretches import Stretch
 from farfield.diarize.voices import VoiceScale, voice_vectors
 from farfield.frontend.block import Context
 from farfield.frontend.channel_selection import ChannelSelection
+from farfield.frontend.kernels.wpe import Band
 from farfield.frontend.wpe import WpeSettings
 from farfield.jobs.threads import ordered_map
 
-_WPE = WpeSettings(hop=HOP, taps=3, delay=1, wpe_iterations=2)
+
+class _QuickWpe(WpeSettings):
+    def bands(self, taps: int) -> list[Band]:
+        """A second pass pays only below 2 kHz."""
+        return [Band(slice(128), [taps, taps]), Band(slice(128, None), [taps])]
+
+
+_WPE = _QuickWpe(hop=HOP, taps=3, delay=1)
+_LEAD_IN = 96  # frames of the previous block that the network hears again
 
 
 class SpaceAndVoice(DiarizationMethod):
@@ -42,33 +52,39 @@ class SpaceAndVoice(DiarizationMethod):
         return self
 
     def find_turns(self, audio: Signal, context: Context, speakers: SpeakerCount) -> Iterator[tuple[int, int, int]]:
-        segmentation, clues = self.listen(audio, context)
-        talkers = name_pieces(clues, segmentation, VoiceScale(self.other_voice, self.same_voice), speakers)
+        windows, clues = self.listen(audio, context)
+        talkers = name_pieces(clues, windows, VoiceScale(self.other_voice, self.same_voice), speakers)
         for talker, stretches in enumerate(talkers):
             yield from ((talker, start, end) for start, end in self.turns_of(stretches))
 
-    def listen(self, audio: Signal, context: Context) -> tuple[Segmentation, Iterator[Clue]]:
-        """The pieces of speech, as yet without names."""
-        audio = self._channels(audio, context)
-        edges = _WPE.block_edges(audio, self.block_seconds, context)
-        segmentation = segment(self.segmentation, audio.select([0]), edges[-1])
-        rows = segmentation.rows()
+    def listen(self, audio: Signal, context: Context) -> tuple[Windows, Iterator[Clue]]:
+        """The pieces of speech, as yet without names. The network's windows are added as those are taken."""
+        audio, windows = self._channels(audio, context), Windows()
+        blocks = pairwise(_WPE.block_edges(audio, self.block_seconds, context))
 
-        def listen_to(block: tuple[int, int]) -> list[Clue]:
-            start, stop = block
-            if segmentation.speech[start:stop].max() < 0.5:
-                return []
-            if audio.num_channels == 1:
-                pieces = channel_pieces(audio, rows[:, start:stop], start)
-            else:
-                pieces = array_pieces(_WPE.dereverberate(audio, start, stop, context), start, segmentation)
-            voices = self.voices([piece.samples for piece in pieces])
-            return [
-                Clue(piece.stretch, voice, len(piece.samples) / SAMPLE_RATE, piece.position)
-                for piece, voice in zip(pieces, voices, strict=True)
-            ]
+        def clues() -> Iterator[Clue]:
+            for heard, found in ordered_map(lambda block: self._listen_to(audio, *block, context), blocks):
+                windows.extend(heard)
+                yield from found
 
-        return segmentation, (clue for clues in ordered_map(listen_to, pairwise(edges)) for clue in clues)
+        return windows, clues()
+
+    def _listen_to(self, audio: Signal, start: int, stop: int, context: Context) -> tuple[Windows, list[Clue]]:
+        first = max(start - _LEAD_IN, 0)
+        if audio.num_channels == 1:
+            segmentation = segment(self.segmentation, audio.read(first * HOP, stop * HOP)[0], first, start)
+            pieces = channel_pieces(audio, segmentation)
+        else:
+            spectrum = _WPE.dereverberate(audio, first, stop, context)
+            # The network misses far less speech and overlap without the reverberation.
+            samples = istft(spectrum[:, 0].T, (stop - first) * HOP, HOP)
+            segmentation = segment(self.segmentation, samples, first, start)
+            pieces = array_pieces(spectrum[..., start - first :], segmentation)
+        voices = self.voices([piece.samples for piece in pieces])
+        return segmentation.windows, [
+            Clue(piece.stretch, voice, len(piece.samples) / SAMPLE_RATE, piece.position)
+            for piece, voice in zip(pieces, voices, strict=True)
+        ]
 
     def voices(self, speech: Sequence[np.ndarray]) -> np.ndarray:
         return voice_vectors(self.voice_model, speech)

@@ -34,14 +34,13 @@ def _levelled(samples: np.ndarray) -> np.ndarray:
 def _by_resemblyzer(speech: Sequence[np.ndarray]) -> np.ndarray:
     powers, owners = [], []
     for index, samples in enumerate(speech):
-        for start in np.linspace(0, max(len(samples) - _CLIP, 0), max(1, round(2 * len(samples) / _CLIP - 1))):
-            spectra = frame_spectra(_levelled(samples[int(start) :][:_CLIP]), FRAME_LENGTH, FRAME_SHIFT)
-            powers.append(np.abs(spectra) ** 2)
+        for clip in np.array_split(samples, max(1, round(len(samples) / _CLIP + 0.2))):
+            powers.append(np.abs(frame_spectra(_levelled(clip), FRAME_LENGTH, FRAME_SHIFT)) ** 2)
             owners.append(index)
-    sums = np.zeros((len(speech), 256), np.float32)
+    sums = np.zeros((len(speech), 2, 256), np.float32)
     for first in range(0, len(powers), _BATCH):
         np.add.at(sums, owners[first : first + _BATCH], unit(clip_vectors(powers[first : first + _BATCH])))
-    return sums
+    return unit(sums)
 
 
 def _mean_cepstrum(samples: np.ndarray) -> np.ndarray:
@@ -53,9 +52,9 @@ def _mean_cepstrum(samples: np.ndarray) -> np.ndarray:
 
 
 def voice_features(speech: Sequence[np.ndarray]) -> np.ndarray:
-    """Resemblyzer's vector and the mean cepstrum of each signal. They err in different ways."""
+    """Resemblyzer's vectors and the mean cepstrum of each signal. They err in different ways."""
     cepstra = np.reshape([_mean_cepstrum(samples) for samples in speech], (len(speech), CEPSTRA))
-    return np.hstack([unit(_by_resemblyzer(speech)), cepstra])
+    return np.hstack([*_by_resemblyzer(speech).swapaxes(0, 1), cepstra])
 
 
 def _by_network(name: str, samples: np.ndarray) -> np.ndarray:
