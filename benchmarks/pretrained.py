@@ -1,113 +1,77 @@
-"""A pretrained CTC model or transducer against a plain transformers loop in float32, on LibriSpeech's dev-clean.
+"""Parakeet's encoder in int8, as a share of the processor's peak, on 30 s of LibriSpeech's dev-clean.
 
-python benchmarks/pretrained.py --data DIR [--checkpoint NAME] [--precision int8]
+python benchmarks/pretrained.py --data DIR [--checkpoint NAME]
 
-Each side is a process of its own, timed once as a whole and once without its start-up. For a processor without
-bfloat16 or VNNI, set ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 MKL_ENABLE_INSTRUCTIONS=AVX2.
+The work counted is the products of the blocks' linear layers; the time is that of the whole encoder, features included.
+Two peaks are measured in turn with it, with AVX2's instructions on registers alone: that of the three that
+libraries use for a product, and that of the two which suffice while sums stay in 16 bits.
 """
 
 import harness  # isort: skip
 import argparse
-import json
-import sys
-from collections.abc import Callable, Iterator
-from itertools import zip_longest
-from pathlib import Path
+import statistics
+from typing import Any
 
 import numpy as np
 import soundfile
+from llvmlite import binding, ir
+from numba import njit, types
+from numba.extending import intrinsic
 
 from farfield.audio import SAMPLE_RATE
-from farfield.neural.pretrained.checkpoint import kind_of, locate
-from farfield.neural.pretrained.spoken import spoken_words
-from farfield.score.counting.alignment import count_errors
+from farfield.jobs.processor import HAS_AVX2
+from farfield.neural.pretrained.checkpoint import locate, read_config
+from farfield.neural.pretrained.parakeet import Parakeet
 
-SECONDS = {"tiny": 5, "small": 240, "large": 1800}
-Recogniser = Callable[[list[np.ndarray]], list[list[str]]]
-
-
-def utterances(folder: Path, seconds: float) -> Iterator[tuple[np.ndarray, list[str]]]:
-    """From each chapter in turn."""
-    chapters = [
-        [(next(path.parent.glob(f"{name}.*")), words) for name, *words in map(str.split, path.read_text().splitlines())]
-        for path in sorted(folder.glob("*/*/*.trans.txt"))
-    ]
-    for path, words in (one for row in zip_longest(*chapters) for one in row if one):
-        if seconds > 0:
-            yield (samples := soundfile.read(path, dtype="float32")[0]), [word.lower() for word in words]
-            seconds -= len(samples) / SAMPLE_RATE
+SECONDS = {"tiny": 3, "small": 30, "large": 30}
+SUMS, PRODUCTS, ROUNDS = 12, 32, 20_000_000  # registers; products of one instruction; turns of the loop
+MULTIPLY = "vpmaddubsw %ymm13, %ymm14, %ymm12\n"
+PEAKS = {
+    "libraries_peak": MULTIPLY + "vpmaddwd %ymm12, %ymm15, %ymm12\nvpaddd %ymm12, %ymm{0}, %ymm{0}\n",
+    "16_bit_peak": MULTIPLY + "vpaddw %ymm12, %ymm{0}, %ymm{0}\n",
+}
 
 
-def ours(options: argparse.Namespace) -> tuple[str, Recogniser]:
-    from farfield.corpus.manifests import Segment
-    from farfield.neural.pretrained.linear import choose_precision
-    from farfield.recognisers.pretrained import Pretrained
-    from farfield.recognisers.recogniser import Utterances
-    from farfield.training.devices import choose_device
+def peak_job(instructions: str) -> harness.Job:
+    binding.initialize_native_asmparser()
 
-    model = Pretrained(checkpoint=options.checkpoint, precision=options.precision).load(None, "cpu")
+    @intrinsic
+    def one_round(_: Any) -> Any:
+        def generate(_: Any, builder: ir.IRBuilder, *__: Any) -> None:
+            code, used = "".join(map(instructions.format, range(SUMS))), ",".join(f"~{{ymm{n}}}" for n in range(16))
+            builder.asm(ir.FunctionType(ir.VoidType(), []), code, used, [], side_effect=True)
 
-    def recognise(audio: list[np.ndarray]) -> list[list[str]]:
-        segments = [Segment(str(index), "", "", 0, len(samples), "") for index, samples in enumerate(audio)]
-        found = model(Utterances(segments, lambda segment: audio[int(segment.id)][None]))
-        return [[word.text for word in found[segment.id]] for segment in segments]
+        return types.void(), generate
 
-    return choose_precision(options.precision, choose_device("cpu")), recognise
+    @njit("void()")
+    def spin() -> None:
+        for _ in range(ROUNDS):
+            one_round()
 
-
-def peer(options: argparse.Namespace) -> tuple[str, Recogniser]:
-    import torch
-    import transformers
-
-    processor = transformers.AutoProcessor.from_pretrained(options.checkpoint)
-    is_ctc = kind_of(locate(options.checkpoint)) == "ctc"
-    loader = transformers.AutoModelForCTC if is_ctc else transformers.AutoModelForTDT
-    model = loader.from_pretrained(options.checkpoint, dtype=torch.float32)
-
-    @torch.inference_mode()
-    def recognise(samples: np.ndarray) -> list[str]:
-        inputs = processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
-        if is_ctc:
-            return processor.batch_decode(model(**inputs).logits.argmax(-1))[0].lower().split()
-        written = processor.decode(model.generate(**inputs).sequences, skip_special_tokens=True)[0]
-        return [word for part in written.split() for word in spoken_words(part)]
-
-    return "float32", lambda audio: list(map(recognise, audio))
+    return harness.function(spin)
 
 
-def run_side(options: argparse.Namespace) -> None:
-    audio, truth = zip(*utterances(options.data / "librispeech/dev-clean", SECONDS[options.size]), strict=True)
-    precision, recognise = {"ours": ours, "peer": peer}[options.side](options)
-    timing = harness.function(lambda: recognise(list(audio)))()
-    errors = sum(sum(count_errors(*pair)) for pair in zip(truth, timing.result, strict=True))
-    words = sum(map(len, truth))
-    note = f"{sum(map(len, audio)) / SAMPLE_RATE:.0f} s of dev-clean, {words} words, {precision}"
-    print(json.dumps({"times": [timing.wall_s, timing.cpu_s], "wer": 100 * errors / words, "note": note}))
-
-
-def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("--checkpoint", default="nvidia/parakeet-ctc-0.6b")
-    parser.add_argument("--precision", default="auto", choices=["auto", "float32", "bfloat16", "int8"])
-    parser.add_argument("--side", help=argparse.SUPPRESS)
-    options = harness.parse(parser)
-    name, peer_name = "pretrained", "transformers, float32"
-    if not options.data:
-        return harness.report([harness.Row(name, peer_name, note="needs --data")], options)
-    if options.side:
-        return run_side(options)
-    command = [sys.executable, *sys.argv, "--side"]
-    jobs = harness.command([*command, "ours"]), harness.command([*command, "peer"], threads=options.threads)
-    whole = harness.compare(*jobs, options.repeats)
-    own, theirs = (json.loads(side.result) for side in whole)
-    wers = {"wer": own["wer"], "peer_wer": theirs["wer"]}
-    inner = (harness.Timing(*side["times"]) for side in (own, theirs))
-    rows = [
-        harness.Row(name, peer_name, *inner, wers, own["note"]),
-        harness.Row(name, peer_name, *whole, wers, own["note"] + ", with start-up"),
-    ]
-    harness.report(rows, options)
+def row(options: argparse.Namespace) -> harness.Row:
+    folder, length = locate(options.checkpoint), SECONDS[options.size] * SAMPLE_RATE
+    files = sorted((options.data / "librispeech/dev-clean").glob("*/*/*-000[0-4].*"))[:5]
+    speech = np.concatenate([soundfile.read(file, dtype="float32")[0] for file in files])[:length]
+    model, sizes = Parakeet(folder, "int8", "cpu"), read_config(folder)["encoder_config"]
+    encode = harness.function(lambda: model(np.array_split(speech, 2)))
+    frames, width = sum(map(len, encode().result)), sizes["hidden_size"]
+    work = frames * sizes["num_hidden_layers"] * width * (4 * sizes["intermediate_size"] + 7 * width)
+    jobs = {"encoder": encode} | {name: peak_job(code) for name, code in PEAKS.items()}
+    runs = [{name: job() for name, job in jobs.items()} for _ in range(options.repeats)]
+    seconds = {name: statistics.median(getattr(run[name], f"{options.clock}_s") for run in runs) for name in jobs}
+    rates = {name: (ROUNDS * SUMS * PRODUCTS if name in PEAKS else work) / seconds[name] for name in jobs}
+    figures = {f"{name}_gmac_s": rate / 1e9 for name, rate in rates.items()}
+    figures |= {f"per_cent_of_{name}": 100 * rates["encoder"] / rates[name] for name in PEAKS}
+    middle = sorted((run["encoder"] for run in runs), key=lambda timing: timing.cpu_s)[len(runs) // 2]
+    return harness.Row("pretrained", "", middle, None, figures, f"{len(speech) / SAMPLE_RATE:.0f} s in two utterances")
 
 
 if __name__ == "__main__":
-    main()
+    parser = harness.parser(__doc__)
+    parser.add_argument("--checkpoint", default="nvidia/parakeet-tdt-0.6b-v3")
+    options = harness.parse(parser)
+    lacking = harness.Row("pretrained", "", note="needs --data, and a processor with AVX2")
+    harness.report([row(options) if options.data and HAS_AVX2 else lacking], options)

@@ -38,6 +38,7 @@ SCRIPTS = {
     "srp.py": ["srp"],
     "localizer.py": ["localizer"],
     "pretrained.py": ["pretrained"],
+    "transcribe.py": ["transcribe_clip", "transcribe_talk", "transcribe_minute", "transcribe_meeting"],
 }
 
 

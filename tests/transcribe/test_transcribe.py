@@ -372,10 +372,10 @@ def test_whisper_keeps_german_german(tmp_path):
 
 def test_a_long_stretch_is_cut_at_its_widest_pauses_and_loses_no_sample():
     rng = np.random.default_rng(0)
-    samples = rng.normal(size=70 * SECOND).astype(np.float32)
-    pauses = dict.fromkeys(np.arange(1, 70, 1.5), 0.35) | {19: 0.6, 44.5: 0.6}
+    samples = rng.normal(size=50 * SECOND).astype(np.float32)
+    pauses = dict.fromkeys(np.arange(1, 50, 1.5), 0.35) | {16: 0.6, 32.5: 0.6}
     for start, seconds in pauses.items():
         samples[int(start * SECOND) : int((start + seconds) * SECOND)] /= 100
     (start, first), (first_again, second), (second_again, end) = find_speech([samples[None]], len(samples))
     assert (start, first, second, end) == (0, first_again, second_again, len(samples))
-    assert (first / SECOND, second / SECOND) == pytest.approx((19.3, 44.8), abs=0.1)
+    assert (first / SECOND, second / SECOND) == pytest.approx((16.3, 32.8), abs=0.1)

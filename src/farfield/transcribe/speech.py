@@ -10,7 +10,6 @@ import numpy as np
 
 from farfield.audio import SAMPLE_RATE
 from farfield.corpus.spans import Spans
-from farfield.decode.windows import LONGEST
 
 FRAME = 512
 _BAND_EDGES = np.array([100, 500, 900, 1400, 2000, 2800, 4000, 7000]) * FRAME // SAMPLE_RATE
@@ -19,7 +18,7 @@ _BLOCK = 160  # frames; the floor is the lowest of three such blocks'
 _FLOOR_PERCENTILE, _RISE = 10, 10 ** (4.5 / 10)
 _MARGIN = 10  # frames on each side, for soft beginnings and endings
 _LEAST_PAUSE = 2  # frames; with the smoothing that is 0.2 s, which no closure within a word lasts
-_LEAST_PIECE = 5 * SAMPLE_RATE
+_LEAST_PIECE, _LONGEST_PIECE = 5 * SAMPLE_RATE, 20 * SAMPLE_RATE
 
 
 def _band_powers(chunk: np.ndarray) -> np.ndarray:
@@ -36,12 +35,12 @@ def _nearby(values: np.ndarray, size: int) -> np.ndarray:
 
 
 def _cut_at_pauses(start: int, end: int, places: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Pieces that a recogniser can hear at once, if the pauses allow: overlapping windows hear a fifth twice."""
-    while end - start > LONGEST:
+    """As far as the pauses allow. Attention costs the square of a length, and windows would hear a fifth twice."""
+    while end - start > _LONGEST_PIECE:
         first, last = np.searchsorted(places, [start + _LEAST_PIECE, end - _LEAST_PIECE])
         if first == last:
             break
-        within_reach = min(max(np.searchsorted(places, start + LONGEST), first + 1), last)
+        within_reach = min(max(np.searchsorted(places, start + _LONGEST_PIECE), first + 1), last)
         cut = int(places[first + widths[first:within_reach].argmax()])
         yield start, cut
         start = cut
