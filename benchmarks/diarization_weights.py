@@ -28,6 +28,7 @@ from farfield.frontend.block import Context
 SMALL_ARRAYS = ((0, 4), (0, 2, 4, 6))
 SCALE = VoiceScale(SpaceAndVoice().other_voice, SpaceAndVoice().same_voice)
 CEPSTRUM_WEIGHT = 3
+STRANGER = 1.3  # a voice that the space was not fitted on lies so much further out
 ROUNDS = 2
 RIDGE = 5e-6
 OF_PLACES = ("place", "sure place", "recent place", "roaming", "either roams", "alternation")
@@ -86,7 +87,8 @@ def fit_space(examples: Sequence[Example], without: Collection[str] = ()) -> Voi
     spread[-CEPSTRA:] /= CEPSTRUM_WEIGHT**2
     values, vectors = np.linalg.eigh(np.cov(np.array(deviations) / np.sqrt(spread), rowvar=False))
     matrix = vectors / np.sqrt(values + values.mean()) / np.sqrt(spread)[:, None]
-    return VoiceSpace(mean, matrix / np.median(np.linalg.norm((centres - mean) @ matrix, axis=1)))
+    usual = STRANGER * np.median(np.linalg.norm((centres - mean) @ matrix, axis=1))
+    return VoiceSpace(mean, matrix / usual)
 
 
 def as_strangers(example: Example, examples: Sequence[Example]) -> Example:

@@ -18,21 +18,21 @@ from farfield.diarize.voices import VoiceScale, unit
 
 # Each cue's weight in the log odds, for an array and for one channel. benchmarks/diarization_weights.py fits them.
 WEIGHTS = {
-    "bias": (-1.92, -1.21),
-    "voice": (5.40, 5.73),
-    "sure voice": (6.02, 1.12),
-    "rival": (-2.95, -2.52),
-    "sureness": (1.10, -0.80),
-    "great sureness": (-10.20, -11.23),
-    "smallness": (-3.35, -0.07),
+    "bias": (-1.68, -0.68),
+    "voice": (5.40, 4.11),
+    "sure voice": (6.13, 4.68),
+    "rival": (-3.12, -3.11),
+    "sureness": (0.30, -1.92),
+    "great sureness": (-9.99, -11.17),
+    "smallness": (-3.45, -0.19),
     "agreement on little": (4.00, 4.00),
-    "overlap": (-1.90, -0.64),
-    "place": (6.55, 0.00),
-    "sure place": (-4.66, 0.00),
-    "recent place": (0.86, 0.00),
-    "roaming": (-0.28, 0.00),
-    "either roams": (5.34, 0.00),
-    "alternation": (-3.35, 0.00),
+    "overlap": (-1.54, -0.69),
+    "place": (6.68, 0.00),
+    "sure place": (-5.24, 0.00),
+    "recent place": (1.23, 0.00),
+    "roaming": (-0.61, 0.00),
+    "either roams": (5.54, 0.00),
+    "alternation": (-4.19, 0.00),
 }
 _LEAST_ODDS = (-1.7, -3.0)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
