@@ -109,6 +109,14 @@ def test_level_and_dead_or_doubled_channels_change_little(scene):
     assert error_rate(OVERLAPPED, found) < 0.12
 
 
+@pytest.mark.parametrize("channels", [9, 32])
+def test_more_channels_than_are_used(scene, channels):
+    turns = [(MAN, 0.5, 4, 0), (WOMAN, 3.5, 7, 3)]
+    samples = scene(turns)[np.arange(channels) * 4 // channels]
+    samples += np.random.default_rng(2).normal(0, 1e-3, samples.shape)
+    assert error_rate(turns, Diarizer()(samples, RATE)) < 0.15
+
+
 def no_voice(kind):
     rng, times = np.random.default_rng(1), np.arange(12 * RATE) / RATE
     if kind == "music":

@@ -14,7 +14,7 @@ _LOADING = 1e-4
 def separated(spectrum: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The samples of what `mask`, which is of BINS, picks from `spectrum` (bins, channels, frames), by MVDR.
 
-    Its level in each bin is the talker's mean over the channels, in which one microphone's echoes count for little.
+    Its power in each bin is the talker's sum over the channels, in which one microphone's echoes count for little.
     """
     nearest = np.rint((np.arange(len(spectrum)) - BINS.start) / BINS.step).astype(int)
     mask = mask[nearest.clip(0, len(mask) - 1)]

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
 from scipy.spatial.distance import squareform
@@ -59,11 +58,17 @@ def position_likeness(positions: Sequence[Position]) -> np.ndarray:
     return likeness(marks, marks)
 
 
+def _clusters(points: np.ndarray, method: str, limit: float, criterion: str) -> np.ndarray:
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and one channel does not need it
+
+    return fcluster(linkage(points, method), limit, criterion)
+
+
 def _groups(alike: np.ndarray, least: float) -> np.ndarray:
     """(groups, items): which belong together, by average linkage."""
     if len(alike) < 2:
         return np.eye(len(alike), dtype=bool)
-    labels = fcluster(linkage(squareform(1 - alike, checks=False).clip(0), "average"), 1 - least, "distance")
+    labels = _clusters(squareform(1 - alike, checks=False).clip(0), "average", 1 - least, "distance")
     return labels == np.unique(labels)[:, None]
 
 
@@ -182,7 +187,7 @@ def _all_at_once(field: Field, speech: np.ndarray) -> np.ndarray:
     frames = frames.reshape(len(frames), -1)
     frames /= np.linalg.norm(frames, axis=1, keepdims=True) + TINY
     spoken = speech > 0.5
-    labels = fcluster(linkage(frames[spoken], "ward"), _MOST_AT_ONCE, "maxclust")
+    labels = _clusters(frames[spoken], "ward", _MOST_AT_ONCE, "maxclust")
     seeds = np.zeros((labels.max(), len(speech)), np.float32)
     seeds[labels - 1, np.flatnonzero(spoken)] = 0.8
     shares = np.vstack([seeds, 0.2 + 0.8 * (1 - speech)]).astype(np.float32)
