@@ -16,7 +16,7 @@ from separation_peers import open_array, read_meeting, within
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.frontend.chain import load_frontend
 
-FRONTENDS = ("ds8", "mvdr8", "wpe", "wpe_ds8", "mask_mvdr8", "gss")
+FRONTENDS = ("ds8", "mvdr8", "wpe", "wpe_ds8", "mask_mvdr8", "gss", "tracked")
 MINUTES = {"tiny": 0.2, "small": 5, "large": 120}
 
 

@@ -33,6 +33,7 @@ SCRIPTS = {
     "ds8.py": ["ds8"],
     "wpe.py": ["wpe"],
     "gss.py": ["gss"],
+    "separation_commands.py": ["gss_command", "tracked_command"],
     "diarization.py": ["diarization"],
     "memory.py": ["memory"],
     "srp.py": ["srp"],

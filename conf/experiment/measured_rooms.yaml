@@ -13,7 +13,7 @@ sets:
   names: [official]
 
 systems:
-  - {frontend: [sdm, ds8, mvdr8, wpe_ds8, gss], model: parakeet}
+  - {frontend: [sdm, ds8, mvdr8, wpe_ds8, gss, tracked], model: parakeet}
 
 scoring:
   conventions: [whisper, verbatim]

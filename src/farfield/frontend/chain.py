@@ -9,7 +9,7 @@ from pydantic import field_serializer, field_validator, model_validator
 from farfield.errors import InputError
 from farfield.frontend.block import Block
 from farfield.frontend.pick import ChannelList, Pick
-from farfield.jobs.own_files import files_behind, find_class
+from farfield.jobs.own_files import files_behind, files_under, find_class
 from farfield.settings import Settings, find_conf, parse_settings, read_yaml
 
 BLOCKS = {
@@ -20,6 +20,7 @@ BLOCKS = {
     "wpe": "farfield.frontend.wpe:Wpe",
     "mask_mvdr": "farfield.frontend.mask_mvdr:MaskMvdr",
     "gss": "farfield.frontend.gss:Gss",
+    "tracked": "farfield.frontend.tracked:Tracked",
     "select_channels": "farfield.frontend.channel_selection:ChannelSelection",
 }
 _NAMES = {path: name for name, path in BLOCKS.items()}
@@ -136,9 +137,10 @@ class Frontend(Settings):
         return sorted({available[0], *(self.array_channels or available)})
 
     def input_files(self) -> list[Path]:
-        """The source files of users' own blocks with all that they import, and the files that those blocks read."""
+        """The source files of users' own blocks with all that they import, and the files that any block reads."""
         own = [block for block in self.blocks if block_name(block) not in BLOCKS]
-        return sorted({path for block in own for path in files_behind(block, Block, block.input_files())})
+        read = files_under(path for block in self.blocks if block not in own for path in block.input_files())
+        return sorted({*read, *(path for block in own for path in files_behind(block, Block, block.input_files()))})
 
 
 def load_frontend(name_or_file: str | Path) -> Frontend:

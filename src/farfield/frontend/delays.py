@@ -17,7 +17,7 @@ from farfield.frontend.calibration import NOISE_FRAME, Calibration
 from farfield.jobs.threads import ordered_map
 
 STEP = 4096
-_UPSAMPLE = 4  # a 20 cm array spans only nine samples, so whole ones are too coarse
+UPSAMPLE = 4  # a 20 cm array spans only nine samples, so whole ones are too coarse
 _BEAM = 8
 _LEAST_WEIGHT = 0.001  # lets a steady source be found where nothing else sounds
 _BATCH_VALUES = 2**21  # bounds the correlations held at once
@@ -79,7 +79,7 @@ class _Correlator:
             spectra = frame_spectra(samples[:, start : start + stride + size], size, hop)
             shape = (-1, STEP // hop, spectra.shape[-1])
             by_step, weights = spectra[:, 1:].reshape(len(samples), *shape), self._weights(spectra).reshape(shape)
-            correlations.append(gcc_phat(by_step, self._max_lag, _UPSAMPLE, weights).swapaxes(0, 1))
+            correlations.append(gcc_phat(by_step, self._max_lag, UPSAMPLE, weights).swapaxes(0, 1))
         return np.concatenate(correlations), live_steps(samples[:, lead : lead + length])
 
 
@@ -93,7 +93,7 @@ def _by_channel(correlations: np.ndarray, num_channels: int) -> np.ndarray:
     return table
 
 
-def _candidates(correlations: np.ndarray, order: list[int], n_best: int) -> np.ndarray:
+def delay_candidates(correlations: np.ndarray, order: list[int], n_best: int) -> np.ndarray:
     """Sets of delays [steps, n_best, channels] in units of the lag grid, from correlations [steps, pairs, lags].
 
     Channels are placed one at a time where they agree best with those already placed, and then each once more.
@@ -137,7 +137,7 @@ class _Viterbi:
     def advance(self, correlations: np.ndarray, candidates: np.ndarray) -> None:
         """Take one step's correlations [pairs, lags] and candidates [n, channels]."""
         states = np.concatenate([self._states, candidates])
-        change = np.abs(states[:, None] - self._states).sum(axis=-1) * (1 / (_JUMP * _UPSAMPLE * states.shape[1]))
+        change = np.abs(states[:, None] - self._states).sum(axis=-1) * (1 / (_JUMP * UPSAMPLE * states.shape[1]))
         arrivals = self._scores - np.minimum(change, 1) * (self._switch_cost if self._history else 0)
         reach = correlations.shape[1] // 2
         lags = states[:, self._second] - states[:, self._first] + reach
@@ -156,19 +156,19 @@ class _Viterbi:
             delays.append(states[state])
             agreement.append(values[state])
             state = sources[state]
-        return np.array(delays[::-1], np.float32) / _UPSAMPLE, np.array(agreement[::-1])
+        return np.array(delays[::-1], np.float32) / UPSAMPLE, np.array(agreement[::-1])
 
 
 def track_delays(audio: Signal, calibration: Calibration, n_best: int, switch_cost: float) -> DelayTrack:
     """One pass over audio of two or more channels."""
     steps = -(-audio.num_samples // STEP)
     correlate = _Correlator(audio, calibration)
-    batch = min(max(_BATCH_VALUES // (audio.num_channels**2 * 4 * calibration.max_lag * _UPSAMPLE), 4), 64)
+    batch = min(max(_BATCH_VALUES // (audio.num_channels**2 * 4 * calibration.max_lag * UPSAMPLE), 4), 64)
 
     def analyse(first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         correlations, live = correlate(first - 1, min(first + batch, steps) + 1)
         smoothed = correlations[1:-1] + (correlations[:-2] + correlations[2:]) / 2
-        return correlations[1:-1], _candidates(smoothed, calibration.order, n_best), live[1:-1]
+        return correlations[1:-1], delay_candidates(smoothed, calibration.order, n_best), live[1:-1]
 
     search, live = _Viterbi(audio.num_channels, switch_cost), []
     for correlations, candidates, batch_live in ordered_map(analyse, range(0, steps, batch)):

@@ -8,7 +8,7 @@ from pathlib import Path
 # What names a microphone, a processing or a format, and so no meeting: monday.Array1-01, S02_U01.CH1, ZOOM0001_Tr2.
 _NO_MEETING = re.compile(
     r"(?<![^\W_])(?:array\d*[-_ ]\d+|(?:ch|chan|channel|mic|microphone|tr|track|array|headset|lapel)[-_. ]?\d*"
-    r"|(?:u|ms|ds|mvdr|sdm|mdm)\d+|\d+(?:ch|k|khz)|sdm|mdm|ihm|mvdr|wpe|gss|enhanced|beamformed|mono|stereo|mix|far|near"
+    r"|(?:u|ms|ds|mvdr|sdm|mdm)\d+|\d+(?:ch|k|khz)|sdm|mdm|ihm|mvdr|wpe|gss|tracked|enhanced|beamformed|mono|stereo|mix|far|near"
     r"|all|left|right|lr?|r|audio|waveform|recording|input|na|wav|flac|mp3|m4a|ogg|opus|sph)(?![^\W_])"
 )
 

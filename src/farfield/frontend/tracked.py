@@ -1,0 +1,62 @@
+"""Separation that follows talkers who move."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from farfield.audio.signal import Signal
+from farfield.frontend import post_filter
+from farfield.frontend.block import Context
+from farfield.frontend.calibration import Calibration, calibrate
+from farfield.frontend.guided import GuidedSeparator, Separate, Window
+from farfield.frontend.kernels.moving_beamformer import moving_beamformer
+from farfield.frontend.kernels.shares import Shares, guided_shares
+from farfield.frontend.talker_track import follow_talker
+from farfield.jobs.gpus import kernel_device
+
+
+class Tracked(GuidedSeparator):
+    """GSS's masks find each talker's track. A beamformer moves along it, and a post-filter takes what is left."""
+
+    step_seconds: float = Field(0.2, ge=0.05)  # a talker is in one place for so long
+    post_filter: Literal["network", "mask", "none"] = "network"
+    network: Path | None = None  # from steps/train_post_filter.py, in place of the one that comes with farfield
+    least_gain: float = Field(0.05, ge=0, le=1)  # of the post-filter
+
+    def shares(self, window: Window, context: Context) -> Iterable[Shares]:
+        device = kernel_device(context.device)
+        return guided_shares(window.spectra, window.activity, window.targets, self.iterations, device, window.stride)
+
+    def beamformed(
+        self, window: Window, calibration: Calibration, context: Context
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, Shares]]:
+        """For the frames of each piece's target: the beamformer's output (F, T), its input, and the masks."""
+        step = self.frames_in(self.step_seconds)
+        for target, shares in zip(window.targets, self.shares(window, context), strict=True):
+            spectrum = window.frames(target.start, target.stop)
+            delays = follow_talker(spectrum, shares, step, calibration, context.positions)
+            yield moving_beamformer(spectrum, shares.own, delays, step, calibration.order[0]), spectrum, shares
+
+    def separator(self, audio: Signal, context: Context) -> Separate:
+        calibration = calibrate(audio, context.positions, context.name) if audio.num_channels > 1 else None
+        if calibration is None or np.count_nonzero(calibration.gains) < 2:
+            row = calibration.order[0] if calibration else 0
+            return lambda window: (window.frames(piece.start, piece.stop)[:, row] for piece in window.pieces)
+        layers = post_filter.read_layers(self.network or post_filter.BUILT_IN) if self.post_filter == "network" else []
+
+        def gains(output: np.ndarray, spectrum: np.ndarray, shares: Shares) -> np.ndarray | float:
+            if self.post_filter == "network":
+                measures = post_filter.band_measures(output, spectrum, shares)
+                return post_filter.gains(layers, measures, len(output), self.least_gain)
+            return np.maximum(shares.own, self.least_gain) if self.post_filter == "mask" else 1
+
+        def separate(window: Window) -> Iterator[np.ndarray]:
+            beamformed = self.beamformed(window, calibration, context)
+            for piece, (output, spectrum, shares) in zip(window.pieces, beamformed, strict=True):
+                first = piece.start - piece.target.start
+                yield (output * gains(output, spectrum, shares))[:, first : first + piece.stop - piece.start]
+
+        return separate
