@@ -3,4 +3,4 @@
 blocks:
   - tracked:
       post_filter: network  # or mask, or none
-      least_gain: 0.05      # the post-filter takes away at most 26 dB
+      least_gain: 0.15      # the post-filter takes away at most 16 dB

@@ -63,6 +63,16 @@ def _best_path(scores: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.array(path[::-1])
 
 
+def _unless_still(path: np.ndarray, gathered: np.ndarray) -> np.ndarray:
+    """The best of the path's places throughout, unless the path gathers more of the talker: [steps, its places].
+
+    A path through noise always suits the steps that chose it, so each place is judged by the steps next to its own.
+    """
+    along = (gathered.trace(1) + gathered.trace(-1) + gathered[0, 0] + gathered[-1, -1]) / 2
+    at_rest = gathered.sum(0)
+    return path if at_rest.max() < _STILL * along else np.full_like(path, path[at_rest.argmax()])
+
+
 def follow_talker(
     spectrum: np.ndarray, shares: Shares, step: int, calibration: Calibration, positions: np.ndarray | None
 ) -> np.ndarray:
@@ -88,7 +98,4 @@ def follow_talker(
 
     scores = scores_of(correlations, lags)
     path = _best_path(scores / (np.abs(scores).max(1).mean() + TINY), centred)
-    gathered = scores_of(heard, lags[path])  # [steps, the path's places]
-    if gathered.sum(0).max() >= _STILL * gathered.trace():
-        path[:] = path[gathered.sum(0).argmax()]
-    return _smoothed(centred[path])
+    return _smoothed(centred[_unless_still(path, scores_of(heard, lags[path]))])

@@ -12,10 +12,20 @@ from farfield.frontend import post_filter
 from farfield.frontend.block import Context
 from farfield.frontend.calibration import Calibration, calibrate
 from farfield.frontend.guided import GuidedSeparator, Separate, Window
+from farfield.frontend.kernels.frames import TINY
 from farfield.frontend.kernels.moving_beamformer import moving_beamformer
 from farfield.frontend.kernels.shares import Shares, guided_shares
 from farfield.frontend.talker_track import follow_talker
 from farfield.jobs.gpus import kernel_device
+
+_MOST_GAIN = 100  # of a channel's amplitude
+
+
+def _at_one_level(spectrum: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """In each bin the `used` channels get their median level, or a loud faulty one would steer the beam."""
+    levels = np.sqrt(np.square(np.abs(spectrum)).mean(2))
+    median = np.median(levels[:, used & levels.any(0)], 1, keepdims=True) if levels[:, used].any() else 0 * levels
+    return spectrum * (used * median / (np.maximum(levels, median / _MOST_GAIN) + TINY))[..., None]
 
 
 class Tracked(GuidedSeparator):
@@ -24,7 +34,7 @@ class Tracked(GuidedSeparator):
     step_seconds: float = Field(0.2, ge=0.05)  # a talker is in one place for so long
     post_filter: Literal["network", "mask", "none"] = "network"
     network: Path | None = None  # from steps/train_post_filter.py, in place of the one that comes with farfield
-    least_gain: float = Field(0.05, ge=0, le=1)  # of the post-filter
+    least_gain: float = Field(0.15, ge=0, le=1)  # of the post-filter
 
     def shares(self, window: Window, context: Context) -> Iterable[Shares]:
         device = kernel_device(context.device)
@@ -36,7 +46,7 @@ class Tracked(GuidedSeparator):
         """For the frames of each piece's target: the beamformer's output (F, T), its input, and the masks."""
         step = self.frames_in(self.step_seconds)
         for target, shares in zip(window.targets, self.shares(window, context), strict=True):
-            spectrum = window.frames(target.start, target.stop)
+            spectrum = _at_one_level(window.frames(target.start, target.stop), calibration.gains > 0)
             delays = follow_talker(spectrum, shares, step, calibration, context.positions)
             yield moving_beamformer(spectrum, shares.own, delays, step, calibration.order[0]), spectrum, shares
 
