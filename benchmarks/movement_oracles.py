@@ -7,6 +7,7 @@ Each meeting is simulated twice: as planned, and with each talker held still thr
 """
 
 import harness  # isort: skip
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -114,7 +115,7 @@ def separated(block: Gss | Tracked, audio: Signal, segments: list[Segment]) -> d
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--speech", type=Path, required=True, metavar="DIR", help="LibriSpeech or a Kaldi folder")
-    parser.add_argument("--minutes", type=float, default=6, help="of speech, in four meetings (default: 6)")
+    parser.add_argument("--minutes", type=float, default=5, help="of speech, in four meetings (default: 5)")
     options = harness.parse(parser)
     shares = (0.1, 0.1, 0.0, 0.8)
     settings = SimulationSettings(seed=31, test_only=True, speech_minutes=options.minutes, class_shares=shares)
@@ -132,12 +133,15 @@ def main() -> None:
             "with true positions": with_true_positions(meeting, segments, audio),
             "with a still room's WPE filter": separated(with_still_filter(still), audio, segments),
             "with nobody moving": separated(Tracked(), still, segments),
+            "gss, 4 microphones": separated(Gss(), audio.select([0, 2, 4, 6]), segments),
+            "tracked, 4 microphones": separated(Tracked(), audio.select([0, 2, 4, 6]), segments),
         }
         scored = [segment for segment in segments if segment.id in outputs["gss"]]
         words += sum(len(segment.words) for segment in scored)
         for name, signals in outputs.items():
             said = recognise(Utterances(scored, lambda segment, signals=signals: signals[segment.id][None]))
             errors[name] += sum(sum(count_errors(one.words, [word.text for word in said[one.id]])) for one in scored)
+        print(meeting.name, words, "words so far; errors:", dict(errors), file=sys.stderr)
     rates = {name: 100 * count / words for name, count in errors.items()}
     harness.report([harness.Row("movement_oracles", "", accuracies=rates, note=f"WER on {words} words")], options)
 
