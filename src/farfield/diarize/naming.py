@@ -34,7 +34,7 @@ WEIGHTS = {
     "either roams": (5.54, 0.00),
     "alternation": (-4.19, 0.00),
 }
-_LEAST_ODDS = (-1.7, -3.0)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
+_LEAST_ODDS = (-1.7, -2.5)  # likewise; a meeting has fewer talkers than its pairs, taken one by one, would suggest
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
 _LEAST_SHARE, _LEAST_SECONDS = 0.15, (0.8, 1.5)  # a talker among others has this share of the speech, within these
 _CAUTION, _LARGE_SECONDS = 1.3, 14  # so much more is asked where both groups are large enough to be talkers
