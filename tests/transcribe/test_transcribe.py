@@ -157,14 +157,14 @@ def test_the_formats(listener, tmp_path):
     assert transcribed(tmp_path, samples, "srt", rttm=turns) == cues
 
 
-def test_an_array_with_turns_goes_through_gss(listener, tmp_path, caplog):
+def test_an_array_with_turns_goes_through_tracked(listener, tmp_path, caplog):
     samples, _ = whistle(6)
     array = np.stack([np.roll(samples, delay) for delay in (0, 2, 5)], 1)
     with caplog.at_level("INFO", "farfield"):
         (line,) = transcribed(
             tmp_path, array + 1e-3 * np.random.default_rng(0).normal(size=array.shape), rttm=[("0.9 2.5", "A")]
         )
-    assert "through gss" in caplog.text and line["words"]
+    assert "through tracked" in caplog.text and line["words"]
 
 
 @pytest.mark.parametrize(

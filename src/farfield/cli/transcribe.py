@@ -22,7 +22,7 @@ from farfield.transcribe import DEFAULT_MODEL
 _INPUT_HELP = "One multi-channel file, one file a channel, or a folder of recordings."
 _OUT_HELP = "Ends in .txt .srt .vtt .json .stm .ctm .rttm or .seglst.json; repeatable. For a folder, a folder."
 _FORMAT_HELP = "For a folder: the endings to write, as in srt,json; repeatable.  [default: txt]"
-_FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: gss; ds8 without turns; sdm for one channel]"
+_FRONTEND_HELP = "A name in conf/frontend, or a YAML file.  [default: tracked; ds8 without turns; sdm for one channel]"
 _MODEL_HELP = (
     "A name in conf/model, a Hugging Face name, or the folder of a checkpoint or of a model that run.sh trained."
 )

@@ -146,8 +146,8 @@ def check_use(frontend: Frontend, num_channels: int, has_turns: bool, array: Arr
         array.check_channels(num_channels, name)
 
 
-def default_frontend(num_channels: int, has_turns: bool) -> str:
-    return "sdm" if num_channels == 1 else "gss" if has_turns else "ds8"
+def default_frontend(num_channels: int, has_turns: bool, separator: str = "gss") -> str:
+    return "sdm" if num_channels == 1 else separator if has_turns else "ds8"
 
 
 def _run_in_memory(

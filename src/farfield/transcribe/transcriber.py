@@ -144,7 +144,8 @@ class Transcriber:
 
     def _frontend_for(self, audio: Audio, has_turns: bool) -> Frontend:
         channels = audio.signal.num_channels
-        frontend = self.frontend or load_frontend(default_frontend(channels, has_turns))
+        separator = "gss" if self._model.folder else "tracked"  # the recipe's models have heard no post-filter
+        frontend = self.frontend or load_frontend(default_frontend(channels, has_turns, separator))
         check_use(frontend, channels, has_turns, self.array, audio.name)
         if (streams := self._model.streams) not in (None, frontend.streams):
             raise InputError(
