@@ -41,7 +41,7 @@ def _weights() -> dict[str, np.ndarray]:
 def _lstm(layer: int, x: np.ndarray, steps: Sequence[slice]) -> np.ndarray:
     """`x` [rows, inputs] holds a frame of each clip that has not ended, step after step, the longest clips first."""
     # A sigmoid is (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
-    halves = np.repeat(np.float32([0.5, 0.5, 1, 0.5]), _WIDTH)
+    halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), _WIDTH)
     from_input, from_output, *biases = (
         np.multiply(_weights()[f"lstm.{name}_l{layer}"].T, halves, order="C")
         for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")

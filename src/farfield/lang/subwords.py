@@ -67,7 +67,8 @@ class Units:
     @classmethod
     def of_record(cls, stored: dict[str, Any]) -> Units:
         """From the fields, as JSON holds them."""
-        return cls(**stored | {"pieces": tuple(stored["pieces"]), "ignored": tuple(stored["ignored"])})
+        fields: dict[str, Any] = stored | {"pieces": tuple(stored["pieces"]), "ignored": tuple(stored["ignored"])}
+        return cls(**fields)
 
     @cached_property
     def ids(self) -> dict[str, int]:

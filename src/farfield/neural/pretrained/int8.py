@@ -53,7 +53,7 @@ class Int8Linear(NamedTuple):
         """`weight` is [outputs, inputs]. `typical` [frames, inputs] shows the channels' means and spreads."""
         zeros = np.zeros(weight.shape[1], np.float32)
         # Inputs of one sign would else be rotated into one place.
-        gains, means = np.random.default_rng(0).choice(np.float32([-1, 1]), len(zeros)), zeros
+        gains, means = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), len(zeros)), zeros
         if typical is not None:
             spreads, means = typical.std(0), typical.mean(0)
             gains /= np.sqrt(spreads.clip(np.median(spreads) / 2 + np.float32(_TINY)))

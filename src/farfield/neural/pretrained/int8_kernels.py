@@ -23,8 +23,8 @@ _LINE = 64  # bytes
 _ROWS_IN_CACHE = 32 * ROWS
 _LONGEST, _LARGEST = 178, 126  # rounding adds at most 2.83 to a length, and 1 to a pair's sum
 _TINY = 1e-30
-_IN_FIRST_PAIR = np.tile(np.float32([1, 1, 0, 0]), WIDTH // STEP)
-_BEGINS_PAIR = np.tile(np.float32([1, 0]), WIDTH // 2)
+_IN_FIRST_PAIR = np.tile(np.array([1, 1, 0, 0], np.float32), WIDTH // STEP)
+_BEGINS_PAIR = np.tile(np.array([1, 0], np.float32), WIDTH // 2)
 
 
 @njit(inline="always")
@@ -66,7 +66,7 @@ def _least_step(row: np.ndarray, size: int, is_weight: bool, lanes: np.ndarray) 
     largest = np.float32(0)
     for lane in range(WIDTH):
         largest = max(largest, lanes[lane])
-    return np.float32(np.sqrt(max(longest / _LONGEST**2, largest / _LARGEST**2, _TINY)))
+    return np.float32(np.sqrt(max(longest / _LONGEST**2, largest / _LARGEST**2, _TINY)))  # type: ignore[call-overload]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -90,4 +90,4 @@ class ConvertedLayers:
         return self[name], self[_bias_name(name)]
 
     def linear(self, name: str, calibrated: bool = True) -> Linear:
-        return Int8Linear(*(self[f"{name}:{field}"] for field in Int8Linear._fields))
+        return Int8Linear(*(self[f"{name}:{field}"] for field in Int8Linear._fields)).__call__
