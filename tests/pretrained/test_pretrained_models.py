@@ -122,7 +122,8 @@ def test_several_streams_are_refused(checkpoints, tmp_path):
 
 
 def test_fine_tuning_learns_its_transcripts_and_counts_what_it_skips(checkpoints, tmp_path):
-    spans = [(0, 1, "a cat"), (1, 2.2, "the dog"), (2, 2.2, "much too long"), (0, 1, "日本"), (9, 10, "late")]
+    # Whole frames of 80 ms, as training leaves a last part of a frame untaught.
+    spans = [(0, 0.96, "a cat"), (1, 2.2, "the dog"), (2, 2.2, "much too long"), (0, 1, "日本"), (9, 10, "late")]
     notes = np.sin(np.cumsum(np.random.default_rng(0).uniform(0.1, 2, 20).repeat(2400)))
     job = corpus(tmp_path, 0.4 * notes + noise(3 * SECOND) / 100, spans)
     tuning = {"epochs": 60, "learning_rate": 0.003, "precision": "float32"}
