@@ -43,8 +43,8 @@ def _in_another_room(plan: MeetingPlan, settings: SimulationSettings, rng: np.ra
 
 def _examples_in(folder: Path, channels: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     timeline, block = Timeline.read(folder / TIMELINE_FILE), Tracked()
-    audio = open_audio(sorted((folder / "audio").glob("*.Array1-*.wav")))
-    audio = audio.select(sorted(rng.permutation(audio.num_channels)[:channels].tolist()))
+    array = open_audio(sorted((folder / "audio").glob("*.Array1-*.wav")))
+    audio = array.select(sorted(rng.permutation(array.num_channels)[:channels].tolist()))
     turns = []
     for number, turn in enumerate(timeline.turns):
         who = timeline.talkers[turn.talker]
