@@ -114,7 +114,12 @@ def test_odd_audio_still_gives_the_speech(frontend, case, tmp_path):
     [output] = enhance(frontend, READABLE[case](tmp_path))
     assert output.shape == (frontend.streams, TURN.end - TURN.start)
     assert output.dtype == np.float32
-    assert_is_the_speech(output[:1] if case == "beyond the array's size" else output)
+    speech = SPEECH[2000:]
+    if case == "beyond the array's size":
+        output = output[:1]
+        if frontend.name == "gss":  # it keeps in step with the channel that it finds best, which may be the late one
+            speech = max(speech, SPEECH[1960:-40], key=lambda one: correlate(np.pad(output[0], 10), one, "valid").max())
+    assert_is_the_speech(output, speech)
 
 
 @pytest.mark.parametrize("cause", REFUSED)
