@@ -51,17 +51,19 @@ def our_turns(path: Path) -> list[Turn]:
 
 
 @cache
-def transcriber() -> tuple[Transcriber, AlreadyFound]:
+def transcriber(frontend: str | None) -> tuple[Transcriber, AlreadyFound]:
     """With its model loaded, and the method whose turns it takes."""
     method = AlreadyFound(turns=[])
-    loaded = Transcriber(frontend="gss", diarizer=method, device="cpu")
+    loaded = Transcriber(frontend=frontend, diarizer=method, device="cpu")
     loaded.load()
     return loaded, method
 
 
-def transcribed(path: Path, found: Sequence[Turn] | None) -> list[tuple[str | None, float, float, str]]:
+def transcribed(
+    path: Path, found: Sequence[Turn] | None, frontend: str | None
+) -> list[tuple[str | None, float, float, str]]:
     """With the true turns, unless some were `found`."""
-    transcribe, method = transcriber()
+    transcribe, method = transcriber(frontend)
     method.turns[:] = found or []
     transcript = transcribe(path, turns=path.with_suffix(".rttm") if found is None else None)
     return [(line.speaker, line.start, line.end, line.plain) for line in transcript.segments]
@@ -69,7 +71,7 @@ def transcribed(path: Path, found: Sequence[Turn] | None) -> list[tuple[str | No
 
 def timed(path: Path, side: str, call: Callable[[Path], Any], options: argparse.Namespace) -> harness.Timing:
     """One side's result on one meeting, which is kept beside it for `--reuse`."""
-    kept = path.with_name(f"{side}.json")
+    kept = path.with_name(f"{side}.{options.frontend}.json" if "words" in side and options.frontend else f"{side}.json")
     if side not in options.reuse or not kept.exists():
         kept.write_text(json.dumps(vars(harness.function(partial(call, path))())))
     return harness.Timing(**json.loads(kept.read_text()))
@@ -104,10 +106,11 @@ def rows_of(kind: str, paths: Sequence[Path], options: argparse.Namespace) -> It
     note = f"{len(paths)} meetings, {sum(soundfile.info(path).duration for path in paths):.0f} s"
     yield harness.Row(f"diarize {kind}", PEER, summed(ours), summed(theirs), figures, note + absent)
     if "words" in options.rows:
-        transcriber()
-        given = [timed(path, "true_words", partial(transcribed, found=None), options) for path in paths]
+        transcriber(options.frontend)
+        transcribe = partial(transcribed, frontend=options.frontend)
+        given = [timed(path, "true_words", partial(transcribe, found=None), options) for path in paths]
         found = [
-            timed(path, "words", partial(transcribed, found=turns.result), options)
+            timed(path, "words", partial(transcribe, found=turns.result), options)
             for path, turns in zip(paths, ours, strict=True)
         ]
         figures = {"cpwer": cp_wer(paths, found), "peer_cpwer": cp_wer(paths, given)}
@@ -190,6 +193,7 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--numbers", nargs="+", type=int, choices=range(10), help="of each kind, only these meetings")
     parser.add_argument("--part", choices=PARTS, default="test", help="try settings on tune and dev only")
+    parser.add_argument("--frontend", help="for `words` (default: that of `farfield transcribe`)")
     sides = ["turns", "peer", "words", "true_words"]
     parser.add_argument("--reuse", nargs="+", choices=sides, default=[], help="take these from an earlier run")
     options = harness.parse(parser)

@@ -28,7 +28,7 @@ from farfield.simulate.settings import SimulationSettings
 
 Turn = tuple[str, float, float]  # speaker, start and end in seconds
 
-PARTS = ("tune", "dev", "test")
+PARTS = {"tune": 1000, "dev": 2000, "test": 4000}  # with their first seeds
 KINDS = {"seated": 10, "seats": 10, "walking": 10, "replayed": 3}  # with the number of meetings
 REPLAYED = {
     "tune": ("ES2008b", "IS1003b", "TS3005b"),
@@ -169,7 +169,7 @@ def meeting(data: Path, work_dir: Path, part: str, kind: str, number: int) -> Pa
     """The audio file of a meeting, which is simulated unless `work_dir` has it. `kind` may also be "long"."""
     folder = work_dir / part / (name := f"{kind}{number}")
     if not folder.is_dir():
-        seed = 1000 * (1 + PARTS.index(part)) + 100 * [*KINDS, "long"].index(kind) + number
+        seed = PARTS[part] + 100 * [*KINDS, "long"].index(kind) + number
         if kind == "replayed":
             plan = _replayed(data, REPLAYED[part][number], seed)
         else:

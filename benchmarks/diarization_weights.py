@@ -1,4 +1,4 @@
-"""Fits the diariser on the `tune` meetings: writes farfield/diarize/voice_space.npz, and prints naming.py's weights.
+"""Fits the diariser on the `tune` meetings: writes farfield/diarize/voice_space.npz, and prints groups.py's weights.
 
 Each meeting is heard through eight channels and through one, and some through two or four. Logistic regression learns
 from the pairs of groups that come up while pieces are merged. It sees a meeting's voices in a space that was fitted
@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from farfield.audio.reader import open_audio
-from farfield.diarize.naming import WEIGHTS, Clue, Groups
+from farfield.diarize.groups import WEIGHTS, Clue, Groups
 from farfield.diarize.segmentation import HOP, Windows
 from farfield.diarize.space_and_voice import SpaceAndVoice
 from farfield.diarize.voices import CEPSTRA, VOICE_SPACE_FILE, VoiceScale, VoiceSpace, voice_features

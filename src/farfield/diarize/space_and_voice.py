@@ -10,8 +10,9 @@ from pydantic import Field, model_validator
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.signal import Signal
 from farfield.audio.stft import istft
+from farfield.diarize.groups import Clue
 from farfield.diarize.method import DiarizationMethod, SpeakerCount
-from farfield.diarize.naming import Clue, name_pieces
+from farfield.diarize.naming import name_pieces
 from farfield.diarize.networks import NetworkName
 from farfield.diarize.pieces import array_pieces, channel_pieces
 from farfield.diarize.segmentation import HOP, Windows, segment

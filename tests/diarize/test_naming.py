@@ -1,0 +1,58 @@
+"""Names for pieces whose voices and places are made up, and so known."""
+
+import numpy as np
+import pytest
+
+from farfield.diarize.groups import Clue
+from farfield.diarize.method import SpeakerCount
+from farfield.diarize.naming import name_pieces
+from farfield.diarize.places import Position
+from farfield.diarize.segmentation import FRAME_RATE, Windows
+from farfield.diarize.stretches import Stretch
+from farfield.diarize.voices import VoiceScale, unit
+
+BINS, CHANNELS, SIZE = 12, 4, 128
+
+
+class Meeting:
+    def __init__(self, seed, talkers):
+        self.rng, self.frame, self.clues, self.talkers = np.random.default_rng(seed), 0, [], {}
+        self.voices = unit(self.rng.normal(size=(talkers, SIZE)))
+        self.muffled = unit(self.rng.normal(size=SIZE))  # what any voice sounds like from under another
+        self.seats = np.exp(2j * np.pi * self.rng.random((talkers, BINS, CHANNELS)))
+
+    def say(self, talker, seconds, muffled=False):
+        noise = self.rng.normal(size=(BINS, CHANNELS, 2)) @ [1, 1j]
+        seat = self.seats[talker] + (0.6 if muffled else 0.1) * noise
+        field = np.broadcast_to(np.eye(CHANNELS, dtype=complex), (BINS, CHANNELS, CHANNELS))
+        voice = 0.3 * self.voices[talker] + self.muffled if muffled else self.voices[talker]
+        voice = unit(voice + unit(self.rng.normal(size=SIZE)) / np.sqrt(seconds))
+        stretch = Stretch(self.frame, np.ones(round(seconds * FRAME_RATE), np.float32))
+        self.clues.append(Clue(stretch, voice, seconds, Position(seat[..., None] * seat[:, None].conj(), field)))
+        self.talkers[stretch.start], self.frame = talker, stretch.end + 10
+
+    def named(self):
+        """For each name, whose its pieces truly are."""
+        names = name_pieces(self.clues, Windows(), VoiceScale(0, 0.75), SpeakerCount())
+        return [[self.talkers[stretch.start] for stretch in stretches] for stretches in names]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_unclear_scraps_of_a_long_meeting_go_to_their_talkers(seed):
+    meeting = Meeting(seed, 4)
+    for turn in range(120):
+        meeting.say(turn % 4, meeting.rng.uniform(2, 6))
+        if turn % 3 == 0:
+            meeting.say(meeting.rng.integers(4), meeting.rng.uniform(0.6, 1.2), muffled=True)
+    names = meeting.named()
+    assert len(names) == 4
+    assert sum(np.bincount(talkers).max() for talkers in names) >= 0.97 * len(meeting.clues)
+
+
+def test_a_talker_who_only_makes_short_remarks_from_one_seat_has_a_name():
+    meeting = Meeting(0, 3)
+    for turn in range(40):
+        meeting.say(turn % 2, 5)
+        if turn % 5 == 0:
+            meeting.say(2, 0.8)
+    assert sorted(map(set, meeting.named()), key=min) == [{0}, {1}, {2}]
