@@ -11,7 +11,7 @@ from farfield.audio.signal import Signal
 from farfield.frontend import post_filter
 from farfield.frontend.block import Context
 from farfield.frontend.calibration import Calibration, calibrate
-from farfield.frontend.guided import GuidedSeparator, Separate, Window
+from farfield.frontend.guided import GuidedSeparator, Piece, Separate, Window
 from farfield.frontend.kernels.frames import TINY
 from farfield.frontend.kernels.moving_beamformer import moving_beamformer
 from farfield.frontend.kernels.shares import Shares, guided_shares
@@ -19,6 +19,12 @@ from farfield.frontend.talker_track import follow_talker
 from farfield.jobs.gpus import kernel_device
 
 _MOST_GAIN = 100  # of a channel's amplitude
+_SECONDS_WITHOUT = 3  # of a window without the talker, for the post-filter to work at full strength
+
+
+def _doubt(window: Window, piece: Piece, enough: int) -> float:
+    """From 0 to 1. The mixture tells a talker from all else by the frames without them; lacking those, it guesses."""
+    return max(1 - np.count_nonzero(~window.activity[piece.target.source]) / enough, 0)
 
 
 def _at_one_level(spectrum: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -57,16 +63,17 @@ class Tracked(GuidedSeparator):
             return lambda window: (window.frames(piece.start, piece.stop)[:, row] for piece in window.pieces)
         layers = post_filter.read_layers(self.network or post_filter.BUILT_IN) if self.post_filter == "network" else []
 
-        def gains(output: np.ndarray, spectrum: np.ndarray, shares: Shares) -> np.ndarray | float:
+        def gains(output: np.ndarray, spectrum: np.ndarray, shares: Shares, least: float) -> np.ndarray | float:
             if self.post_filter == "network":
                 measures = post_filter.band_measures(output, spectrum, shares)
-                return post_filter.gains(layers, measures, len(output), self.least_gain)
-            return np.maximum(shares.own, self.least_gain) if self.post_filter == "mask" else 1
+                return post_filter.gains(layers, measures, len(output), least)
+            return np.maximum(shares.own, least) if self.post_filter == "mask" else 1
 
         def separate(window: Window) -> Iterator[np.ndarray]:
             beamformed = self.beamformed(window, calibration, context)
             for piece, (output, spectrum, shares) in zip(window.pieces, beamformed, strict=True):
                 first = piece.start - piece.target.start
-                yield (output * gains(output, spectrum, shares))[:, first : first + piece.stop - piece.start]
+                least = max(self.least_gain, _doubt(window, piece, self.frames_in(_SECONDS_WITHOUT)))
+                yield (output * gains(output, spectrum, shares, least))[:, first : first + piece.stop - piece.start]
 
         return separate
