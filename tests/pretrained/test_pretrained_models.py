@@ -121,9 +121,19 @@ def test_several_streams_are_refused(checkpoints, tmp_path):
         run(emit, *job, PretrainedSettings(checkpoint=str(checkpoints["parakeet"])), None, "cpu", tmp_path / "out")
 
 
+@pytest.mark.parametrize("kind", ["parakeet", "wav2vec2"])
+def test_fine_tuning_counts_the_frames_that_recognition_reads(checkpoints, tmp_path, kind):
+    grid = measure_grid(load_network(checkpoints[kind]), load_processors(checkpoints[kind])[0])
+    job = corpus(tmp_path, noise(2 * SECOND), [(0, 0.8 + 0.007 * step, "") for step in range(14)])
+    settings = PretrainedSettings(checkpoint=str(checkpoints[kind]))
+    emissions = Emissions(run(emit, *job, settings, None, "cpu", tmp_path / "out"))
+    assert [grid.frames(one.end) for one in emissions.segments] == [
+        len(emissions.read(one)) for one in emissions.segments
+    ]
+
+
 def test_fine_tuning_learns_its_transcripts_and_counts_what_it_skips(checkpoints, tmp_path):
-    # Whole frames of 80 ms, as training leaves a last part of a frame untaught.
-    spans = [(0, 0.96, "a cat"), (1, 2.2, "the dog"), (2, 2.2, "much too long"), (0, 1, "日本"), (9, 10, "late")]
+    spans = [(0, 1, "a cat"), (1, 2.2, "the dog"), (2, 2.2, "much too long"), (0, 1, "日本"), (9, 10, "late")]
     notes = np.sin(np.cumsum(np.random.default_rng(0).uniform(0.1, 2, 20).repeat(2400)))
     job = corpus(tmp_path, 0.4 * notes + noise(3 * SECOND) / 100, spans)
     tuning = {"epochs": 60, "learning_rate": 0.003, "precision": "float32"}

@@ -1,6 +1,8 @@
 """Any of transformers' CTC models, run by that library."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,19 +21,31 @@ _PROBE = 12_800  # samples: a multiple of every usual frame shift
 
 class FrameGrid(NamedTuple):
     shift: int  # in samples
-    spare: int  # frames that the model gives beyond one for each whole shift; negative if it loses some
+    lead: int  # the samples that the model seems to add to its input; negative if it loses some
 
     def frames(self, samples: int) -> int:
-        """The model gives this many, or one more."""
-        return samples // self.shift + self.spare
+        return (samples + self.lead) // self.shift
 
 
 @torch.inference_mode()
-def measure_grid(network: Any, extractor: Any) -> FrameGrid:
+def _count_frames(network: Any, extractor: Any, samples: int) -> int:
     """By trial, as each architecture states its subsampling in another way."""
-    inputs = (model_inputs(extractor, np.zeros(length - 1, np.float32)) for length in (_PROBE, 2 * _PROBE))
-    short, long = (network(**one).logits.shape[1] for one in inputs)
-    return FrameGrid(round(_PROBE / (long - short)), 2 * short - long)
+    inputs = model_inputs(extractor, np.zeros(samples, np.float32))
+    if "attention_mask" in inputs:  # Parakeet's features end on a frame of padding
+        inputs = {name: values[:, : inputs["attention_mask"].sum()] for name, values in inputs.items()}
+    return network(**inputs).logits.shape[1]
+
+
+def measure_shift(network: Any, extractor: Any) -> int:
+    short, long = (_count_frames(network, extractor, length - 1) for length in (_PROBE, 2 * _PROBE))
+    return round(_PROBE / (long - short))
+
+
+def measure_grid(network: Any, extractor: Any) -> FrameGrid:
+    shift, frames = measure_shift(network, extractor), partial(_count_frames, network, extractor)
+    one_more = frames(_PROBE) + 1
+    shortest = bisect_left(range(_PROBE + shift), one_more, _PROBE, key=frames)
+    return FrameGrid(shift, one_more * shift - shortest)
 
 
 def units_of(folder: Path, tokenizer: Any) -> Units:
@@ -46,7 +60,7 @@ class AnyCtc:
         self._extractor, tokenizer = load_processors(folder)
         self._network = load_network(folder)
         with uncalled_linears(self._network) as spared:
-            self.frame_shift = measure_grid(self._network, self._extractor).shift
+            self.frame_shift = measure_shift(self._network, self._extractor)
         replace_linears(self._network.to(self._device), precision, spared)
         self.units = units_of(folder, tokenizer)
         if precision == "int8":
