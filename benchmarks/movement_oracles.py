@@ -133,8 +133,6 @@ def main() -> None:
             "with true positions": with_true_positions(meeting, segments, audio),
             "with a still room's WPE filter": separated(with_still_filter(still), audio, segments),
             "with nobody moving": separated(Tracked(), still, segments),
-            "gss, 4 microphones": separated(Gss(), audio.select([0, 2, 4, 6]), segments),
-            "tracked, 4 microphones": separated(Tracked(), audio.select([0, 2, 4, 6]), segments),
         }
         scored = [segment for segment in segments if segment.id in outputs["gss"]]
         words += sum(len(segment.words) for segment in scored)
