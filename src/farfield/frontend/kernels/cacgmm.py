@@ -27,9 +27,12 @@ def class_precisions(z: Frames, weights: Array, live: Array, log_prior: Array = 
     """The M-step, for whitened frames with the channels `live` (F, D) and weights (F, K, T); see `Mixture`."""
     xp = z.xp
     B = loaded(xp, z.covariances(weights), 1e-5)
-    B = B / trace(B)[..., None, None] + (~live)[:, None, None] * xp.eye(live.shape[1], device=live.device)
-    scale = xp.exp((xp.linalg.slogdet(B)[1] - log_prior) / live.sum(-1).clip(min=1)[:, None])
-    return xp.linalg.inv(B) * scale[..., None, None]
+    size, diagonal = trace(B), xp.einsum("...ii->...i", B)
+    diagonal += size[..., None] * ~live[:, None]
+    precisions, log_determinant = z.invert(B)
+    log_determinant -= live.shape[1] * xp.log(size)  # as if the trace were 1
+    precisions *= (size * xp.exp((log_determinant - log_prior) / live.sum(-1).clip(min=1)[:, None]))[..., None, None]
+    return precisions
 
 
 def fit_mixture(y: Frames, guide: np.ndarray, iterations: int, stride: int = 1) -> Mixture:
@@ -53,3 +56,8 @@ def fit_mixture(y: Frames, guide: np.ndarray, iterations: int, stride: int = 1) 
         if iteration < iterations:
             posteriors, weights = z.posteriors(precisions, rank, allowed)
     return Mixture(whitened, colour, precisions, rank)
+
+
+def fit_guided(y: Frames, activity: np.ndarray, iterations: int, stride: int) -> Mixture:
+    """With a class for each row of `activity` (K, T), and a last one for noise."""
+    return fit_mixture(y, np.vstack([activity, np.ones(activity.shape[1])]), iterations, stride)

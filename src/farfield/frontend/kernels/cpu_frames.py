@@ -34,6 +34,15 @@ def _split(spectrum: np.ndarray, planes: np.ndarray, start: int) -> None:
 
 
 @_compiled
+def _interleave(planes: np.ndarray, start: int, spectrum: np.ndarray) -> None:
+    for f in range(spectrum.shape[0]):
+        for d in range(spectrum.shape[1]):
+            row, real, imag = spectrum[f, d], planes[f, 0, d, start:], planes[f, 1, d, start:]
+            for t in range(len(row)):
+                row[t] = complex(real[t], imag[t])
+
+
+@_compiled
 def _power(planes: np.ndarray, out: np.ndarray) -> None:
     for f in range(len(planes)):
         total = out[f]
@@ -111,6 +120,24 @@ def _filter(
                     gains[r * count + k] = matrix[f, first + k, r]
             inputs = (np.int64(rows.ctypes.data), len(rows), planes.strides[1], vectors, np.int64(gains.ctypes.data))
             mix_rows(count, (*inputs, _address(out, f, first, 0), out.strides[2]))
+
+
+@_compiled
+def _invert(matrices: np.ndarray, log_determinants: np.ndarray) -> None:
+    """In place, by Gauss-Jordan elimination. At this size, LAPACK spends most of its time on being called."""
+    size = matrices.shape[1]
+    for index in range(len(matrices)):
+        matrix = matrices[index]
+        for k in range(size):
+            pivot, matrix[k, k] = matrix[k, k].real, 1
+            log_determinants[index] += np.log(abs(pivot))
+            for j in range(size):
+                matrix[k, j] *= 1 / pivot
+            for i in range(size):
+                if i != k:
+                    factor, matrix[i, k] = matrix[i, k], 0
+                    for j in range(size):
+                        matrix[i, j] -= factor * matrix[k, j]
 
 
 @_compiled
@@ -210,7 +237,7 @@ class CpuFrames:
         return values
 
     def store(self, out: np.ndarray) -> None:
-        out.real, out.imag = self._values[..., self.frames - out.shape[-1] :].swapaxes(0, 1)
+        _interleave(self.planes, MAX_SHIFT + self.frames - out.shape[-1], out)
 
     def cut(self, start: int, stop: int, step: int = 1) -> CpuFrames:
         piece = self._blank(len(self.planes), self.planes.shape[2], len(range(start, stop, step)))
@@ -251,6 +278,11 @@ class CpuFrames:
         scratch = np.empty(inputs, np.int64), np.empty(inputs * GROUP, np.complex64)
         _filter(self.planes, np.ascontiguousarray(matrix, np.complex64), np.array(shifts), *scratch, out.planes)
         return out
+
+    def invert(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        inverses, log_determinants = matrices.copy(), np.zeros(matrices.shape[:2])
+        _invert(inverses.reshape(-1, *matrices.shape[2:]), log_determinants.reshape(-1))
+        return inverses, log_determinants
 
     def posteriors(
         self, precisions: np.ndarray, rank: np.ndarray, allowed: np.ndarray

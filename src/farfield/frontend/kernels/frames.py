@@ -43,6 +43,9 @@ class Frames(Protocol):
     def filter(self, matrix: Array, shifts: Sequence[int] = (0,)) -> Self:
         """`matrix` (F, D, S D) times the stacked frames."""
 
+    def invert(self, matrices: Array) -> tuple[Array, Array]:
+        """The inverses of positive definite matrices (F, K, D, D), and the logarithms of their determinants."""
+
     def posteriors(self, precisions: Array, rank: Array, allowed: Array) -> tuple[Array, Array]:
         """With q = y^H precisions[k] y: p, proportional to allowed[k, t] q^-rank, and p / q. Both (F, K, T).
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from farfield.frontend.kernels.batches import map_bins
-from farfield.frontend.kernels.cacgmm import Mixture, fit_mixture
+from farfield.frontend.kernels.cacgmm import Mixture, fit_guided, fit_mixture
 from farfield.frontend.kernels.frames import TINY, Array, Frames, loaded, trace
 
 UNGUIDED_FLOOR = 1e-4  # of white noise, relative to the speech, that an unguided beamformer assumes
@@ -91,7 +91,7 @@ def guided_beamformers(
     device: str | None = None,
     stride: int = 1,
 ) -> Beamformers:
-    """One mixture for `spectra` (joined in time), with a class for each row of `activity` (K, T) and one for noise."""
+    """One mixture for `spectra` (joined in time), guided by who speaks in which frame: `activity` (K, T)."""
 
     def statistics(mixture: Mixture) -> list[tuple[Array, Array]]:
         found = []
@@ -102,8 +102,9 @@ def guided_beamformers(
             found.append((both[:, 0], both[:, 1]))
         return found
 
-    guide = np.vstack([activity, np.ones(activity.shape[1])])
-    return _design(spectra, lambda y: fit_mixture(y, guide, iterations, stride), statistics, guided=True, device=device)
+    return _design(
+        spectra, lambda y: fit_guided(y, activity, iterations, stride), statistics, guided=True, device=device
+    )
 
 
 def unguided_beamformers(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farfield.frontend.kernels.batches import map_bins
-from farfield.frontend.kernels.cacgmm import fit_mixture
+from farfield.frontend.kernels.cacgmm import fit_guided
 from farfield.frontend.kernels.frames import Frames, loaded
 from farfield.frontend.kernels.mask_beamformer import Target
 
@@ -28,10 +28,9 @@ def guided_shares(
     stride: int,
 ) -> list[Shares]:
     """For each target's frames. The arguments are those of `guided_beamformers`."""
-    guide = np.vstack([activity, np.ones(activity.shape[1])])
 
     def measure(y: Frames, _: slice) -> list[np.ndarray]:
-        xp, mixture, found = y.xp, fit_mixture(y, guide, iterations, stride), []
+        xp, mixture, found = y.xp, fit_guided(y, activity, iterations, stride), []
         for target in targets:
             z, masks = mixture.masks(target.start, target.stop)
             own = masks[:, target.source].clip(max=1)

@@ -72,6 +72,9 @@ class TorchFrames:
     def filter(self, matrix: torch.Tensor, shifts: Sequence[int] = (0,)) -> TorchFrames:
         return TorchFrames(matrix.to(torch.complex64) @ self._stack(shifts))
 
+    def invert(self, matrices: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return torch.linalg.inv(matrices), torch.linalg.slogdet(matrices)[1]
+
     def posteriors(
         self, precisions: torch.Tensor, rank: torch.Tensor, allowed: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
