@@ -1,10 +1,11 @@
 """Who said what from the recording alone: speakers counted, DER and cpWER on four kinds of meetings, and the peer.
 
-    benchmarks/diarization.py --data DIR --peers DIR [--rows turns peer words long]
+    benchmarks/diarization.py --data DIR --peers DIR [--rows turns peer words restless long]
 
 `turns` runs `farfield diarize`, and `peer` also fgnt/spatiospectral_diarization, in turn with it. `words` runs
-`farfield transcribe` with the turns that were found and with the true ones. `long` diarises two hours, and their first
-quarter of an hour. Each runs once, whatever `--repeats` says. DER has no collar, and counts overlap.
+`farfield transcribe` with the turns that were found and with the true ones. `restless` diarises meetings of ten minutes
+whose talkers both sit and stand, with all channels and with one. `long` diarises two hours, and their first quarter of
+an hour. Each runs once, whatever `--repeats` says. DER has no collar, and counts overlap.
 """
 
 import harness  # isort: skip
@@ -31,10 +32,11 @@ from farfield.frontend.rttm import format_rttm, named_segments
 from farfield.score.counting.conventions import normalise
 from farfield.score.counting.speakers import Speech, cp_errors
 
-ROWS = ("turns", "peer", "words", "long")
+ROWS = ("turns", "peer", "words", "restless", "long")
 PEER = "spatiospectral_diarization"
 CONVENTION = "whisper"
 QUARTER_HOUR = 900
+RESTLESS_MEETINGS = 4
 
 
 class AlreadyFound(DiarizationMethod):
@@ -160,11 +162,21 @@ def long_rows(options: argparse.Namespace) -> Iterator[harness.Row]:
         yield harness.Row(f"diarize {seconds} s", "", timing, None, figures, "8 channels, 6 talkers")
 
 
+def restless_rows(options: argparse.Namespace) -> Iterator[harness.Row]:
+    folder, diarizer = options.work_dir / "diarization", Diarizer(device="cpu")
+    paths = [meeting(options.data, folder, options.part, "restless", number) for number in range(RESTLESS_MEETINGS)]
+    for channels in (8, 1):
+        found = [diarizer(soundfile.read(path, dtype="float32")[0].T[:channels], SAMPLE_RATE) for path in paths]
+        figures = error_rates(paths, [[(turn.speaker, turn.start, turn.end) for turn in turns] for turns in found])
+        note = f"{channels} channel(s); speakers found: {[len(turns.speakers) for turns in found]}"
+        yield harness.Row("diarize restless", "", accuracies=figures, note=note)
+
+
 def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
     if options.data is None:
         yield harness.Row("diarize", PEER, note="needs --data")
         return
-    if set(options.rows) - {"long"}:
+    if set(options.rows) - {"restless", "long"}:
         for kind in options.kinds:
             numbers = options.numbers or range(1 if options.size == "tiny" else KINDS[kind])
             paths = [
@@ -175,6 +187,8 @@ def rows(options: argparse.Namespace) -> Iterator[harness.Row]:
             if paths:
                 warm_up(paths[0], options)
                 yield from rows_of(kind, paths, options)
+    if "restless" in options.rows:
+        yield from restless_rows(options)
     if "long" in options.rows:
         yield from long_rows(options)
 
@@ -189,7 +203,7 @@ def warm_up(path: Path, options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, help="(default: all, and `long` only at --size large)")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, help="(default: the last two only at --size large)")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--numbers", nargs="+", type=int, choices=range(10), help="of each kind, only these meetings")
     parser.add_argument("--part", choices=PARTS, default="test", help="try settings on tune and dev only")
@@ -197,7 +211,7 @@ def main() -> None:
     sides = ["turns", "peer", "words", "true_words"]
     parser.add_argument("--reuse", nargs="+", choices=sides, default=[], help="take these from an earlier run")
     options = harness.parse(parser)
-    options.rows = options.rows or (ROWS if options.size == "large" else ROWS[:-1])
+    options.rows = options.rows or (ROWS if options.size == "large" else ROWS[:-2])
     harness.report(rows(options), options)
 
 

@@ -36,8 +36,9 @@ REPLAYED = {
     "test": ("ES2011c", "IS1008b", "TS3004c"),
 }
 REPLAY_SECONDS = 150
-LONG_SECONDS = 1500
+LONG_SECONDS = {"long": 1500, "restless": 600}  # of two more kinds: like `seats`, and with every class of movement
 POWER_HOP = 256  # samples in each of the frames of `powers.npy`, whose second is centred on sample 0
+_CLASS_SHARES = {"walking": (0.15, 0.15, 0.2, 0.5), "restless": (0.25, 0.25, 0.25, 0.25)}
 _AGAIN = "_moved"  # ends the name of a talker in a second seat
 
 
@@ -87,20 +88,26 @@ def _change_seats(plan: MeetingPlan, one: int, other: int) -> MeetingPlan:
 
 def _generated(data: Path, part: str, kind: str, number: int, seed: int) -> MeetingPlan:
     rng = np.random.default_rng(seed)
-    count = {"seated": 2 + number % 5, "seats": 3 + number % 4, "walking": 2 + number % 4, "long": 6}[kind]
+    count = {
+        "seated": 2 + number % 5,
+        "seats": 3 + number % 4,
+        "walking": 2 + number % 4,
+        "long": 6,
+        "restless": 3 + number % 3,
+    }[kind]
     settings = SimulationSettings(
         seed=seed,
         meetings=1,
         test_only=True,
         overlap=round(rng.uniform(0.1, 0.3), 3),
-        class_shares=(0.15, 0.15, 0.2, 0.5) if kind == "walking" else (1, 0, 0, 0),
+        class_shares=_CLASS_SHARES.get(kind, (1, 0, 0, 0)),
     )
     everyone = _talkers(data, part)
     names = rng.choice(list(everyone), count, replace=False).tolist()
-    seconds = (1 + settings.overlap) * LONG_SECONDS / count if kind == "long" else max(16, 80 / count)
+    seconds = (1 + settings.overlap) * LONG_SECONDS[kind] / count if kind in LONG_SECONDS else max(16, 80 / count)
     utterances = conversation.arrange([_speech(everyone[name], seconds, rng) for name in names], settings, rng)
     plan, seats = _planned(settings, data / "librispeech", None), [None] * count
-    if kind != "walking":
+    if kind not in _CLASS_SHARES:
         responses = MeasuredRooms(data / "room_responses")
         seats = responses.seats(2 * number + (part != "tune"), count, rng)  # rooms ending in 1 are for `tune`
         if kind != "seated":
@@ -166,10 +173,10 @@ def _render(plan: MeetingPlan, folder: Path) -> None:
 
 
 def meeting(data: Path, work_dir: Path, part: str, kind: str, number: int) -> Path:
-    """The audio file of a meeting, which is simulated unless `work_dir` has it. `kind` may also be "long"."""
+    """The audio file of a meeting, which is simulated unless `work_dir` has it."""
     folder = work_dir / part / (name := f"{kind}{number}")
     if not folder.is_dir():
-        seed = PARTS[part] + 100 * [*KINDS, "long"].index(kind) + number
+        seed = PARTS[part] + 100 * [*KINDS, *LONG_SECONDS].index(kind) + number
         if kind == "replayed":
             plan = _replayed(data, REPLAYED[part][number], seed)
         else:

@@ -1,5 +1,7 @@
 """Names for pieces whose voices and places are made up, and so known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -56,3 +58,16 @@ def test_a_talker_who_only_makes_short_remarks_from_one_seat_has_a_name():
         if turn % 5 == 0:
             meeting.say(2, 0.8)
     assert sorted(map(set, meeting.named()), key=min) == [{0}, {1}, {2}]
+
+
+@pytest.mark.parametrize("places", [True, False], ids=["array", "one channel"])
+def test_a_talker_who_sounds_different_from_far_off_keeps_one_name_in_a_long_meeting(places):
+    meeting = Meeting(0, 4)
+    meeting.voices[3] = unit(
+        meeting.voices[0] + 0.65 * unit(meeting.rng.normal(size=SIZE))
+    )  # the first talker, standing
+    for turn in range(120):
+        meeting.say(turn % 3 or 3 * (turn // 24 % 2), 4)
+    if not places:
+        meeting.clues = [replace(clue, position=None) for clue in meeting.clues]
+    assert sorted(map(set, meeting.named()), key=min) == [{0, 3}, {1}, {2}]

@@ -7,6 +7,7 @@ talkers.
 from collections.abc import Iterable
 from copy import deepcopy
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,16 @@ from farfield.diarize.segmentation import Windows
 from farfield.diarize.stretches import Stretch
 from farfield.diarize.voices import VoiceScale
 
-# A meeting has fewer talkers than its pairs, taken one by one, would suggest.
-_LEAST_ODDS, _LEAST_ODDS_WITHOUT_PLACES = -1.7, -2.5
+
+class _Bounds(NamedTuple):
+    least_odds: float  # a meeting has fewer talkers than its pairs, taken one by one, would suggest
+    # The weights come from short meetings, and ask too much of groups that hold minutes. Those of two talkers differ
+    # plainly, whereas one talker sounds a little different near the microphones and far off.
+    lenience: float
+    long_seconds: tuple[float, float]  # of the smaller group, over which the lenience sets in
+
+
+_WITH_PLACES, _BY_VOICE_ALONE = _Bounds(-1.7, 5, (14, 60)), _Bounds(-2.5, 2.5, (14, 40))
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
 _LEAST_SHARE, _LEAST_SECONDS = 0.15, (0.8, 1.5)  # a talker among others has this share of the speech, within these
 _CAUTION, _LARGE_SECONDS = 1.3, 14  # so much more is asked where both groups are large enough to be talkers
@@ -36,7 +45,7 @@ def _is_slight(groups: Groups, group: int) -> bool:
     if seconds < np.clip(_LEAST_SHARE * speech, *_LEAST_SECONDS):
         return True
     own = np.flatnonzero(groups.labels == group)
-    if not groups.has_places or len(own) < _SCRAPS or seconds >= _SCRAPS_SHARE * speech:
+    if len(own) < _SCRAPS or seconds >= _SCRAPS_SHARE * speech:
         return False
     beyond_scraps = (groups.piece_clear[own] - _SCRAP_SECONDS).clip(0).sum()
     pairs = np.triu(np.outer(groups.piece_seconds[own], groups.piece_seconds[own]), 1)
@@ -46,20 +55,23 @@ def _is_slight(groups: Groups, group: int) -> bool:
 
 def _settle(groups: Groups, speakers: SpeakerCount) -> None:
     """Merge while that is likely, there are too many, or a group is too slight to be a talker."""
+    bounds = _WITH_PLACES if groups.has_places else _BY_VOICE_ALONE
     merits = np.full((len(groups.labels),) * 2, -np.inf)
 
     def judge(group: int) -> None:
         others = np.setdiff1d(groups.labels, group)
         odds = groups.odds(cues := groups.cues(group, others))
         odds += _PLACE_FIRST * cues["place"] * (odds > _PLAIN_ODDS)
-        size = (np.minimum(groups.seconds[group], groups.seconds[others]) / _LARGE_SECONDS).clip(max=1)
-        merits[group, others] = merits[others, group] = odds - _CAUTION * size**2
+        smaller = np.minimum(groups.seconds[group], groups.seconds[others])
+        odds -= _CAUTION * (smaller / _LARGE_SECONDS).clip(max=1) ** 2
+        odds += np.interp(smaller, bounds.long_seconds, (0, bounds.lenience))
+        merits[group, others] = merits[others, group] = odds
 
     for group in (first_groups := np.unique(groups.labels)):
         judge(group)
     for count in range(len(first_groups), speakers.least, -1):
         group, other = divmod(int(merits.argmax()), len(merits))
-        if merits[group, other] < (_LEAST_ODDS if groups.has_places else _LEAST_ODDS_WITHOUT_PLACES):
+        if merits[group, other] < bounds.least_odds:
             if slight := [one for one in np.unique(groups.labels) if _is_slight(groups, one)]:
                 other = min(slight, key=groups.seconds.__getitem__)
                 group = int(merits[other].argmax())
