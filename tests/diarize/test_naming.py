@@ -71,3 +71,11 @@ def test_a_talker_who_sounds_different_from_far_off_keeps_one_name_in_a_long_mee
     if not places:
         meeting.clues = [replace(clue, position=None) for clue in meeting.clues]
     assert sorted(map(set, meeting.named()), key=min) == [{0, 3}, {1}, {2}]
+
+
+def test_two_talkers_who_hold_long_talks_in_turn_have_two_names():
+    meeting = Meeting(0, 2)
+    meeting.voices[1] = unit(meeting.voices[0] + 2.7 * unit(meeting.rng.normal(size=SIZE)))
+    for turn in range(40):
+        meeting.say(turn // 20, 4)
+    assert sorted(map(set, meeting.named()), key=min) == [{0}, {1}]

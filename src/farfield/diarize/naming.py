@@ -27,6 +27,7 @@ class _Bounds(NamedTuple):
 
 
 _WITH_PLACES, _BY_VOICE_ALONE = _Bounds(-1.7, 5, (14, 60)), _Bounds(-2.5, 2.5, (14, 40))
+_LIKE_VOICES = 0.6, 0.7  # the likeness over which it sets in; talkers who all walk give no sign but their voices
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
 _LEAST_SHARE, _LEAST_SECONDS = 0.15, (0.8, 1.5)  # a talker among others has this share of the speech, within these
 _CAUTION, _LARGE_SECONDS = 1.3, 14  # so much more is asked where both groups are large enough to be talkers
@@ -64,7 +65,8 @@ def _settle(groups: Groups, speakers: SpeakerCount) -> None:
         odds += _PLACE_FIRST * cues["place"] * (odds > _PLAIN_ODDS)
         smaller = np.minimum(groups.seconds[group], groups.seconds[others])
         odds -= _CAUTION * (smaller / _LARGE_SECONDS).clip(max=1) ** 2
-        odds += np.interp(smaller, bounds.long_seconds, (0, bounds.lenience))
+        lenience = np.interp(smaller, bounds.long_seconds, (0, bounds.lenience))
+        odds += lenience * np.interp(cues["voice"], _LIKE_VOICES, (0, 1))
         merits[group, others] = merits[others, group] = odds
 
     for group in (first_groups := np.unique(groups.labels)):
