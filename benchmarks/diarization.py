@@ -149,7 +149,7 @@ def repeated(path: Path, seconds: int, out: Path) -> list[Turn]:
 
 
 def long_rows(options: argparse.Namespace) -> Iterator[harness.Row]:
-    path = meeting(options.data, options.work_dir / "diarization", options.part, "long", 0)
+    path = meeting(options.data, options.work_dir / "diarization", options.part, "long", 1)
     for seconds in (8 * QUARTER_HOUR, QUARTER_HOUR):
         with tempfile.TemporaryDirectory(dir=options.work_dir) as folder:
             audio, out = Path(folder, "long.wav"), path.with_name(f"found{seconds}.rttm")

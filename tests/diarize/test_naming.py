@@ -79,3 +79,12 @@ def test_two_talkers_who_hold_long_talks_in_turn_have_two_names():
     for turn in range(40):
         meeting.say(turn // 20, 4)
     assert sorted(map(set, meeting.named()), key=min) == [{0}, {1}]
+
+
+def test_like_voices_from_like_places_that_keep_taking_turns_have_two_names():
+    meeting = Meeting(0, 2)
+    meeting.voices[1] = unit(meeting.voices[0] + 1.1 * unit(meeting.rng.normal(size=SIZE)))
+    meeting.seats[1] = meeting.seats[0] + 0.75 * meeting.seats[1]
+    for turn in range(60):
+        meeting.say(turn % 2, 4)
+    assert sorted(map(set, meeting.named()), key=min) == [{0}, {1}]

@@ -86,7 +86,7 @@ class Groups:
         handovers = np.minimum.outer(ends - starts, ends - starts).clip(max=1) * np.exp(-gaps.clip(0) / 60)
         self._handovers = handovers[np.ix_(self._in_time, self._in_time)]
 
-    def _alternations(self, group: int) -> np.ndarray:
+    def alternations(self, group: int) -> np.ndarray:
         """For each group, how often the floor passes between it and `group`, were there no others."""
         labels, count = self.labels[self._in_time], len(self.labels)
         grouped = np.argsort(labels, kind="stable")
@@ -121,7 +121,7 @@ class Groups:
         roams = self._roaming / self.seconds
         roaming = np.where(own <= theirs, roams[group], roams[others])
         # A talker may change seats, but does not go to and fro between two as two talkers do.
-        returns = np.log1p((self._alternations(group)[others] - 1.5).clip(0))
+        returns = np.log1p((self.alternations(group)[others] - 1.5).clip(0))
         return {
             "bias": np.ones(len(others)),
             "voice": voice,

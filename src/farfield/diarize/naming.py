@@ -28,6 +28,7 @@ class _Bounds(NamedTuple):
 
 _WITH_PLACES, _BY_VOICE_ALONE = _Bounds(-1.7, 5, (14, 60)), _Bounds(-2.5, 2.5, (14, 40))
 _LIKE_VOICES = 0.6, 0.7  # the likeness over which it sets in; talkers who all walk give no sign but their voices
+_MANY_TURNS = 12, 24  # it ends as two groups pass the floor so often, which is how like voices give themselves away
 _PLAIN_ODDS, _PLACE_FIRST = 2, 20  # of plainly right merges, those within one place come first
 _LEAST_SHARE, _LEAST_SECONDS = 0.15, (0.8, 1.5)  # a talker among others has this share of the speech, within these
 _CAUTION, _LARGE_SECONDS = 1.3, 14  # so much more is asked where both groups are large enough to be talkers
@@ -35,7 +36,7 @@ _SCRAPS, _SCRAP_SECONDS, _SCRAPS_SHARE = 3, 1, 0.1  # so many pieces, so short, 
 _BEYOND_SCRAPS = 0.18  # of such a group's seconds; a talker's pieces outlast scraps by over a quarter
 _ONE_PLACE = 0.6  # the least mean likeness of a seated talker's scraps
 _FEW = 16  # groups, all of which are judged again after a merge, since it changes their rivals
-_TURNS = 3  # pieces are judged again in so many turns, so that their neighbours stay in their groups meanwhile
+_ROUNDS = 3  # pieces are judged again in so many rounds, so that their neighbours stay in their groups meanwhile
 _AT_ONCE = 400  # new pieces; the cost grows with the square
 _REMEMBERED = 20  # of each group's pieces, when more follow
 
@@ -66,7 +67,8 @@ def _settle(groups: Groups, speakers: SpeakerCount) -> None:
         smaller = np.minimum(groups.seconds[group], groups.seconds[others])
         odds -= _CAUTION * (smaller / _LARGE_SECONDS).clip(max=1) ** 2
         lenience = np.interp(smaller, bounds.long_seconds, (0, bounds.lenience))
-        odds += lenience * np.interp(cues["voice"], _LIKE_VOICES, (0, 1))
+        lenience *= np.interp(cues["voice"], _LIKE_VOICES, (0, 1))
+        odds += lenience * np.interp(groups.alternations(group)[others], _MANY_TURNS, (1, 0))
         merits[group, others] = merits[others, group] = odds
 
     for group in (first_groups := np.unique(groups.labels)):
@@ -90,8 +92,8 @@ def _judged_again(singles: Groups, labels: np.ndarray, first_new: int) -> np.nda
     labels, pieces = labels.copy(), np.arange(len(labels))
     # A talker's longest piece stays, and with it the count.
     longest = [np.where(labels == label, singles.piece_seconds, -1).argmax() for label in np.unique(labels)]
-    for turn in range(_TURNS):
-        loose = (pieces % _TURNS == turn) & (pieces >= first_new) & ~np.isin(pieces, longest)
+    for share in range(_ROUNDS):
+        loose = (pieces % _ROUNDS == share) & (pieces >= first_new) & ~np.isin(pieces, longest)
         (groups := deepcopy(singles)).gather(np.where(loose, -1, labels))
         talkers = groups.labels[longest]
         for piece in pieces[loose]:
