@@ -4,6 +4,8 @@ python benchmarks/transcribe_peers.py onnx-asr|faster-whisper MODEL AUDIO THREAD
 """
 
 import sys
+
+import soundfile
 from importlib.metadata import distribution
 
 
@@ -25,7 +27,8 @@ def faster_whisper_text(model: str, audio: str, threads: int) -> str:
     import faster_whisper
 
     recogniser = faster_whisper.WhisperModel(model, device="cpu", compute_type="int8", cpu_threads=threads)
-    segments, _ = recogniser.transcribe(audio, language="en", beam_size=1, temperature=0, without_timestamps=True)
+    samples = soundfile.read(audio, dtype="float32")[0]  # its own reader fails with the current PyAV
+    segments, _ = recogniser.transcribe(samples, language="en", beam_size=1, temperature=0, without_timestamps=True)
     return " ".join(segment.text for segment in segments)
 
 

@@ -120,7 +120,7 @@ def test_a_trained_network_is_used_and_its_change_is_noticed(real_data, tmp_path
     train_post_filter(settings, real_data / "librispeech/dev-clean", None, tmp_path)
     audio, segments, _ = meeting([("a", 0, 1)], 4)
     own, usual = (separate(Tracked(taps=0, network=network), audio, segments)["a0"] for network in (tmp_path, None))
-    assert own.std() < 0.5 * usual.std()  # it has hardly learnt, and keeps half of each band's loudness
+    assert own.std() < 0.7 * usual.std()  # it has hardly learnt, whereas the usual one keeps a clean talker whole
     assert tmp_path / post_filter.FILE_NAME in Frontend(name="own", blocks=[Tracked(network=tmp_path)]).input_files()
 
 

@@ -158,6 +158,6 @@ class Groups:
     def gather(self, labels: np.ndarray) -> None:
         """Merge the pieces, which are still single, that have the same label. Those labelled -1 stay single."""
         firsts: dict[int, int] = {}
-        for piece in np.flatnonzero(labels >= 0):
+        for piece in np.flatnonzero(labels >= 0).tolist():
             if (first := firsts.setdefault(labels[piece], piece)) != piece:
                 self.merge(first, piece)
