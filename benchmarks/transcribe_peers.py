@@ -4,9 +4,9 @@ python benchmarks/transcribe_peers.py onnx-asr|faster-whisper MODEL AUDIO THREAD
 """
 
 import sys
+from importlib.metadata import distribution
 
 import soundfile
-from importlib.metadata import distribution
 
 
 def onnx_asr_text(model: str, audio: str, threads: int) -> str:
