@@ -11,3 +11,7 @@ sets:
   names: [NE, OE, NR, OR]
   words_per_class: 4000
   dev_words: 1500
+
+decode:                    # as in the demo, which has the same 2,000 words
+  beam: 11
+  max_active: 1000
