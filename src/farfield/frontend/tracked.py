@@ -64,10 +64,12 @@ class Tracked(GuidedSeparator):
         layers = post_filter.read_layers(self.network or post_filter.BUILT_IN) if self.post_filter == "network" else []
 
         def gains(output: np.ndarray, spectrum: np.ndarray, shares: Shares, least: float) -> np.ndarray | float:
+            if self.post_filter == "none" or least == 1:
+                return 1
             if self.post_filter == "network":
                 measures = post_filter.band_measures(output, spectrum, shares)
                 return post_filter.gains(layers, measures, len(output), least)
-            return np.maximum(shares.own, least) if self.post_filter == "mask" else 1
+            return np.maximum(shares.own, least)
 
         def separate(window: Window) -> Iterator[np.ndarray]:
             beamformed = self.beamformed(window, calibration, context)
