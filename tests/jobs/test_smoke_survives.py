@@ -25,6 +25,7 @@ def undisturbed(tmp_path_factory):
     return command, folder / "local", finish(command, folder / "local", "--nj", "1")
 
 
+@pytest.mark.slow
 def test_on_slurm(undisturbed, slurm_cluster):
     command, local, table = undisturbed
     assert finish(command, local.with_name("slurm"), "--cmd", "slurm") == table
