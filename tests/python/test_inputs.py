@@ -183,3 +183,23 @@ def test_an_array_is_a_name_a_file_or_positions(tmp_path):
     for wrong in ([0.0, 0.1], np.zeros((4, 5)), [[0, 0, 0], [0, 1]], [[0, 0, np.nan]], 8, "respeakr"):
         with pytest.raises(InputError, match="array"):
             load_array(wrong)
+
+
+@pytest.mark.parametrize(
+    ("stems", "name"),
+    [
+        (["ES2008a.Array1-01", "ES2008a.Array1-02"], "ES2008a"),
+        (["S02_U01.CH1", "S02_U01.CH2"], "S02_U01"),
+        (["day 2_09", "day 2_10"], "day_2"),
+        (["ch1", "ch2"], "monday"),
+        (["talk-left", "talk-right"], "talk"),
+        (["north", "south"], "recording"),
+        (["talk_3"], "talk_3"),
+    ],
+)
+def test_a_recording_is_not_named_after_its_microphones(tmp_path, stems, name):
+    (tmp_path / "monday").mkdir()
+    paths = [tmp_path / "monday" / f"{stem}.wav" for stem in stems]
+    for path, samples in zip(paths, PCM, strict=False):
+        soundfile.write(path, samples, 16_000)
+    assert read_audio(paths).id == name

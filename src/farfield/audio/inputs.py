@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from farfield.audio import SAMPLE_RATE, to_samples
 from farfield.audio.file import MAX_AMPLITUDE, MAX_HOURS, MAX_RATE, MIN_RATE, AudioFile
+from farfield.audio.names import recording_name
 from farfield.audio.reader import MAX_CHANNELS, FileSignal, open_audio, open_columns
 from farfield.audio.signal import CHUNK_SAMPLES, ArraySignal, Excerpt, Signal
 from farfield.errors import InputError
@@ -45,7 +46,7 @@ class Audio:
 
     signal: Signal
     name: str  # for messages
-    id: str  # for outputs: Lhotse's id, or what the files' names share; it has no spaces
+    id: str  # for outputs: Lhotse's id, or the files' `recording_name`; it has no spaces
     paths: tuple[Path, ...] = ()  # the files that it reads
     lhotse_starts: tuple[tuple[str, int], ...] = ()  # the ids of a cut and its recording, with its first sample in each
 
@@ -151,9 +152,8 @@ def _id_of(name: str) -> str:
 def _from_files(paths: Sequence[PathInput]) -> Audio:
     signal = open_audio([as_path(path) for path in paths])
     first, last = signal.paths[0], signal.paths[-1]
-    shared = os.path.commonprefix([path.stem for path in signal.paths]).strip(" ._-")  # noqa: RUF071
     name = f"{first} to {last.name}" if len(signal.paths) > 1 else str(first)
-    return Audio(signal, name, _id_of(shared), tuple(signal.paths))
+    return Audio(signal, name, _id_of(recording_name(signal.paths)), tuple(signal.paths))
 
 
 def _sources_in(manifest: Any) -> Iterator[dict[str, Any]]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from farfield.audio import SAMPLE_RATE
+from farfield.audio.names import CHANNEL_NAME
 from farfield.audio.reader import AUDIO_ENDINGS, inspect_file, microphones_in
-from farfield.corpus.own.stm import CHANNEL_NAME
 from farfield.errors import InputError
 
 _SAME_LENGTH = SAMPLE_RATE // 2

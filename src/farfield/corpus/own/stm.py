@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from farfield.audio.names import CHANNEL_NAME
 from farfield.audio.reader import AUDIO_ENDINGS
 from farfield.corpus.manifests import segment_id
 from farfield.corpus.own.inventory import Inventory, Reason
@@ -14,11 +15,6 @@ from farfield.corpus.own.parts import first_part
 from farfield.corpus.stm import read_stm
 from farfield.errors import InputError
 
-CHANNEL_NAME = re.compile(
-    r"(?:(?P<meeting>.+?)[._ -]+)??(?P<word>(?:ch|chan|channel|mic|microphone|tr|track|array1)[._ -]?)?"
-    r"(?P<number>[0-9]{1,3})",
-    re.IGNORECASE,
-)
 _HEADSET = re.compile(r"(?:(.+)[._ -])?headset[._ -](.+)", re.IGNORECASE)
 
 
