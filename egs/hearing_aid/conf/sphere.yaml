@@ -1,4 +1,4 @@
-# The default: the whole study, small enough for a few minutes on two cores. It needs no data of yours.
+# The default: the whole study, small enough for a first run. It needs no data of yours.
 speech: {train: 6, dev: 0.1, test: 3}  # minutes
 # Channels: 0 and 1 front, 2 and 3 centre, 4 and 5 rear; even ones are left. The paper gives the number of pairs,
 # but its picture of them is lost, so these are our choice.
