@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """WER on an array's own channels, and on copies that start apart, drift and have one channel inverted.
 
 python benchmarks/channel_faults.py DATA_DIR [--meetings ID ...] [--model M]

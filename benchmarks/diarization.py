@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Who said what from the recording alone: speakers counted, DER and cpWER on four kinds of meetings, and the peer.
 
     benchmarks/diarization.py --data DIR --peers DIR [--rows turns peer words restless long]

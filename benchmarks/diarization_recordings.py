@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """How many speakers `farfield diarize` finds in real recordings.
 
     benchmarks/diarization_recordings.py --data DIR [--recording 2 two_talkers.wav] [--recording 1 ch1.wav ch2.wav]

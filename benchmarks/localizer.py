@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The better network on one core, from the samples of AMI's circle to the probability map.
 
 python benchmarks/localizer.py [--model DIR --data DIR]

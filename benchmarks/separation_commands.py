@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """`farfield enhance` with given turns, as a whole command, on a meeting that is cut or repeated to 5 or 60 minutes.
 
 gss_command      against the release that `--release` names

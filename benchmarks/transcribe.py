@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """`farfield transcribe` as a whole command, against its peers and against release 0.3.0.
 
     benchmarks/transcribe.py --data DIR --peers DIR --onnx-model DIR --whisper-model DIR --release PROGRAM [NAME...]

@@ -1,5 +1,6 @@
 """The manual's links, and the pages that code and conf files name, lead somewhere."""
 
+import os
 import re
 
 from farfield.settings import RECIPE_DIR
@@ -42,3 +43,10 @@ def test_the_pages_that_code_names_exist():
     texts = [path.read_text() for path in files if path.suffix in (".py", ".sh", ".yaml")]
     named = {name for text in texts for name in re.findall(r"docs/\w+\.md", text)}
     assert named and [name for name in named if not (RECIPE_DIR / name).exists()] == []
+
+
+def test_the_scripts_that_pages_give_as_commands_can_be_run():
+    command = re.compile(r"(?:^|`)((?:benchmarks|local|steps|tests|utils)/\w+\.(?:py|sh)) [-\w]", re.MULTILINE)
+    scripts = {RECIPE_DIR / name for page in PAGES for name in command.findall(page.read_text())}
+    assert scripts
+    assert [one.name for one in scripts if not (os.access(one, os.X_OK) and one.read_text().startswith("#!"))] == []
