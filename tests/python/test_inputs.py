@@ -189,6 +189,8 @@ def test_an_array_is_a_name_a_file_or_positions(tmp_path):
     ("stems", "name"),
     [
         (["ES2008a.Array1-01", "ES2008a.Array1-02"], "ES2008a"),
+        (["ES2008a.Array2-01", "ES2008a.Array2-02"], "ES2008a"),
+        (["ES2008a.Headset-0", "ES2008a.Headset-1"], "ES2008a"),
         (["S02_U01.CH1", "S02_U01.CH2"], "S02_U01"),
         (["day 2_09", "day 2_10"], "day_2"),
         (["ch1", "ch2"], "monday"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from farfield.audio import SAMPLE_RATE
-from farfield.audio.names import CHANNEL_NAME
+from farfield.audio.names import CHANNEL_NAME, meeting_of
 from farfield.audio.reader import AUDIO_ENDINGS, inspect_file, microphones_in
 from farfield.errors import InputError
 
@@ -47,7 +47,7 @@ def _recordings(paths: Sequence[Path], folder: Path) -> Iterator[FoundRecording]
     numbered = defaultdict(list)
     for path in paths:
         if (found := CHANNEL_NAME.fullmatch(path.stem)) and found["word"]:
-            meeting = found["meeting"] or path.absolute().parent.name
+            meeting = meeting_of(found, path)
             numbered[path.parent / meeting, found["word"], path.suffix].append((int(found["number"]), path))
     arrays = [(name, tuple(path for _, path in sorted(members))) for (name, *_), members in numbered.items()]
     grouped: set[Path] = set()

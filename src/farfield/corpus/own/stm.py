@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from farfield.audio.names import CHANNEL_NAME
+from farfield.audio.names import CHANNEL_NAME, meeting_of
 from farfield.audio.reader import AUDIO_ENDINGS
 from farfield.corpus.manifests import segment_id
 from farfield.corpus.own.inventory import Inventory, Reason
@@ -83,7 +83,7 @@ def fill(listing: Listing) -> None:
                 inventory.explain(path, Reason(f"the headset of '{found[2]}', who does not speak in {key}"))
             elif (known := listing.headsets.setdefault((first[key].meeting, speaker), headset)) != headset:
                 listing.problems.append(f"{path}: both this and {known.path} could be {speaker}'s headset; keep one")
-        elif (found := CHANNEL_NAME.fullmatch(stem)) and (key := found["meeting"] or parent) in first:
+        elif (found := CHANNEL_NAME.fullmatch(stem)) and (key := _folded(meeting_of(found, path))) in first:
             numbered[key].append((int(found["number"]), path))
             if not found["word"]:
                 listing.unsure.add(first[key].meeting)
