@@ -12,7 +12,6 @@ import argparse
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
 import material
@@ -51,18 +50,17 @@ def rows(folder: Path, options: argparse.Namespace) -> Iterator[harness.Row]:
     turns = [turn for turn in read_meeting(meeting) if turn.end <= to_samples(60 * min(minutes, 5))]
     (first_turn := folder / "first.rttm").write_text(rttm.read_text().splitlines()[0] + "\n")
 
-    @cache
-    def side(program: Path, frontend: str) -> tuple[harness.Timing, dict[str, float]]:
+    def side(program: Path, frontend: str, out: Path) -> harness.Job:
         # A PYTHONPATH that names this checkout would make the release run it too.
         clean = [] if program == harness.FARFIELD else ["env", "-u", "PYTHONPATH"]
         command = [*clean, program, "enhance", "--frontend", frontend, "--nj", options.threads, "--device", "cpu"]
 
-        def run(given: Path) -> harness.Timing:
-            shutil.rmtree(folder / "out", ignore_errors=True)
-            return harness.command([*command, "--rttm", given, "-o", "out", wav], folder, options.threads)()
+        def run(given: Path = rttm) -> harness.Timing:
+            shutil.rmtree(out, ignore_errors=True)
+            return harness.command([*command, "--rttm", given, "-o", out, wav], folder, options.threads)()
 
         run(first_turn)  # compiles the kernels
-        return harness.measure(lambda: run(rttm), options.repeats), accuracies(meeting, turns, folder / "out")
+        return run
 
     pairs = {
         "gss_command": ("gss", options.release, "farfield 0.3.0"),
@@ -70,9 +68,11 @@ def rows(folder: Path, options: argparse.Namespace) -> Iterator[harness.Row]:
     }
     for name in options.names:
         frontend, program, peer_name = pairs[name]
-        ours, figures = side(harness.FARFIELD, frontend)
-        theirs, their_figures = side(program, "gss") if program else (None, {})
-        figures = figures | {f"peer_{key}": value for key, value in their_figures.items()}
+        peer = side(program, "gss", folder / "theirs") if program else None
+        ours, theirs = harness.compare(side(harness.FARFIELD, frontend, folder / "ours"), peer, options.repeats)
+        figures = accuracies(meeting, turns, folder / "ours")
+        if theirs:
+            figures |= {f"peer_{key}": value for key, value in accuracies(meeting, turns, folder / "theirs").items()}
         note = f"{minutes:g} min, {sum(len(turn.words) for turn in turns)} words, simulated"
         yield harness.Row(name, peer_name, ours, theirs, figures, note + ("" if theirs else "; needs --release"))
 
