@@ -13,6 +13,7 @@ from farfield.audio.stft import stft
 from farfield.errors import InputError
 from farfield.frontend.kernels import batches
 from farfield.frontend.kernels.cacgmm import fit_mixture
+from farfield.frontend.kernels.frames import whiten
 from farfield.frontend.kernels.mask_beamformer import Target, guided_beamformers, unguided_beamformers
 from farfield.frontend.kernels.wpe import wpe
 from farfield.jobs import gpus
@@ -146,6 +147,20 @@ def test_masks_match_the_plain_version_and_the_truth(device, channels):
     masks = z.to_numpy(masks)
     assert np.abs(masks - [plain_masks(row, guide, 10) for row in y]).mean() < 1e-3
     assert np.mean(masks.argmax(1) == heard) > 0.93
+
+
+@pytest.mark.parametrize("apart", [1, 0.1, 0.03, 0.01, 1e-4, 0])
+def test_whitening_keeps_the_difference_of_two_channels_however_small(device, apart):
+    y = gaussian(np.random.default_rng(0), 3, 4, 800)
+    y[:, 3] = y[:, 0] + apart * y[:, 3]
+    frames, z = batches.load([y], device), np.empty_like(y)
+    whitened = whiten(frames, frames.asarray(np.full((3, 800), 1 / 800, np.float32)))
+    whitened.z.store(z)
+    colour, whitener, live = map(frames.to_numpy, whitened[1:])
+    assert (live.sum(1) == (4 if apart else 3)).all()
+    np.testing.assert_allclose(z @ z.conj().mT / 800, live[..., None] * np.eye(4), atol=0.011)
+    np.testing.assert_allclose(colour @ z, y, atol=1e-5)
+    np.testing.assert_allclose(whitener @ y, z, atol=0.01)
 
 
 def test_masks_ignore_dead_and_duplicated_channels_level_and_silent_frames(device):

@@ -78,7 +78,7 @@ class Field:
     def __init__(self, spectrum: np.ndarray) -> None:
         y = CpuFrames.join([spectrum])
         power = y.power()
-        self.z, self.colour, self.live = whiten(y, inverse_power(np, power))
+        self.z, self.colour, _, self.live = whiten(y, inverse_power(np, power))
         self._covariance = (self.colour @ self.colour.conj().mT)[::2]
         self.unit = inverse_power(np, self.z.power())
         sounding = power[:, power.any(0)] if power.any() else power

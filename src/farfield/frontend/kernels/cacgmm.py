@@ -4,21 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from farfield.frontend.kernels.frames import TINY, Array, Frames, inverse_power, loaded, trace, whiten
+from farfield.frontend.kernels.frames import TINY, Array, Frames, Whitened, inverse_power, loaded, trace, whiten
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """A model for each bin, fitted to the whitened frames `z`; the observation is `colour` times z."""
+    """A model for each bin, fitted to its whitened frames z."""
 
-    z: Frames
-    colour: Array  # (F, D, D)
+    whitened: Whitened
     precisions: Array  # (F, K, D, D), scaled so that a class's probability is proportional to (z^H P z)^-rank
     rank: Array  # (F,)
 
     def masks(self, start: int, stop: int) -> tuple[Frames, Array]:
         """The frames from `start` to `stop`, and each class's share of them (F, K, T) with no class ruled out."""
-        z = self.z.cut(start, stop)
+        z = self.whitened.z.cut(start, stop)
         allowed = z.asarray(np.ones((self.precisions.shape[1], stop - start), bool))
         return z, z.posteriors(self.precisions, self.rank, allowed)[0]
 
@@ -43,19 +42,19 @@ def fit_mixture(y: Frames, guide: np.ndarray, iterations: int, stride: int = 1) 
     """
     xp, power = y.xp, y.power()
     unit = inverse_power(xp, power)
-    whitened, colour, live = whiten(y, unit)
-    z = whitened.cut(0, guide.shape[1], stride) if stride > 1 else whitened
+    whitened = whiten(y, unit)
+    z = whitened.z.cut(0, guide.shape[1], stride) if stride > 1 else whitened.z
     guide, power, unit = guide[:, ::stride], power[:, ::stride], unit[:, ::stride]
-    rank = live.sum(-1).clip(min=1)
+    rank = whitened.live.sum(-1).clip(min=1)
     allowed = y.asarray(guide > 0)
     posteriors = y.asarray((guide / guide.sum(0)).astype(np.float32)) * (power > 0)[:, None]
     weights = posteriors * unit[:, None]
     for iteration in range(1, iterations + 1):
         mass = posteriors.sum(-1) + 1e-10
-        precisions = class_precisions(z, weights, live, xp.log(mass / (mass.sum(-1)[:, None] + TINY)))
+        precisions = class_precisions(z, weights, whitened.live, xp.log(mass / (mass.sum(-1)[:, None] + TINY)))
         if iteration < iterations:
             posteriors, weights = z.posteriors(precisions, rank, allowed)
-    return Mixture(whitened, colour, precisions, rank)
+    return Mixture(whitened, precisions, rank)
 
 
 def fit_guided(y: Frames, activity: np.ndarray, iterations: int, stride: int) -> Mixture:

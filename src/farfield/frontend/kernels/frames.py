@@ -4,7 +4,7 @@ WPE and the mixture model are written once on top of these, with small matrices 
 """
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ Array = Any  # a numpy array or a torch tensor, as the frames' `xp` has it
 
 MAX_SHIFT = 64  # frames that a filter may reach back
 TINY = 1e-30
+_WELL_RESOLVED = 1e-4  # of the largest eigenvalue of a covariance that was summed in single precision
 
 
 class Frames(Protocol):
@@ -64,21 +65,32 @@ def loaded(xp: Any, matrices: Array, share: float) -> Array:
     return matrices
 
 
-def whiten(y: Frames, weights: Array) -> tuple[Frames, Array, Array]:
-    """Uncorrelated channels z of equal power, the matrix (F, D, D) with y = matrix z, and which of z are not empty.
+class Whitened(NamedTuple):
+    z: Frames  # uncorrelated channels of equal power
+    colour: Array  # (F, D, D), with y = colour z
+    whitener: Array  # (F, D, D), with z = whitener y
+    live: Array  # (F, D): which of z are not empty
+
+
+def whiten(y: Frames, weights: Array) -> Whitened:
+    """By the covariance of the frames, which have `weights` (F, T) in it.
 
     Closely spaced microphones are so alike at low frequencies that single precision loses their differences; after
-    whitening it does not. A first pass goes as far as its own rounding allows. In the second, the directions that a
-    dead or duplicated channel leaves empty stand out, and are set to zero.
+    whitening it does not. A first pass goes as far as its own rounding allows, which in most bins is all the way. In
+    a second, the directions that a dead or duplicated channel leaves empty stand out, and are set to zero.
     """
     xp = y.xp
     values, vectors = xp.linalg.eigh(y.covariances(weights[:, None])[:, 0])
     scale = (values.clip(min=0) + 1e-6 * values[:, -1:] + TINY)[:, None] ** 0.5
-    rough, colour = y.filter((vectors / scale).conj().mT), vectors * scale
+    colour, whitener = vectors * scale, (vectors / scale).conj().mT
+    rough = y.filter(whitener)
+    if (resolved := values > _WELL_RESOLVED * values[:, -1:] + TINY).all():
+        return Whitened(rough, colour, whitener, resolved)
     values, vectors = xp.linalg.eigh(rough.covariances(weights[:, None])[:, 0])
     live = values > 1e-5
-    scale = values.clip(min=1e-5)[:, None] ** 0.5
-    return rough.filter((vectors * live[:, None] / scale).conj().mT), colour @ (vectors * live[:, None] * scale), live
+    kept, scale = vectors * live[:, None], values.clip(min=1e-5)[:, None] ** 0.5
+    finer = (kept / scale).conj().mT
+    return Whitened(rough.filter(finer), colour @ (kept * scale), finer @ whitener, live)
 
 
 def inverse_power(xp: Any, power: Array) -> Array:

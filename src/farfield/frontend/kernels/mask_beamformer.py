@@ -65,7 +65,7 @@ def _design(
         xp, mixture = y.xp, fit(y)
         target, noise = (xp.stack(part) for part in zip(*statistics(mixture), strict=True))
         noise = loaded(xp, noise + 1e-6 * target, 1e-6)  # the target's share serves where nothing else is heard
-        colour, whitener = mixture.colour, xp.linalg.pinv(mixture.colour, rtol=1e-9)
+        colour, whitener = mixture.whitened.colour, mixture.whitened.whitener
         cross = target @ colour.conj().mT  # between the whitened target and the target at each channel
         if not guided:
             floor = UNGUIDED_FLOOR * trace(colour @ cross) / colour.shape[-1]
@@ -125,8 +125,8 @@ def unguided_beamformers(
 
     def statistics(mixture: Mixture) -> list[tuple[Array, Array]]:
         z, masks = mixture.masks(0, len(speech))
-        both = _mean_covariances(z, masks)
-        loudness = trace(mixture.colour[:, None] @ both @ mixture.colour[:, None].conj().mT)
+        both, colour = _mean_covariances(z, masks), mixture.whitened.colour[:, None]
+        loudness = trace(colour @ both @ colour.conj().mT)
         swapped = (loudness[:, 1] > loudness[:, 0])[:, None, None]
         mask, noise = z.xp.where(swapped, masks[:, 1:], masks[:, :1]), z.xp.where(swapped, both[:, 0], both[:, 1])
         return [(_mean_covariances(z.cut(a, b), mask[..., a:b])[:, 0], noise) for a, b in spans]

@@ -46,8 +46,7 @@ def moving_beamformer(
 
     def beamform(y: Frames, bins: slice) -> np.ndarray:
         power, own, x = y.power(), mask[bins], in_steps(spectrum[bins], step)
-        z, colour, _ = whiten(y, inverse_power(np, power))
-        whitener = np.linalg.pinv(colour, rtol=1e-9)
+        z, colour, whitener, _ = whiten(y, inverse_power(np, power))
         turns = np.exp(-1j * radians[bins, None, None] * delays)
         steering = _steering(x, in_steps(own, step), turns, reference) @ whitener.mT
 

@@ -65,7 +65,7 @@ def banded_wpe(spectrum: np.ndarray, bands: Sequence[Band], delay: int, history:
 
 def _dereverberate(out: np.ndarray, passes: Sequence[int], delay: int, history: int, y: Frames, bins: slice) -> None:
     xp, power, channels = y.xp, y.power(), out.shape[1]
-    z, colour, _ = whiten(y, inverse_power(xp, power))
+    z, colour, *_ = whiten(y, inverse_power(xp, power))
     usable = power > 0
     usable[:, :history] = False
     x, whitened = y, z.power()
