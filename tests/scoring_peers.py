@@ -114,11 +114,13 @@ def compare_meetings(results_dir, dscore=None):
 
 
 if __name__ == "__main__":
-    verdicts = []
-    for item in compare_with_peers(Path(sys.argv[1])):
+    verdicts, results = [], Path(sys.argv[1])
+    for item in compare_with_peers(results):
         wers = f"ours {item.ours.wer:.2f}, compute-wer {item.kaldi.wer:.2f}, sclite {item.sclite.wer:.2f}"
-        verdicts.append((item.agrees, f"{item.system}: {wers}"))
-    for system, measure, ours, theirs in compare_meetings(Path(sys.argv[1]), *sys.argv[2:]):
+        same_words = item.kaldi == item.ours and item.sclite.words == item.ours.words
+        cheapest = item.sclite.cost == least_sclite_cost(results / "systems" / item.system)
+        verdicts.append((item.agrees or (same_words and cheapest), f"{item.system}: {wers}"))
+    for system, measure, ours, theirs in compare_meetings(results, *sys.argv[2:]):
         verdicts.append((abs(ours - theirs) <= 0.02, f"{system}: {measure} ours {ours:.2f}, peer's {theirs:.2f}"))
     for agrees, text in verdicts:
         print("ok     " if agrees else "DIFFERS", text)
