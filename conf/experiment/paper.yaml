@@ -12,6 +12,6 @@ sets:
   words_per_class: 4000
   dev_words: 1500
 
-decode:                    # as in the demo, which has the same 2,000 words
+decode:                    # as in the demo, which has the same 2,000 words; it costs ds8 0.2 of WER on OE
   beam: 11
   max_active: 1000
