@@ -23,12 +23,12 @@ def onnx_asr_text(model: str, audio: str, threads: int) -> str:
 
 
 def faster_whisper_text(model: str, audio: str, threads: int) -> str:
-    """At its fastest: greedy, told the language, and without word times."""
+    """Greedy, told the language, and without word times. Without segment times it makes many errors."""
     import faster_whisper
 
     recogniser = faster_whisper.WhisperModel(model, device="cpu", compute_type="int8", cpu_threads=threads)
     samples = soundfile.read(audio, dtype="float32")[0]  # its own reader fails with the current PyAV
-    segments, _ = recogniser.transcribe(samples, language="en", beam_size=1, temperature=0, without_timestamps=True)
+    segments, _ = recogniser.transcribe(samples, language="en", beam_size=1, temperature=0)
     return " ".join(segment.text for segment in segments)
 
 
