@@ -66,7 +66,7 @@ def check_sample(work, rerun, count=8, seed=0):
 
 
 def copy_files(source, out_dir):
-    shutil.copytree(source, out_dir, ignore=shutil.ignore_patterns(STAMP), dirs_exist_ok=True)
+    shutil.copytree(source, out_dir, ignore=shutil.ignore_patterns(STAMP, RUNTIME), dirs_exist_ok=True)
 
 
 class Sparing(Local):
