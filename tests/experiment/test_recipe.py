@@ -120,6 +120,12 @@ def test_no_step_gives_other_results_under_the_same_version(smoke):
     check_versions(smoke)
 
 
+def test_whoever_can_read_the_table_can_read_the_models(smoke):
+    modes = {path.stat().st_mode for path in smoke.glob("exp/**/model.*") if path.is_file()}
+    assert any(smoke.glob("exp/**/model.safetensors"))
+    assert modes == {(smoke / "results/wer.csv").stat().st_mode}
+
+
 def test_damaged_files_are_made_again(work):
     check_sample(work, lambda: run(work))
 

@@ -139,6 +139,7 @@ def test_fine_tuning_learns_its_transcripts_and_counts_what_it_skips(checkpoints
     tuning = {"epochs": 60, "learning_rate": 0.003, "precision": "float32"}
     settings = PretrainedSettings(checkpoint=str(checkpoints["parakeet"]), fine_tune=tuning)
     tuned = run(fine_tune, *job, settings, "cpu", tmp_path / "tuned")
+    assert (tuned / "model.safetensors").stat().st_mode == (tuned / "config.json").stat().st_mode
     training = json.loads((tuned / "model.json").read_text())["training"]
     assert [training[f"{kind}_segments"] for kind in ("training", "failed", "unspellable", "too_short")] == [2, 1, 1, 1]
     emissions = Emissions(run(emit, *job, settings, tuned, "cpu", tmp_path / "out"))

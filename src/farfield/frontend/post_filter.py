@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from farfield.errors import InputError
 from farfield.frontend.kernels.frames import TINY, Array
@@ -87,7 +87,7 @@ def gains(layers: Sequence[Layer], measures: np.ndarray, bins: int, least: float
 
 def write_layers(layers: Sequence[Layer], path: Path) -> None:
     named = {f"{kind}{at}": part for at, layer in enumerate(layers) for kind, part in zip("wb", layer, strict=True)}
-    save_file(named, path, {"version": str(FORMAT_VERSION)})
+    path.write_bytes(save(named, {"version": str(FORMAT_VERSION)}))
 
 
 def read_layers(path: Path) -> list[Layer]:

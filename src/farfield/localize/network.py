@@ -9,7 +9,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from farfield.audio import SAMPLE_RATE
 from farfield.audio.signal import ArraySignal, Signal
@@ -63,7 +63,7 @@ class Localiser:
 
     def save(self, folder: Path) -> None:
         write_record(folder / _DESCRIPTION, FORMAT_VERSION, self.description.model_dump(mode="json"))
-        save_file(self.net.state_dict(), folder / _WEIGHTS)
+        (folder / _WEIGHTS).write_bytes(save(self.net.state_dict()))
 
     def classify(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What `net.features` gave -> probabilities of the azimuths [count, azimuths], and of "nobody" [count].

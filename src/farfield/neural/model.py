@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from farfield.choices import Device, Norm
@@ -70,7 +70,7 @@ class TrainedModel:
 
     def save(self, directory: Path, training: Mapping[str, Any]) -> None:
         summary = {"parameters": sum(weight.numel() for weight in self.network.parameters()), **training}
-        save_file(self.network.state_dict(), directory / _WEIGHTS)
+        (directory / _WEIGHTS).write_bytes(save(self.network.state_dict()))  # `save_file` lets only the owner read
         settings = self.settings.model_dump(mode="json")
         shape = {name: getattr(self, name) for name in ("features", "streams", "dimension", "norm", "outputs")}
         content = {"method": settings["method"], "settings": settings, "shape": shape, "training": summary}

@@ -1,6 +1,7 @@
 """Fine-tuning a CTC checkpoint on a front-end's output. The result is a checkpoint folder like any other."""
 
 import logging
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -128,6 +129,8 @@ def _fine_tune(
     progress = fit(_Learner(network, tuning.top_layers), task, tuning, out_dir, device)
     for part in (network, extractor, tokenizer):
         part.save_pretrained(out_dir)
+    for weights in out_dir.glob("*.safetensors"):  # written so that only their owner can read them
+        shutil.copymode(out_dir / "config.json", weights)
     summary = {"parameters": network.num_parameters(), "training_segments": len(utterances), **skipped}
     summary["loss"] = round(progress.losses[-1], 4)
     write_record(out_dir / "model.json", FORMAT_VERSION, {"method": "pretrained", "training": summary})
